@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside test data, which lies beside the checkout and is never copied into it."""
+    if not SHARED.is_dir():
+        pytest.skip("../shared/data, the outside test data, is absent")
+    return SHARED
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith("VLOG_")]:
+        del os.environ[name]

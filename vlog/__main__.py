@@ -1,0 +1,3 @@
+from vlog.cli import main
+
+main()

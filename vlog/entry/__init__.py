@@ -1,0 +1,1 @@
+"""The entry: its fields, chain link, parts and leaf, and how senders write it. Pure."""

@@ -1,0 +1,136 @@
+"""An entry's fields, and the seven parts that they fall into."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from vlog.errors import InputError
+
+MAX_INTEGER = 2**53 - 1
+ZERO_HASH = "0" * 64
+LOG_EVENT = "log_event"
+SENDER_KINDS = ("tool_call", "model_call", "run_start", "run_end", "flow_task", "interaction", "state_change")
+KINDS = (*SENDER_KINDS, LOG_EVENT)
+LOCAL_SUBMITTER = "local"
+LOG_SUBMITTER = "vlog"
+
+
+class Entry(NamedTuple):
+    """The fields in the order that the leaf commits to them. Those of a withheld part are None."""
+
+    seq: int
+    logged_at_ms: int
+    kind: str | None = None
+    timestamp_ms: int | None = None
+    submitter: str | None = None
+    agent_name: str | None = None
+    tool_name: str | None = None
+    outcome: str | None = None
+    id: str | None = None
+    agent_permissions: str | None = None
+    session_id: str | None = None
+    run_id: str | None = None
+    trace_id: str | None = None
+    duration_us: int | None = None
+    ifc_label: str | None = None
+    source: str | None = None
+    source_seq: int | None = None
+    source_check: str | None = None
+    obo_sub: str | None = None
+    act_chain: str | None = None
+    tool_args: str | None = None
+    tool_args_size: int | None = None
+    tool_args_sha256: str | None = None
+    tool_result: str | None = None
+    tool_result_size: int | None = None
+    tool_result_sha256: str | None = None
+    details: str | None = None
+    prev_hash: str | None = None
+    hash: str | None = None
+    source_prev_hash: str | None = None
+    source_hash: str | None = None
+
+
+def _from_to(first: str, last: str) -> slice:
+    return slice(Entry._fields.index(first), Entry._fields.index(last) + 1)
+
+
+PARTS = {
+    "action": _from_to("kind", "outcome"),
+    "context": _from_to("id", "source_check"),
+    "subject": _from_to("obo_sub", "act_chain"),
+    "args": _from_to("tool_args", "tool_args_sha256"),
+    "result": _from_to("tool_result", "tool_result_sha256"),
+    "details": _from_to("details", "details"),
+    "chain": _from_to("prev_hash", "source_hash"),
+}
+CHAINED_PARTS = frozenset({"action", "args", "result"})
+INTEGER_FIELDS = frozenset(
+    {"seq", "logged_at_ms", "timestamp_ms", "duration_us", "source_seq", "tool_args_size", "tool_result_size"}
+)
+_NEVER_NULL = frozenset(
+    {*Entry._fields[: PARTS["action"].stop], "agent_permissions", "session_id", "duration_us", "ifc_label"}
+    | {"tool_args", "tool_result", "prev_hash", "hash"}
+)
+
+
+def fits_field(name: str, value: object) -> bool:
+    """Whether a value has the type of this field, in a part that is shown."""
+    if value is None:
+        return name not in _NEVER_NULL
+    if name in INTEGER_FIELDS:
+        return type(value) is int and 0 <= value <= MAX_INTEGER
+    return type(value) is str
+
+
+def parse_parts(names: Iterable[str]) -> frozenset[str]:
+    """Parts to withhold, from comma-separated names.
+
+    The chain hash is unsalted and would confirm a guess at what it covers, so it goes with those parts.
+    """
+    parts = frozenset(name.strip().lower() for text in names for name in text.split(",")) - {""}
+    if unknown := parts - PARTS.keys():
+        raise InputError(f"no part is called {min(unknown)[:40]!r}; the parts are {', '.join(PARTS)}")
+    return parts | {"chain"} if parts & CHAINED_PARTS else parts
+
+
+def link_hash(entry: Entry, seq: int | None, prev_hash: str | None) -> str:
+    """navra's hash of an entry's content, at a given place in a chain."""
+    text = (
+        f"{seq}|{prev_hash}|{entry.agent_name}|{entry.tool_name}"
+        f"|{entry.tool_args}|{entry.tool_result}|{entry.outcome}"
+    )
+    return sha256(text.encode()).hexdigest()
+
+
+compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
+
+
+def entry_to_json(entry: Entry, withheld: Collection[str] = ()) -> dict[str, Any]:
+    """The entry as the API shows it: `details` is an object again, and withheld fields are left out."""
+    fields = entry._asdict()
+    for part in withheld:
+        for name in Entry._fields[PARTS[part]]:
+            del fields[name]
+    if fields.get("details") is not None:
+        fields["details"] = parse_details(fields["details"])
+    return fields
+
+
+def entry_from_json(fields: Mapping[str, Any]) -> Entry:
+    values = {name: fields[name] for name in Entry._fields if name in fields}
+    if values.get("details") is not None:
+        values["details"] = compact_json(values["details"])
+    return Entry(**values)
+
+
+def parse_details(text: str) -> dict[str, Any]:
+    try:
+        details = json.loads(text)
+        compact_json(details).encode()  # The parser lets NaN and lone surrogates through.
+    except (ValueError, RecursionError):
+        details = None
+    if not isinstance(details, dict):
+        raise InputError("the entry's details are not a JSON object")
+    return details

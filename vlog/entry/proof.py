@@ -1,0 +1,74 @@
+"""Verifying the proof of one entry, offline."""
+
+from typing import Any, NamedTuple
+
+from vlog.entry.disclosure import Disclosure, parse_disclosure
+from vlog.entry.fields import entry_to_json
+from vlog.errors import EvidenceError, InputError, TrustError
+from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.merkle import check_inclusion, leaf_hash
+from vlog.tlog.policy import Policy, Verdict, parse_log_vkey, parse_policy, trusting
+from vlog.tlog.proof import parse_proof
+
+
+class ProvedEntry(NamedTuple):
+    """What a proof shows. Read its fields by name: later releases may add more."""
+
+    entry: dict[str, Any]
+    """The fields of the parts that are shown, with `seq` and `logged_at_ms`."""
+    withheld: list[str]
+    origin: str
+    tree_size: int
+    witnesses: list[str]
+    """The policy's names for the witnesses that cosigned."""
+    existed_by_ms: int | None
+    """By when a quorum of witnesses had seen the entry."""
+
+
+def trust_from(vkey: str | None, policy: bytes | None) -> Policy:
+    """What the user says to trust. With both, the vkey names the log and the policy its witnesses."""
+    if vkey is None and policy is None:
+        raise TrustError("no key to trust: give the log's vkey or a policy, from a source that you trust")
+    logs = trusting([] if vkey is None else [parse_log_vkey(vkey)])
+    if policy is None:
+        return logs
+    parsed = parse_policy(policy)
+    return parsed._replace(logs=logs.logs or parsed.logs)
+
+
+def check_proof(data: bytes, policy: Policy) -> tuple[Disclosure, Checkpoint, Verdict]:
+    proof = parse_proof(data)
+    checkpoint = proof.checkpoint
+    verdict = policy.check(checkpoint)
+    if proof.extra is None:
+        raise InputError("the proof has no extra line, so it discloses no vlog entry")
+    disclosure = parse_disclosure(proof.extra)
+    seq = disclosure.entry.seq
+    if proof.leaf_index != seq - 1:
+        raise EvidenceError(f"the proof is for index {proof.leaf_index}, but discloses seq {seq}")
+    hashed = leaf_hash(disclosure.leaf().encode())
+    check_inclusion(hashed, proof.leaf_index, checkpoint.size, checkpoint.root, proof.hashes)
+    if disclosure.link_holds() is False:
+        raise EvidenceError(f"the log signed seq {seq} with a chain hash that does not match its content")
+    return disclosure, checkpoint, verdict
+
+
+def proved_entry(disclosure: Disclosure, checkpoint: Checkpoint, verdict: Verdict) -> ProvedEntry:
+    withheld = disclosure.withheld()
+    return ProvedEntry(
+        entry=entry_to_json(disclosure.entry, withheld),
+        withheld=withheld,
+        origin=checkpoint.origin,
+        tree_size=checkpoint.size,
+        witnesses=list(verdict.cosigned),
+        existed_by_ms=None if verdict.existed_by is None else verdict.existed_by * 1000,
+    )
+
+
+def verify_proof(proof: bytes, *, vkey: str | None = None, policy: bytes | None = None) -> ProvedEntry:
+    """Verify the bytes of a `.tlog-proof` against a log's vkey, the bytes of a policy file, or both.
+
+    Raises EvidenceError if the proof fails, TrustError if no trusted key vouches for it, and
+    InputError if it is malformed.
+    """
+    return proved_entry(*check_proof(proof, trust_from(vkey, policy)))

@@ -1,0 +1,78 @@
+"""Reading what senders write: one JSON object, an array of them, or one after another (JSON Lines)."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+
+from vlog.entry.limits import MAX_DEPTH
+from vlog.errors import InputError, LimitError
+
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")  # A byte-order mark turns up mid-file when files are joined.
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
+
+
+def _parse_float(text: str) -> float | str:
+    number = float(text)
+    return number if math.isfinite(number) else text
+
+
+# NaN and overflowing numbers become strings: content must not block a record, and must stay JSON.
+_decode = json.JSONDecoder(parse_float=_parse_float, parse_constant=str).raw_decode
+
+
+def decode_text(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"line {line} is not valid {error.encoding.upper()}; save the text as UTF-8"
+        ) from None
+
+
+def _replace_lone_surrogates(text: str) -> str:
+    if not _SURROGATE_ESCAPE.search(text):
+        return text
+    return _ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
+
+
+def _skip_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position
+
+
+def _read(text: str) -> Iterator[object]:
+    position = _skip_space(text, 0)
+    while position < len(text):
+        if text[position] != "[":
+            value, position = _decode(text, position)
+            yield value
+        else:
+            # One element at a time, so that a caller can stop at a limit without parsing the rest.
+            position = _skip_space(text, position + 1)
+            more = not text.startswith("]", position)
+            while more:
+                value, position = _decode(text, position)
+                yield value
+                position = _skip_space(text, position)
+                if more := text.startswith(",", position):
+                    position = _skip_space(text, position + 1)
+            if not text.startswith("]", position):
+                raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
+            position += 1
+        position = _skip_space(text, position)
+
+
+def read_values(text: str) -> Iterator[object]:
+    """Each entry's JSON value, in order. A lone surrogate escape becomes U+FFFD."""
+    try:
+        yield from _read(_replace_lone_surrogates(text))
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at")
+        raise InputError(f"not valid JSON at line {error.lineno}, column {error.colno}: {cause}") from None
+    except RecursionError:
+        raise LimitError(f"JSON is nested more than {MAX_DEPTH} levels deep") from None
+    except ValueError:
+        raise LimitError("an integer has more than 4,300 digits; send it as a string") from None

@@ -1,0 +1,184 @@
+"""What a sender may write, and how it becomes a draft: an entry that has no place in the log yet."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+
+from vlog.entry.fields import LOCAL_SUBMITTER, MAX_INTEGER, SENDER_KINDS, Entry, compact_json, link_hash
+from vlog.entry.limits import (
+    MAX_BATCH,
+    MAX_DEPTH,
+    MAX_DETAILS_BYTES,
+    MAX_ID_BYTES,
+    clip,
+    clip_payload,
+    too_deep,
+)
+from vlog.errors import InputError, LimitError
+
+Integer = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+_SPELLINGS = {
+    "agent_permissions": "agent_perms",
+    "source_seq": "seq",
+    "source_prev_hash": "prev_hash",
+    "source_hash": "hash",
+}
+
+
+def _either(name: str) -> Any:
+    return Field(None, validation_alias=AliasChoices(name, _SPELLINGS[name]))
+
+
+class SentEntry(BaseModel):
+    """Null means the same as leaving a field out."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    tool_name: str
+    outcome: str
+    kind: Literal[*SENDER_KINDS] | None = None  # type: ignore[valid-type]
+    timestamp_ms: Integer | None = None
+    agent_name: str | None = None
+    id: str | None = None
+    agent_permissions: str | None = _either("agent_permissions")
+    session_id: str | None = None
+    run_id: str | None = None
+    trace_id: str | None = None
+    duration_us: Integer | None = None
+    ifc_label: str | None = None
+    source: str | None = None
+    source_seq: Integer | None = _either("source_seq")
+    source_prev_hash: str | None = _either("source_prev_hash")
+    source_hash: str | None = _either("source_hash")
+    obo_sub: str | None = None
+    act_chain: Any = None
+    tool_args: Any = None
+    tool_args_size: Integer | None = None
+    tool_args_sha256: Digest | None = None
+    tool_result: Any = None
+    tool_result_size: Integer | None = None
+    tool_result_sha256: Digest | None = None
+    details: dict[str, Any] | None = None
+
+
+class Draft(NamedTuple):
+    entry: Entry
+    """Without seq, log time and chain. `timestamp_ms` is None where the sender left it out."""
+    source_hash_holds: bool | None = None
+    """For a row that navra chained, whether its hash matched the text as it was sent."""
+
+
+def _explain(error: ValidationError) -> InputError:
+    first = error.errors(include_input=False, include_url=False)[0]
+    if not first["loc"]:
+        return InputError("must be a JSON object")
+    name = str(first["loc"][0])
+    if first["type"] == "missing":
+        return InputError(f"{name} is required")
+    if first["type"] != "extra_forbidden":
+        return InputError(f"{name}: {first['msg'].replace('Input should', 'must')}")
+    if name in _SPELLINGS.values():
+        return InputError(f"{name} is given twice, under both of its names")
+    if name in Entry._fields:
+        return InputError(f"{name} is set by the log, never by the sender")
+    return InputError(f"unknown field {name[:60]!r}; other data belongs in details")
+
+
+def _as_text(name: str, value: object) -> str:
+    if isinstance(value, str):
+        return value
+    try:
+        text = compact_json(value)
+        if text.count("[") + text.count("{") <= MAX_DEPTH or not too_deep(value):
+            return text
+    except RecursionError:
+        pass
+    raise LimitError(f"{name} is nested more than {MAX_DEPTH} levels deep")
+
+
+def _unclipped(sent: SentEntry, submitter: str) -> Entry:
+    if sent.id is not None and len(sent.id.encode()) > MAX_ID_BYTES:
+        raise InputError(f"id is longer than {MAX_ID_BYTES} bytes")
+    details = None if sent.details is None else _as_text("details", sent.details)
+    if details is not None and len(details.encode()) > MAX_DETAILS_BYTES:
+        raise LimitError("details is larger than 1 MiB")
+    source = sent.source
+    if source is None and (sent.source_seq, sent.source_prev_hash, sent.source_hash) != (None, None, None):
+        source = "navra" if submitter == LOCAL_SUBMITTER else submitter
+    return Entry(
+        seq=0,
+        logged_at_ms=0,
+        kind=sent.kind or "tool_call",
+        timestamp_ms=sent.timestamp_ms,
+        submitter=submitter,
+        agent_name="anonymous" if sent.agent_name is None else sent.agent_name,
+        tool_name=sent.tool_name,
+        outcome=sent.outcome,
+        id=sent.id,
+        agent_permissions=sent.agent_permissions or "",
+        session_id=sent.session_id or "",
+        run_id=sent.run_id,
+        trace_id=sent.trace_id,
+        duration_us=sent.duration_us or 0,
+        ifc_label=sent.ifc_label or "",
+        source=source,
+        source_seq=sent.source_seq,
+        obo_sub=sent.obo_sub,
+        act_chain=None if sent.act_chain is None else _as_text("act_chain", sent.act_chain),
+        tool_args="" if sent.tool_args is None else _as_text("tool_args", sent.tool_args),
+        tool_args_size=sent.tool_args_size,
+        tool_args_sha256=sent.tool_args_sha256,
+        tool_result="" if sent.tool_result is None else _as_text("tool_result", sent.tool_result),
+        tool_result_size=sent.tool_result_size,
+        tool_result_sha256=sent.tool_result_sha256,
+        details=details,
+        source_prev_hash=sent.source_prev_hash,
+        source_hash=sent.source_hash,
+    )
+
+
+def _clipped(entry: Entry) -> Entry:
+    long = [
+        name
+        for name, value in zip(Entry._fields, entry, strict=True)
+        if type(value) is str and len(value) > 1024
+    ]
+    changes: dict[str, Any] = {}
+    for name in long:
+        if name in ("tool_args", "tool_result"):
+            names = (name, f"{name}_size", f"{name}_sha256")
+            changes.update(zip(names, clip_payload(*(getattr(entry, field) for field in names)), strict=True))
+        elif name != "details":
+            changes[name] = clip(getattr(entry, name))
+    return entry._replace(**changes) if changes else entry
+
+
+def make_draft(value: object, submitter: str, number: int) -> Draft:
+    """Check one sent entry. Errors name it by its `number`, counted from 1."""
+    try:
+        try:
+            entry = _unclipped(SentEntry.model_validate(value), submitter)
+        except ValidationError as error:
+            raise _explain(error) from None
+    except InputError as error:
+        raise type(error)(f"entry {number}: {error}") from None
+    holds = None
+    if entry.kind == "tool_call" and None not in (
+        entry.source_seq,
+        entry.source_prev_hash,
+        entry.source_hash,
+    ):
+        holds = entry.source_hash == link_hash(entry, entry.source_seq, entry.source_prev_hash)
+    return Draft(_clipped(entry), holds)
+
+
+def make_drafts(values: Iterable[object], submitter: str) -> list[Draft]:
+    """Check one request's entries: all of them, or none."""
+    drafts = []
+    for number, value in enumerate(values, 1):
+        if number > MAX_BATCH:
+            raise LimitError(f"more than {MAX_BATCH:,} entries in one request")
+        drafts.append(make_draft(value, submitter, number))
+    return drafts

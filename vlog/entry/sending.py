@@ -1,0 +1,72 @@
+"""How vlog's own senders stay under every limit: payloads as strings, details clipped, batches split."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import sha256
+from typing import Any
+
+from vlog.entry.fields import compact_json
+from vlog.entry.limits import MAX_DETAILS_BYTES, clip, clip_payload, too_deep
+
+# Far more than the log keeps, so that it can redact a secret that straddles its own cut.
+SENT_TEXT_BYTES = 64 << 10
+_BATCH_ENTRIES = 1000
+_BATCH_BYTES = 4 << 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _whole_code_points(text: str) -> str:
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _as_text(value: object) -> str:
+    return _whole_code_points(value if isinstance(value, str) else compact_json(value))
+
+
+def _fit_details(details: dict[str, Any]) -> dict[str, Any]:
+    """Keep the members that fit, shorten the others, and say so under `_clipped`."""
+    whole = _as_text(details).encode()
+    if len(whole) <= MAX_DETAILS_BYTES and not too_deep(details):
+        return details
+    kept = {}
+    room = MAX_DETAILS_BYTES - 200
+    for name, value in details.items():
+        member = {name: value}
+        if len(_as_text(member).encode()) > room // 2 or too_deep(member):
+            member = {name: clip(_as_text(value), SENT_TEXT_BYTES)}
+        if (size := len(_as_text(member).encode())) <= room:
+            kept.update(member)
+            room -= size
+    return {**kept, "_clipped": {"size": len(whole), "sha256": sha256(whole).hexdigest()}}
+
+
+def encode_entry(entry: Mapping[str, Any]) -> bytes:
+    """One line of JSON, without its line end, that no limit refuses. The values must be JSON values."""
+    fields = {name: value for name, value in entry.items() if value is not None}
+    for name, value in list(fields.items()):
+        if name in ("tool_args", "tool_result"):
+            size, digest = f"{name}_size", f"{name}_sha256"
+            clipped = clip_payload(_as_text(value), fields.get(size), fields.get(digest), SENT_TEXT_BYTES)
+            fields[name] = clipped[0]
+            if clipped[1] is not None:
+                fields[size], fields[digest] = clipped[1:]
+        elif name == "details" and isinstance(value, dict):
+            fields[name] = _fit_details(value)
+        elif name == "act_chain" or isinstance(value, str):
+            fields[name] = clip(_as_text(value), SENT_TEXT_BYTES)
+    return json.dumps(fields, separators=(",", ":")).encode()
+
+
+def batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Group encoded entries into requests, in order."""
+    batch: list[bytes] = []
+    size = 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if len(batch) == _BATCH_ENTRIES or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,50 @@
+"""Times and durations as people type and read them. The caller supplies the clock."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from vlog.entry.fields import MAX_INTEGER
+from vlog.errors import InputError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
+_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|[smhdw])")
+_YEAR_FIRST = re.compile(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
+
+
+def parse_duration(text: str) -> int:
+    """Milliseconds, from text such as `90s` or `7d`."""
+    match = _DURATION.fullmatch(text.strip().lower())
+    if not match:
+        raise InputError(f"{text[:40]!r} is not a duration; write a number and ms, s, m, h, d or w, as in 7d")
+    return round(float(match[1]) * _UNITS[match[2]])
+
+
+def parse_time(text: str, now_ms: int) -> int:
+    """Milliseconds since 1970, from a date, an ISO 8601 time (UTC by default), an age, or that number."""
+    text = text.strip().upper()
+    if re.fullmatch("[0-9]{12,16}", text):
+        return min(int(text), MAX_INTEGER + 1)
+    if _DURATION.fullmatch(text.lower()):
+        return max(0, now_ms - parse_duration(text))
+    iso = _YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}", text).removesuffix(" UTC")
+    try:
+        if re.fullmatch("[0-9]{9,}", iso):  # Seconds since 1970 can pass for a date in the basic format.
+            raise ValueError
+        moment = datetime.fromisoformat(iso)
+    except ValueError:
+        raise InputError(
+            f"{text[:40]!r} is not a time that can be read without guessing; "
+            "write 2026-03-01, 2026-03-01T14:30:00+01:00, an age such as 7d, or milliseconds since 1970"
+        ) from None
+    return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND)
+
+
+def format_time(milliseconds: int) -> str:
+    """ISO 8601 in UTC. A sender's clock can lie past the year 9999: then the plain number."""
+    try:
+        moment = _EPOCH + milliseconds * _MILLISECOND
+    except OverflowError:
+        return f"{milliseconds}ms"
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,86 @@
+"""Errors, named for what the caller does next. Each maps to one exit status and one HTTP status."""
+
+PROBLEM_PREFIX = "urn:vlog:problem:"
+
+
+class VlogError(Exception):
+    """Anything vlog reports on purpose. The message is fit to show, and holds no entry content."""
+
+    exit_status = 4
+    http_status = 503
+    problem = "failed"
+
+
+class InputError(VlogError):
+    """The input is malformed. Sending it again will not help."""
+
+    exit_status = 2
+    http_status = 400
+    problem = "bad-input"
+
+
+class LimitError(InputError):
+    """The input is past a stated limit."""
+
+    http_status = 413
+    problem = "too-large"
+
+
+class NotFoundError(InputError):
+    """The input names something that does not exist."""
+
+    http_status = 404
+    problem = "not-found"
+
+
+class EvidenceError(VlogError):
+    """The evidence fails: something was altered, forked or rolled back."""
+
+    exit_status = 1
+    problem = "tampered"
+
+
+class RollbackError(EvidenceError):
+    """The database does not extend a head that the log has signed."""
+
+    problem = "rolled-back"
+
+
+class TrustError(VlogError):
+    """Nothing is known to be wrong, but no trusted key vouches for it."""
+
+    exit_status = 3
+    problem = "untrusted"
+
+
+class UnavailableError(VlogError):
+    """The work could not be done now. It is safe to try again with the same retry keys."""
+
+    problem = "unavailable"
+
+
+class BusyError(UnavailableError):
+    """The queue is full, or the server is stopping."""
+
+    problem = "busy"
+
+
+class TokenError(VlogError):
+    """The token is missing, unknown or revoked."""
+
+    http_status = 401
+    problem = "bad-token"
+
+
+class ScopeError(TokenError):
+    """The token is valid but lacks the scope."""
+
+    http_status = 403
+    problem = "missing-scope"
+
+
+def error_for(problem_type: str, base: type[VlogError] = VlogError) -> type[VlogError] | None:
+    """The class that a problem document's `type` stands for."""
+    if problem_type == PROBLEM_PREFIX + base.problem:
+        return base
+    return next(filter(None, (error_for(problem_type, kind) for kind in base.__subclasses__())), None)

@@ -1,0 +1,55 @@
+"""C2SP tlog-tiles: paths and entry bundles."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from vlog.errors import InputError
+
+HEIGHT = 8
+WIDTH = 1 << HEIGHT
+_PATH = re.compile(r"tile/(entries|[0-9]{1,2})/((?:x[0-9]{3}/){0,6}[0-9]{3})(?:\.p/([0-9]{1,3}))?")
+
+
+class Tile(NamedTuple):
+    """A tile of hashes or, with `level` None, the entry bundle under a tile of level 0."""
+
+    level: int | None
+    number: int
+    width: int = WIDTH
+
+    def path(self) -> str:
+        groups = f"{self.number:,}".split(",")
+        number = "/".join([*(f"x{group:0>3}" for group in groups[:-1]), f"{groups[-1]:0>3}"])
+        partial = f".p/{self.width}" if self.width < WIDTH else ""
+        return f"tile/{'entries' if self.level is None else self.level}/{number}{partial}"
+
+    def exists_in(self, size: int) -> bool:
+        return self.number * WIDTH + self.width <= size >> HEIGHT * (self.level or 0)
+
+
+def parse_tile_path(path: str) -> Tile:
+    if match := _PATH.fullmatch(path):
+        level = None if match[1] == "entries" else int(match[1])
+        tile = Tile(level, int(re.sub("[x/]", "", match[2])), int(match[3] or WIDTH))
+        if tile.width and (level or 0) < 64 and tile.path() == path:
+            return tile
+    raise InputError("not a tlog-tiles path")
+
+
+def format_bundle(leaves: Iterable[bytes]) -> bytes:
+    return b"".join(len(leaf).to_bytes(2) + leaf for leaf in leaves)
+
+
+def parse_bundle(data: bytes) -> list[bytes]:
+    leaves: list[bytes] = []
+    end = 0
+    while end < len(data):
+        start = end + 2
+        end = start + int.from_bytes(data[end:start])
+        if end > len(data):
+            raise InputError("an entry bundle ends in the middle of an entry")
+        if len(leaves) == WIDTH:
+            raise InputError(f"an entry bundle holds more than {WIDTH} entries")
+        leaves.append(data[start:end])
+    return leaves
