@@ -59,6 +59,8 @@ class Policy(NamedTuple):
         if not self.is_quorum(cosigned):
             have = ", ".join(cosigned) or "no witness of the policy"
             raise TrustError(f"the quorum {self.quorum} is not met: the checkpoint is cosigned by {have}")
+        if self.quorum == "none":  # Such a policy relies on no witness, so on no witness's clock.
+            return Verdict(signed_by, cosigned, None)
         for moment in sorted(filter(None, cosigned.values())):
             if self.is_quorum([name for name, time in cosigned.items() if 0 < time <= moment]):
                 return Verdict(signed_by, cosigned, moment)
@@ -86,8 +88,6 @@ class _PolicyReader:
         self._grouped: set[str] = set()
 
     def read(self, items: list[str]) -> None:
-        if len(self.logs) + len(self.witnesses) + len(self.groups) > _MAX_DEFINITIONS:
-            raise LimitError(f"more than {_MAX_DEFINITIONS} logs, witnesses and groups")
         match items:
             case ["log", vkey, *url] if len(url) <= 1:
                 self.logs.append(self._new_party(parse_log_vkey(vkey), url, self.logs))
@@ -107,6 +107,8 @@ class _PolicyReader:
                     "expected `log VKEY [URL]`, `witness NAME VKEY [URL]`, "
                     "`group NAME all|any|K MEMBER...` or `quorum NAME`"
                 )
+        if len(self.logs) + len(self.witnesses) + len(self.groups) > _MAX_DEFINITIONS:
+            raise LimitError(f"more than {_MAX_DEFINITIONS} logs, witnesses and groups")
 
     def _new_party(self, key: VerifierKey, url: list[str], others: Iterable[Party]) -> Party:
         if any(other.key.public_key == key.public_key for other in others):
