@@ -85,7 +85,9 @@ def disclose(entry: Entry, salts: Sequence[str]) -> Disclosure:
     """The whole entry. For strings, integers and null, orjson writes exactly RFC 8785."""
     values: tuple[object, ...] = entry
     try:
-        lines = [orjson.dumps((salt, *values[part])) for salt, part in zip(salts, PARTS.values(), strict=True)]
+        lines = [
+            orjson.dumps((salt, *values[part])) for salt, part in zip(salts, PARTS.values(), strict=True)
+        ]
     except TypeError:
         raise EvidenceError(f"seq {entry.seq} holds a value of the wrong type") from None
     return Disclosure(entry, lines)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from vlog.entry.limits import too_deep
 from vlog.errors import InputError
 
 MAX_INTEGER = 2**53 - 1
@@ -131,6 +132,6 @@ def parse_details(text: str) -> dict[str, Any]:
         compact_json(details).encode()  # The parser lets NaN and lone surrogates through.
     except (ValueError, RecursionError):
         details = None
-    if not isinstance(details, dict):
-        raise InputError("the entry's details are not a JSON object")
+    if not isinstance(details, dict) or too_deep(details):
+        raise InputError("the entry's details are not a JSON object within the limits")
     return details

@@ -26,7 +26,7 @@ def decode_text(data: bytes) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         raise InputError(
             f"line {line} is not valid {error.encoding.upper()}; save the text as UTF-8"
         ) from None

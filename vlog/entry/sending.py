@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from vlog.entry.fields import compact_json
-from vlog.entry.limits import MAX_DETAILS_BYTES, clip, clip_payload, too_deep
+from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
 
 # Far more than the log keeps, so that it can redact a secret that straddles its own cut.
 SENT_TEXT_BYTES = 64 << 10
@@ -22,6 +22,15 @@ def _whole_code_points(text: str) -> str:
 
 def _as_text(value: object) -> str:
     return _whole_code_points(value if isinstance(value, str) else compact_json(value))
+
+
+def _fit_id(text: str) -> str:
+    """A long id ends in its digest, so that ids which differ only past the cut stay apart."""
+    whole = text.encode()
+    if len(whole) <= MAX_ID_BYTES:
+        return text
+    suffix = f"#{sha256(whole).hexdigest()}"
+    return clip(text, MAX_ID_BYTES - len(suffix)) + suffix
 
 
 def _fit_details(details: dict[str, Any]) -> dict[str, Any]:
@@ -53,6 +62,8 @@ def encode_entry(entry: Mapping[str, Any]) -> bytes:
                 fields[size], fields[digest] = clipped[1:]
         elif name == "details" and isinstance(value, dict):
             fields[name] = _fit_details(value)
+        elif name == "id" and isinstance(value, str):
+            fields[name] = _fit_id(_whole_code_points(value))
         elif name == "act_chain" or isinstance(value, str):
             fields[name] = clip(_as_text(value), SENT_TEXT_BYTES)
     return json.dumps(fields, separators=(",", ":")).encode()

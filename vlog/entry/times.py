@@ -11,26 +11,30 @@ _MILLISECOND = timedelta(milliseconds=1)
 _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|[smhdw])")
 _YEAR_FIRST = re.compile(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
+# Python lets any character part date from time, so it takes seconds since 1970 for a date
+# and the zone of 2026-03-01+05:00 for five in the morning.
+_MISREAD = re.compile(r"[0-9]{4}(?:-[0-9]{2}-|[0-9]{2})[0-9]{2}[^T ]")
 
 
 def parse_duration(text: str) -> int:
     """Milliseconds, from text such as `90s` or `7d`."""
     match = _DURATION.fullmatch(text.strip().lower())
-    if not match:
+    if not match or text.strip().endswith("M"):  # 6M is as likely to mean months as minutes.
         raise InputError(f"{text[:40]!r} is not a duration; write a number and ms, s, m, h, d or w, as in 7d")
     return round(float(match[1]) * _UNITS[match[2]])
 
 
 def parse_time(text: str, now_ms: int) -> int:
     """Milliseconds since 1970, from a date, an ISO 8601 time (UTC by default), an age, or that number."""
-    text = text.strip().upper()
+    text = text.strip()
     if re.fullmatch("[0-9]{12,16}", text):
         return min(int(text), MAX_INTEGER + 1)
     if _DURATION.fullmatch(text.lower()):
         return max(0, now_ms - parse_duration(text))
-    iso = _YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}", text).removesuffix(" UTC")
+    iso = _YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}", text)
+    iso = iso.upper().removesuffix(" UTC")
     try:
-        if re.fullmatch("[0-9]{9,}", iso):  # Seconds since 1970 can pass for a date in the basic format.
+        if _MISREAD.match(iso):
             raise ValueError
         moment = datetime.fromisoformat(iso)
     except ValueError:

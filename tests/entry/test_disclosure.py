@@ -1,0 +1,132 @@
+import json
+from itertools import combinations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import vlog
+from tests.tlog.reference import mth, path
+from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
+from vlog.entry.fields import (
+    INTEGER_FIELDS,
+    MAX_INTEGER,
+    PARTS,
+    Entry,
+    entry_from_json,
+    entry_to_json,
+    fits_field,
+    parse_parts,
+)
+from vlog.errors import EvidenceError, InputError
+from vlog.tlog.checkpoint import sign_checkpoint
+from vlog.tlog.note import Signer
+from vlog.tlog.proof import Proof
+
+SALTS = derive_salts(bytes(16))
+ENTRY = Entry(*(1 if name in INTEGER_FIELDS else name for name in Entry._fields))._replace(details="{}")
+WHOLE = disclose(ENTRY, SALTS)
+ESCAPES = {0x08: "\\b", 0x09: "\\t", 0x0A: "\\n", 0x0C: "\\f", 0x0D: "\\r", 0x22: '\\"', 0x5C: "\\\\"}
+
+
+def values(name):
+    value = st.integers(1, MAX_INTEGER) if name in INTEGER_FIELDS else st.text(max_size=8)
+    return st.none() | value if fits_field(name, None) else value
+
+
+def rfc_8785(text):
+    return '"' + text.translate({code: f"\\u{code:04x}" for code in range(0x20)} | ESCAPES) + '"'
+
+
+def test_the_worked_example(shared):
+    example = json.loads((shared / "format-example.json").read_text())
+    assert len(example["entries"]) == 3
+    for case in example["entries"]:
+        whole = disclose(Entry(**case["entry"]), [case["salts"][part] for part in PARTS])
+        assert whole.link_holds() is True
+        assert parse_leaf(case["leaf"].encode()) == whole.leaf()
+        for name, hidden in {"": [], "_action_only": list(PARTS)[1:], "_expired": PARTS}.items():
+            data = case[f"disclosure{name}"].encode()
+            assert whole.hide(hidden).encode() == data
+            assert parse_disclosure(data).leaf().encode() == case["leaf"].encode()
+    leaves = tuple(case["leaf"].encode() for case in example["entries"])
+    signer = Signer("example.com/vlog", bytes.fromhex(example["key_seed_hex"]))
+    checkpoint = sign_checkpoint(3, mth(leaves), [signer])
+    assert (str(signer.vkey), checkpoint.encode().decode()) == (example["vkey"], example["checkpoint"])
+    first = example["entries"][0]
+    proof = Proof(first["disclosure"].encode(), 0, path(0, leaves), checkpoint).encode()
+    assert proof.decode() == example["proof_of_seq_1"]
+    assert vlog.verify_proof(proof, vkey=example["vkey"]).entry == first["entry"]
+
+
+@settings(max_examples=40)
+@given(st.builds(Entry, *map(values, Entry._fields)))
+def test_changing_any_field_changes_the_leaf(entry):
+    whole = disclose(entry, SALTS)
+    assert parse_disclosure(whole.encode()) == whole
+    for name, value in entry._asdict().items():
+        others = {None, 0, (value or 1) + 1} if name in INTEGER_FIELDS else {None, "", f"{value}\0", "null"}
+        for other in others - {value}:
+            assert disclose(entry._replace(**{name: other}), SALTS).leaf().encode() != whole.leaf().encode()
+
+
+def test_moving_a_pipe_changes_the_leaf():
+    left = disclose(ENTRY._replace(tool_args="a|b", tool_result="c"), SALTS)
+    assert left.leaf() != disclose(ENTRY._replace(tool_args="a", tool_result="b|c"), SALTS).leaf()
+
+
+def test_part_lines_are_rfc_8785_for_every_code_point():
+    text = "".join(chr(code) for code in range(0x110000) if not 0xD800 <= code <= 0xDFFF)
+    whole = disclose(ENTRY._replace(tool_args=text, tool_args_size=MAX_INTEGER, tool_args_sha256=None), SALTS)
+    same = whole.lines[3] == f'["{SALTS[3]}",{rfc_8785(text)},9007199254740991,null]'.encode()
+    read_back = parse_disclosure(whole.encode()).entry == whole.entry
+    assert (same, read_back) == (True, True)  # Not compared here: a diff of 4 MB takes minutes.
+
+
+def test_hiding_keeps_the_leaf_and_shows_nothing_of_the_part():
+    for parts in [parts for count in range(8) for parts in combinations(PARTS, count)]:
+        hidden = WHOLE.hide(parts)
+        assert (hidden.leaf(), hidden.withheld()) == (WHOLE.leaf(), list(parts))
+        assert parse_disclosure(hidden.encode()) == hidden
+        for part, salt in zip(PARTS, SALTS, strict=True):
+            assert (salt.encode() in hidden.encode()) == (part not in parts)
+
+
+def test_salts_differ_by_part_and_by_seed():
+    assert len({*SALTS, *derive_salts(b"\1" + bytes(15))}) == 14
+
+
+def test_the_chain_is_hidden_with_what_it_covers():
+    assert {part for part in PARTS if "chain" in parse_parts([part])} == {"action", "args", "result", "chain"}
+    assert parse_parts(["Subject, details,"]) == {"subject", "details"}
+    with pytest.raises(InputError, match="no part is called 'arg'"):
+        parse_parts(["arg"])
+
+
+def test_no_changed_or_dropped_byte_gives_the_same_leaf():
+    data = WHOLE.hide(["subject"]).encode()
+    for place, byte in enumerate(data):
+        for new in (b"", bytes([byte ^ 1]), bytes([byte ^ 0x20]), bytes([byte, 0x0A]), bytes([byte, 0x20])):
+            try:
+                leaf = parse_disclosure(data[:place] + new + data[place + 1 :]).leaf()
+            except InputError:
+                continue
+            assert leaf != WHOLE.leaf()
+
+
+def test_a_malformed_leaf_is_refused():
+    leaf = WHOLE.leaf().encode()
+    for data in (b"", leaf[:-1], leaf + b"\n", leaf[:-65] + leaf[-65:].upper(), leaf.replace(b" 1", b" 01")):
+        with pytest.raises(InputError):
+            parse_leaf(data)
+
+
+def test_a_stored_value_that_cannot_be_encoded_is_failed_evidence():
+    with pytest.raises(EvidenceError, match="seq 1"):
+        disclose(ENTRY._replace(tool_args=b"blob"), SALTS)
+
+
+def test_details_survive_the_api():
+    entry = ENTRY._replace(details='{"b":18446744073709551617,"a":["é",0.1]}')
+    assert entry_to_json(entry)["details"]["b"] == 2**64 + 1
+    assert entry_from_json(json.loads(json.dumps(entry_to_json(entry)))) == entry
