@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.processes import Vlog
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -18,6 +20,13 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("../shared/data, the outside test data, is absent")
     return SHARED
+
+
+@pytest.fixture
+def vlog(tmp_path):
+    command = Vlog(tmp_path)
+    yield command
+    command.kill_all()
 
 
 def pytest_configure():

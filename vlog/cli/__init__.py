@@ -1,0 +1,79 @@
+"""The `vlog` command. Each module parses and prints for one group of commands, and is imported on demand."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from vlog.cli.output import say
+from vlog.errors import VlogError
+
+_COMMANDS = {
+    "init": "setup:init",
+    "serve": "serve:serve",
+    "key": "keys:key",
+    "token": "tokens:token",
+    "append": "write:append",
+    "import": "write:import_",
+    "audit": "audit:audit",
+    "sessions": "sessions:sessions",
+    "checkpoint": "prove:checkpoint",
+    "consistency": "prove:consistency",
+    "prove": "prove:prove",
+    "verify": "verify:verify",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, name = _COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(importlib.import_module(f"vlog.cli.{module}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:  # click would exit with 1, which here means that the evidence fails.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="vlog-server", message="vlog %(version)s")
+def vlog() -> None:
+    """A signed, verifiable audit log for AI-agent gateways.
+
+    Exit status: 0 fine, 1 the evidence fails, 2 bad usage or input, 3 not trusted, 4 could not run.
+    """
+
+
+def _run() -> int:
+    try:
+        return vlog.main(prog_name="vlog", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except click.Abort:
+        return 130
+    except VlogError as error:
+        say(f"vlog: {error}")
+        return error.exit_status
+    except OSError as error:
+        say(f"vlog: {error.filename}: {error.strerror}" if error.filename else f"vlog: {error}")
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    return 4
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(_run())

@@ -1,0 +1,1 @@
+"""Turning other systems' records into entries."""

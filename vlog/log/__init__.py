@@ -1,0 +1,1 @@
+"""One log in a folder: its commit, its queries and proofs, and its audit."""

@@ -1,0 +1,1 @@
+"""The HTTP API. specs/api.md and specs/openapi.yaml describe it."""

@@ -1,0 +1,147 @@
+"""Real vlog processes, forked from a server that has done the imports so that each starts in milliseconds."""
+
+import json
+import multiprocessing
+import os
+import re
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx2
+
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(
+    ["pytest", "tabulate", "vlog.cli.serve", "vlog.cli.write", "vlog.cli.audit_verify", "vlog.client.remote"]
+)
+
+
+def eventually(probe, seconds=30):
+    """The first true value that `probe` returns."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def _become_vlog(arguments, environment, folder, cwd):
+    from vlog.cli import main
+
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        os.dup2(os.open(folder / name, os.O_WRONLY if number else os.O_RDONLY), number)
+        setattr(sys, name, os.fdopen(number, "w" if number else "r", encoding="utf-8", closefd=False))
+    sys.argv = ["vlog", *arguments]
+    main()
+
+
+class Process:
+    """A command, running or finished. `out` and `err` are what it has printed so far."""
+
+    def __init__(self, arguments, environment, cwd, stdin):
+        self._scratch = tempfile.TemporaryDirectory()
+        self._folder = Path(self._scratch.name)
+        (self._folder / "stdin").write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
+        (self._folder / "stdout").touch()
+        (self._folder / "stderr").touch()
+        self._child = _context.Process(target=_become_vlog, args=(arguments, environment, self._folder, cwd))
+        self._child.start()
+        self.pid = self._child.pid
+
+    @property
+    def status(self):
+        return self._child.exitcode
+
+    @property
+    def stdout(self):
+        return (self._folder / "stdout").read_bytes()
+
+    @property
+    def out(self):
+        return self.stdout.decode()
+
+    @property
+    def err(self):
+        return (self._folder / "stderr").read_text()
+
+    @property
+    def json(self):
+        """The lines that --json printed."""
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def wait(self):
+        self._child.join(120)
+        assert self.status is not None, "the command did not finish"
+        return self.status
+
+    def stop(self, number=signal.SIGTERM):
+        if self.status is None:
+            os.kill(self.pid, number)
+        return self.wait()
+
+    def listening(self):
+        """Wait until it listens, and set `url`."""
+        eventually(lambda: "Listening on" in self.err or self.status is not None)
+        match = re.search(r"Listening on (\S+)", self.err)
+        assert match, self.err
+        self.url = match[1]
+        return self
+
+    def http(self, token=None, **options):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        options.setdefault("verify", False)  # Loading the system's certificates is slow, and not needed.
+        return httpx2.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False, **options)
+
+
+class Vlog:
+    """The command, with VLOG_DIR set to `directory`. Calling it runs it and checks its exit status."""
+
+    def __init__(self, cwd, name="data", started=None):
+        self.cwd = cwd
+        self.directory = cwd / name
+        self.folder = self.directory / "logs" / "default"
+        self.started = [] if started is None else started
+
+    def __call__(self, *arguments, status=0, stdin=b"", env=None):
+        process = self.start(*arguments, stdin=stdin, env=env)
+        assert process.wait() == status, f"exit {process.status}\n{process.out}{process.err}"
+        assert "Traceback" not in process.err, process.err
+        return process
+
+    def start(self, *arguments, stdin=b"", env=None):
+        environment = {**os.environ, "VLOG_DIR": str(self.directory), **(env or {})}
+        self.started.append(Process([*map(str, arguments)], environment, self.cwd, stdin))
+        return self.started[-1]
+
+    def at(self, name):
+        """The command on another data folder."""
+        return Vlog(self.cwd, name, self.started)
+
+    def serve(self, *arguments, listen="127.0.0.1:0"):
+        return self.start("serve", "--listen", listen, *arguments).listening()
+
+    def vkey(self):
+        return self("key").out.strip()
+
+    def token(self, name="gw", scope="append,read,admin"):
+        return self("token", "create", name, "--scope", scope).out.strip()
+
+    def append(self, *entries):
+        return self("append", "--json", stdin="\n".join(map(json.dumps, entries))).json
+
+    def entries(self, *filters):
+        return self("audit", "--json", "--limit", 0, *filters).json
+
+    def kill_all(self):
+        for process in self.started:
+            process.stop(signal.SIGKILL)
+
+
+def call(number=0, **fields):
+    """A valid entry."""
+    return {"tool_name": "file_read", "outcome": "allowed", "tool_args": {"n": number}, **fields}

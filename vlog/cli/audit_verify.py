@@ -1,0 +1,42 @@
+"""`vlog audit --verify`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from vlog.cli.output import progress_bar, say, show, show_json
+from vlog.cli.target import Target
+from vlog.cli.trust import read_checkpoint
+from vlog.entry.proof import trust_from
+from vlog.errors import EvidenceError
+from vlog.log.audit import audit_folder, audit_served
+from vlog.log.auditor import AuditError, count_entries
+from vlog.log.log import Log
+from vlog.tlog.checkpoint import Checkpoint
+
+
+def _audit(target: Target, vkey: str | None, saved: list[Checkpoint]) -> Checkpoint:
+    with target.open() as log, progress_bar("Verifying") as advance:
+        if not isinstance(log, Log):
+            return audit_served(log, trust_from(vkey, None).log_keys, saved, advance)
+        if vkey is not None:
+            return audit_folder(log, trust_from(vkey, None).log_keys, saved, advance)
+        say(f"Using the folder's own key, {log.key().label}. Only --vkey shows whose log this is.")
+        return audit_folder(log, log.sequencer.keys, saved, advance)
+
+
+def verify_log(target: Target, vkey: str | None, saved: Sequence[Path], as_json: bool) -> None:
+    try:
+        checkpoint = _audit(target, vkey, list(map(read_checkpoint, saved)))
+    except EvidenceError as error:
+        found = error if isinstance(error, AuditError) else AuditError(f"Audit failed: {error}.")
+        if as_json:
+            show_json({"verified": False, "seq": found.seq, "problem": str(found)})
+        else:
+            show(*found.lines)
+        sys.exit(found.exit_status)
+    note = checkpoint.encode().decode()
+    if as_json:
+        show_json({"verified": True, "entries": checkpoint.size, "checkpoint": note})
+    else:
+        show(f"Hash chain verified: {count_entries(checkpoint.size)}, all valid.", "", *note.splitlines())

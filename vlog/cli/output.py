@@ -1,0 +1,83 @@
+"""Printing. Results go to standard output, the rest to standard error, and no text acts on the terminal."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+
+def safe(text: object) -> str:
+    """Text with control, bidi and other invisible characters spelled as escapes."""
+    text = str(text)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def show(*lines: str) -> None:
+    print("\n".join(map(safe, lines)), flush=True)
+
+
+def say(*lines: str) -> None:
+    print("\n".join(map(safe, lines)), file=sys.stderr, flush=True)
+
+
+def show_json(document: object) -> None:
+    print(json.dumps(document, separators=(",", ":")), flush=True)
+
+
+def show_signed(data: bytes) -> None:
+    """Signed bytes go out exactly, unless a terminal would be the one to read them."""
+    if sys.stdout.isatty():
+        show(*data.decode(errors="replace").removesuffix("\n").split("\n"))
+    else:
+        sys.stdout.buffer.write(data)
+
+
+class Table:
+    """A table that may be printed in instalments. Columns only ever widen, so that they stay in line."""
+
+    def __init__(self, *headers: str, right: Sequence[str] = ()) -> None:
+        self._headers = list(headers)
+        self._alignment = ["right" if header in right else "left" for header in headers]
+        self._widest = [""] * len(headers)
+        self._started = False
+
+    def show(self, rows: Iterable[Sequence[object]]) -> None:
+        from tabulate import tabulate
+
+        cells = [[safe(cell) for cell in row] for row in rows]
+        if cells:
+            self._widest = [max(column, key=len) for column in zip(self._widest, *cells, strict=True)]
+            text = tabulate(
+                [self._widest, *cells],
+                self._headers,
+                "plain",
+                disable_numparse=True,
+                colalign=self._alignment,
+            )
+            header, _, *lines = text.split("\n")
+            show(*lines) if self._started else show(header, *lines)
+            self._started = True
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that takes the work done and its total. The bar shows only on a terminal."""
+    with ExitStack() as stack:
+        bars: list[Any] = []
+
+        def advance(done: int, total: int) -> None:
+            if not bars:
+                bar = click.progressbar(
+                    length=total, label=label, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
+                )
+                bars.append(stack.enter_context(bar))
+            bars[0].update(done - bars[0].pos)
+
+        yield advance
+        for bar in bars:
+            advance(bar.length or 0, 0)

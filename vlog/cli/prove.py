@@ -1,0 +1,88 @@
+"""`vlog checkpoint`, `vlog consistency` and `vlog prove`."""
+
+from pathlib import Path
+
+import click
+
+from vlog.cli.options import existing_file, json_option
+from vlog.cli.output import show, show_json, show_signed
+from vlog.cli.target import Target, with_target
+from vlog.cli.trust import read_checkpoint
+from vlog.entry.fields import MAX_INTEGER, PARTS, parse_parts
+from vlog.entry.proof import trust_from
+from vlog.entry.query import parse_query
+from vlog.errors import EvidenceError, InputError, NotFoundError
+from vlog.tlog.checkpoint import check_signed
+from vlog.tlog.encoding import encode_base64
+from vlog.tlog.merkle import check_consistency
+
+
+@click.command()
+@json_option
+@with_target
+def checkpoint(target: Target, as_json: bool) -> None:
+    """Print the newest signed head."""
+    with target.open() as log:
+        head = log.checkpoint()
+    if as_json:
+        fields = {"origin": head.origin, "size": head.size, "root": encode_base64(head.root)}
+        show_json({**fields, "checkpoint": head.encode().decode()})
+    else:
+        show_signed(head.encode())
+
+
+@click.command()
+@click.argument("old_checkpoint", type=existing_file)
+@click.option("--vkey", help="The log's verifier key, from a source that you trust.")
+@json_option
+@with_target
+def consistency(target: Target, old_checkpoint: Path, vkey: str | None, as_json: bool) -> None:
+    """Check that the log has only grown since a saved head."""
+    keys = trust_from(vkey, None).log_keys
+    old = read_checkpoint(old_checkpoint)
+    check_signed(old, keys)
+    with target.open() as log:
+        new = log.checkpoint()
+        check_signed(new, keys)
+        if new.size < old.size:
+            raise EvidenceError(f"the log has shrunk from {old.size:,} entries to {new.size:,}: a rollback")
+        _, proof = log.consistency_proof(old.size, new.size)
+    check_consistency(old.size, old.root, new.size, new.root, proof)
+    if as_json:
+        show_json({"consistent": True, "from": old.size, "to": new.size, "checkpoint": new.encode().decode()})
+    else:
+        show(f"Consistent: the head of {new.size:,} entries extends the saved head of {old.size:,}.")
+
+
+@click.command()
+@click.option("--seq", type=click.IntRange(1, MAX_INTEGER), metavar="N", help="The entry's seq in this log.")
+@click.option("--source", metavar="NAME", help="With --source-seq, where several sources have that seq.")
+@click.option("--source-seq", metavar="N", help="The entry's seq in the chain that it was imported from.")
+@click.option("--hide", multiple=True, metavar="PARTS", help=f"Parts to withhold: {', '.join(PARTS)}.")
+@json_option
+@with_target
+def prove(
+    target: Target,
+    seq: int | None,
+    source: str | None,
+    source_seq: str | None,
+    hide: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Print a proof of one entry, which `vlog verify` checks offline."""
+    if (seq is None) == (source_seq is None) or (seq and source):
+        raise InputError("name the entry by --seq N, or by --source NAME --source-seq N")
+    hidden = parse_parts(hide)
+    with target.open() as log:
+        if seq is None:
+            found = log.page(
+                parse_query({"source": source, "source_seq": source_seq}, 0), None, 10, False
+            ).entries
+            if not found:
+                raise NotFoundError(f"no entry has seq {source_seq} in {source or 'any source'}")
+            if len(found) > 1:
+                choices = ", ".join(f"--seq {entry.seq} (from {entry.source})" for entry in found)
+                raise InputError(f"several entries have source seq {source_seq}; choose one: {choices}")
+            seq = found[0].seq
+        proof = log.prove(seq, hidden)
+    show_json({"seq": seq, "proof": proof.decode(errors="replace")}) if as_json else show_signed(proof)

@@ -1,0 +1,26 @@
+"""`vlog init`."""
+
+from pathlib import Path
+
+import click
+
+from vlog.cli.options import existing_file, json_option
+from vlog.cli.output import say, show, show_json
+from vlog.cli.target import Target, with_folder
+from vlog.log.folder import create_log
+from vlog.log.keys import describe_key, read_seed
+
+
+@click.command()
+@click.option("--origin", help="The log's public name, such as example.com/audit. Default: a random one.")
+@click.option(
+    "--key-file", type=existing_file, help="The gateway's Ed25519 key: raw seed, PKCS#8 PEM or OpenSSH."
+)
+@json_option
+@with_folder
+def init(target: Target, origin: str | None, key_file: Path | None, as_json: bool) -> None:
+    """Create a log, and print its verifier key."""
+    create_log(target.folder, origin, read_seed(key_file) if key_file else None)
+    with target.open_local() as log:
+        say(f"Created the log {log.key().name} in {target.folder}")
+        show_json(describe_key(log.key())) if as_json else show(str(log.key()))

@@ -1,0 +1,87 @@
+"""The options that say which log a command works on: one in a folder, or one behind a server."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+from click.core import ParameterSource
+
+from vlog.cli.options import Command
+from vlog.errors import InputError
+
+if TYPE_CHECKING:
+    from vlog.client.remote import RemoteLog
+    from vlog.log.log import Log
+
+
+class Target(NamedTuple):
+    directory: Path
+    log_name: str
+    url: str | None
+    token: str | None
+
+    @property
+    def folder(self) -> Path:
+        from vlog.log.folder import log_folder
+
+        return log_folder(self.directory, self.log_name)
+
+    def open_local(self) -> "Log":
+        from vlog.log.log import Log
+
+        return Log(self.folder)
+
+    def open(self) -> "Log | RemoteLog":
+        if self.url is None:
+            return self.open_local()
+        from vlog.client.remote import RemoteLog
+
+        return RemoteLog(self.url, self.token)
+
+
+def _choose(directory: Path | None, log_name: str | None, url: str | None, token: str | None) -> Target:
+    context = click.get_current_context()
+    if url and context.get_parameter_source("directory") == ParameterSource.COMMANDLINE:
+        if context.get_parameter_source("url") == ParameterSource.COMMANDLINE:
+            raise InputError("give --dir or --url, not both")
+        url = None
+    if not url and context.get_parameter_source("token") == ParameterSource.COMMANDLINE:
+        raise InputError("--token is for a server; give --url too")
+    if directory is None:
+        import platformdirs
+
+        directory = platformdirs.user_data_path("vlog", appauthor=False)
+    target = Target(directory.expanduser(), log_name or "default", url or None, token)
+    if url and log_name and "/logs/" not in url:
+        return target._replace(url=f"{url.rstrip('/')}/logs/{target.folder.name}")
+    return target
+
+
+def with_folder(command: Command) -> Command:
+    """Adds --dir and --log, and passes them as `target`."""
+
+    @click.option(
+        "--dir",
+        "directory",
+        envvar="VLOG_DIR",
+        show_envvar=True,
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The data folder. Default: vlog in the user's data folder.",
+    )
+    @click.option("--log", "log_name", envvar="VLOG_LOG", show_envvar=True, metavar="NAME", help="Which log.")
+    @functools.wraps(command)
+    def run(directory: Path | None, log_name: str | None, **options: Any) -> None:
+        target = _choose(directory, log_name, options.pop("url", None), options.pop("token", None))
+        command(target=target, **options)
+
+    return run
+
+
+def with_target(command: Command) -> Command:
+    """Adds --url and --token as well."""
+    url = click.option(
+        "--url", envvar="VLOG_URL", show_envvar=True, metavar="URL", help="Work on this server."
+    )
+    token = click.option("--token", envvar="VLOG_TOKEN", show_envvar=True, help="The server's token.")
+    return url(token(with_folder(command)))

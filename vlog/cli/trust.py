@@ -1,0 +1,35 @@
+"""The options and files by which a user says what to trust."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vlog.cli.options import Command, existing_file
+from vlog.entry.proof import trust_from
+from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
+from vlog.tlog.note import MAX_NOTE_BYTES
+from vlog.tlog.policy import MAX_POLICY_BYTES
+
+
+def read_up_to(path: Path, limit: int) -> bytes:
+    """One byte more than the limit, so that the parser sees the excess and refuses it."""
+    with path.open("rb") as file:
+        return file.read(limit + 1)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    return parse_checkpoint(read_up_to(path, MAX_NOTE_BYTES))
+
+
+def with_trust(command: Command) -> Command:
+    """Adds --vkey and --policy, and passes them as `policy`."""
+
+    @click.option("--vkey", help="The log's verifier key, from a source that you trust.")
+    @click.option("--policy", type=existing_file, help="A tlog-policy file: logs, witnesses and a quorum.")
+    @functools.wraps(command)
+    def run(vkey: str | None, policy: Path | None, **options: Any) -> None:
+        command(policy=trust_from(vkey, read_up_to(policy, MAX_POLICY_BYTES) if policy else None), **options)
+
+    return run

@@ -1,0 +1,105 @@
+"""A log behind a server, with the methods that the command line also finds on a local one."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+from vlog.client.http import Endpoint
+from vlog.entry.disclosure import Disclosure, Leaf, parse_disclosure, parse_leaf
+from vlog.entry.fields import entry_from_json
+from vlog.entry.query import Page, Query, Session
+from vlog.entry.receipt import Appended, Placement
+from vlog.entry.tokens import Token, check_token_name
+from vlog.errors import InputError, UnavailableError
+from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
+from vlog.tlog.encoding import decode_hash
+from vlog.tlog.note import MAX_NOTE_BYTES, VerifierKey, parse_vkey
+from vlog.tlog.proof import MAX_PROOF_BYTES
+
+_MAX_ANSWER_BYTES = 512 << 20
+
+
+class RemoteLog:
+    """Nothing here verifies a signature: that takes a key, which must come from the user."""
+
+    def __init__(self, url: str, token: str | None = None, timeout: float = 120.0) -> None:
+        self.endpoint = Endpoint(url, token, timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.endpoint.close()
+
+    @contextmanager
+    def _json(
+        self, method: str, path: str, params: Mapping[str, object] | None = None, body: bytes | None = None
+    ) -> Iterator[Any]:
+        """Yields the answer; trouble in taking it apart is put down to the server."""
+        texts = {name: str(value) for name, value in (params or {}).items() if value is not None}
+        data = self.endpoint.fetch(method, path, _MAX_ANSWER_BYTES, texts, body)
+        try:
+            yield json.loads(data)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, InputError):
+            raise UnavailableError(
+                f"{self.endpoint.url}/{path} did not answer as a vlog server does"
+            ) from None
+
+    def key(self) -> VerifierKey:
+        with self._json("GET", "v1/key") as answer:
+            return parse_vkey(answer["vkey"])
+
+    def checkpoint(self) -> Checkpoint:
+        data = self.endpoint.fetch("GET", "checkpoint", MAX_NOTE_BYTES)
+        try:
+            return parse_checkpoint(data)
+        except InputError as error:
+            raise UnavailableError(f"{self.endpoint.url} did not answer with a checkpoint: {error}") from None
+
+    def append(self, body: bytes) -> Appended:
+        with self._json("POST", "v1/entries", body=body) as answer:
+            placements = [
+                Placement(int(item["seq"]), item["hash"], item["duplicate"], item.get("source_check"))
+                for item in answer["entries"]
+            ]
+            return Appended(parse_checkpoint(answer["checkpoint"].encode()), placements)
+
+    def page(self, query: Query, cursor: int | None, limit: int, newest_first: bool) -> Page:
+        paging = {"cursor": cursor, "limit": limit, "order": "desc" if newest_first else "asc"}
+        with self._json("GET", "v1/entries", {**query.parameters(), **paging}) as answer:
+            return Page(list(map(entry_from_json, answer["entries"])), answer["next"] and int(answer["next"]))
+
+    def sessions(self, query: Query, cursor: int | None, limit: int) -> list[Session]:
+        with self._json(
+            "GET", "v1/sessions", {**query.parameters(), "cursor": cursor, "limit": limit}
+        ) as answer:
+            return [Session._make(item[name] for name in Session._fields) for item in answer["sessions"]]
+
+    def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
+        with self._json("GET", "v1/disclosures", {"first": first, "last": last}) as answer:
+            texts = [
+                (item["disclosure"].encode(), (item["leaf"] or "").encode()) for item in answer["records"]
+            ]
+        return [(parse_disclosure(shown), parse_leaf(leaf) if leaf else None) for shown, leaf in texts]
+
+    def prove(self, seq: int, hide: Collection[str] = ()) -> bytes:
+        params = {"hide": ",".join(sorted(hide))} if hide else None
+        return self.endpoint.fetch("GET", f"v1/entries/{seq}/proof", MAX_PROOF_BYTES, params)
+
+    def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]:
+        with self._json("GET", "v1/proof/consistency", {"from": old_size, "to": new_size}) as answer:
+            return answer["to"], [decode_hash(text, "a hash") for text in answer["hashes"]]
+
+    def tokens(self) -> list[Token]:
+        with self._json("GET", "v1/tokens") as answer:
+            return [Token._make(item[name] for name in Token._fields) for item in answer["tokens"]]
+
+    def create_token(self, name: str, scopes: Iterable[str]) -> str:
+        body = json.dumps({"name": name, "scopes": list(scopes)}).encode()
+        with self._json("POST", "v1/tokens", body=body) as answer:
+            return str(answer["token"])
+
+    def revoke_token(self, name: str) -> int:
+        with self._json("DELETE", f"v1/tokens/{check_token_name(name)}") as answer:
+            return int(answer["seq"])

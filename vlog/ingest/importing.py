@@ -1,0 +1,73 @@
+"""Sending a source's entries to a log, and keeping account of where they landed."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from vlog.entry.receipt import Appended, Placement
+from vlog.entry.sending import batches, encode_entry
+from vlog.errors import UnavailableError
+
+Append = Callable[[bytes], Appended]
+_MAX_RUNS = 1000
+
+
+@dataclass
+class Run:
+    """Rows with consecutive numbers both in their source and in the log."""
+
+    source_first: int
+    first: int
+    count: int = 1
+
+
+def _extend(runs: list[Run], source_seq: int, seq: int) -> bool:
+    """Returns False if the list is full."""
+    if runs and (runs[-1].source_first + runs[-1].count, runs[-1].first + runs[-1].count) == (
+        source_seq,
+        seq,
+    ):
+        runs[-1].count += 1
+    elif len(runs) < _MAX_RUNS:
+        runs.append(Run(source_seq, seq))
+    else:
+        return False
+    return True
+
+
+@dataclass
+class ImportReport:
+    added: int = 0
+    duplicates: int = 0
+    mapping: list[Run] = field(default_factory=list)
+    findings: dict[str, list[Run]] = field(default_factory=dict)
+    """By `source_check`, other than `ok`."""
+    abridged: bool = False
+
+    def note(self, source_seq: int | None, placement: Placement) -> None:
+        self.duplicates += placement.duplicate
+        self.added += not placement.duplicate
+        if source_seq is not None:
+            lists = [self.mapping]
+            if placement.source_check not in (None, "ok"):
+                lists.append(self.findings.setdefault(str(placement.source_check), []))
+            for runs in lists:
+                self.abridged |= not _extend(runs, source_seq, placement.seq)
+
+
+def send(append: Append, entries: Iterable[Mapping[str, Any]]) -> Iterator[tuple[int | None, Placement]]:
+    """Append in batches, in order. Yields each entry's seq in its source, if any, and its placement."""
+    source_seqs: deque[int | None] = deque()
+
+    def lines() -> Iterator[bytes]:
+        for entry in entries:
+            source_seqs.append(entry.get("source_seq", entry.get("seq")))
+            yield encode_entry(entry)
+
+    for batch in batches(lines()):
+        placements = append(b"\n".join(batch)).placements
+        if len(placements) != len(batch):
+            raise UnavailableError(f"the log answered for {len(placements)} of {len(batch)} entries")
+        for placement in placements:
+            yield source_seqs.popleft(), placement

@@ -1,0 +1,122 @@
+"""The full audit of a log, in a folder or behind a server."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+from vlog.entry.disclosure import Disclosure, Leaf
+from vlog.errors import EvidenceError, InputError, TrustError
+from vlog.log.auditor import AuditError, Auditor
+from vlog.log.log import Log
+from vlog.log.reads import rows_with_leaves
+from vlog.log.retries import identity, retry_tag
+from vlog.log.stored import STORED_HEIGHT, disclose_row
+from vlog.store.sql import Head, Snapshot
+from vlog.tlog.checkpoint import Checkpoint, check_signed
+from vlog.tlog.note import VerifierKey
+
+Progress = Callable[[int, int], None]
+"""Takes the number of entries checked and their total."""
+_PROGRESS_STEP = 1000
+
+
+class ServedLog(Protocol):
+    def checkpoint(self) -> Checkpoint: ...
+
+    def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]: ...
+
+
+def audit_served(
+    log: ServedLog, keys: Sequence[VerifierKey], saved: Sequence[Checkpoint], progress: Progress
+) -> Checkpoint:
+    """Recompute everything here; the server is trusted for nothing. Returns the head that was verified."""
+    checkpoint = log.checkpoint()
+    for signed in (checkpoint, *saved):
+        check_signed(signed, keys)
+    auditor = Auditor([checkpoint, *saved])
+    try:
+        while (done := auditor.frontier.size) < checkpoint.size:
+            progress(done, checkpoint.size)
+            records = log.records(done + 1, checkpoint.size)[: checkpoint.size - done]
+            if not records:
+                break
+            for record in records:
+                auditor.add(*record)
+    except AuditError:
+        raise
+    except (EvidenceError, InputError) as error:
+        raise auditor.fault(str(error)) from None
+    auditor.finish()
+    return checkpoint
+
+
+def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress) -> None:
+    """Check each row, and beside it everything else that is stored for it."""
+    nodes = 0
+    for row, leaf in rows_with_leaves(snapshot, 1, head.size):
+        seq = row.entry.seq
+        completed = auditor.add(disclose_row(row), leaf)
+        if row.retry_tag != retry_tag(identity(row.entry)):
+            raise AuditError(f"Audit failed at seq {seq}: its retry tag was altered.", seq)
+        for level in range(STORED_HEIGHT, len(completed), STORED_HEIGHT):
+            nodes += 1
+            if snapshot.nodes(level, (seq >> level) - 1, 1) != [completed[level]]:
+                first = seq - (1 << level) + 1
+                raise AuditError(
+                    f"Audit failed: seq {first} to {seq} do not match their stored tree hash.", first
+                )
+        if seq % _PROGRESS_STEP == 0:
+            progress(seq, head.size)
+    auditor.finish()
+    if auditor.frontier.size < head.size:
+        raise auditor.fault("it is missing")
+    if (stray := snapshot.first_stray(head.size)) is not None:
+        raise AuditError(f"Audit failed at seq {stray}: this row lies outside the log's tree.", stray)
+    if (head.root, head.last_event, nodes) != (
+        auditor.frontier.root(),
+        auditor.last_event,
+        snapshot.count_nodes(),
+    ):
+        raise AuditError("Audit failed: the database's head or tree does not match its entries.")
+
+
+def audit_folder(
+    log: Log, keys: Sequence[VerifierKey], saved: Sequence[Checkpoint], progress: Progress
+) -> Checkpoint:
+    """Check every stored byte that has a meaning. Returns the signed head that covers every entry."""
+    signed = log.sequencer.signed_heads()
+    refusal = None  # Kept until after the walk, which can usually name the seq.
+    with log.store.read() as snapshot:
+        size_at_start = snapshot.head().size
+    try:
+        signed.append(log.checkpoint())
+    except EvidenceError as error:
+        refusal = error
+    with log.store.read() as snapshot, ThreadPoolExecutor(1) as other_core:
+        head = snapshot.head()
+        try:
+            signed.append(log.sequencer.stored_checkpoint(snapshot))
+        except EvidenceError as error:
+            refusal = refusal or error
+        if not signed:
+            raise AuditError(f"Audit failed: {refusal}.")
+        newest = max(signed, key=lambda checkpoint: checkpoint.size)
+        for checkpoint in (newest, *saved):
+            check_signed(checkpoint, keys)
+        structure = other_core.submit(log.store.check_structure)
+        auditor = Auditor([*signed, *saved])
+        try:
+            _walk(snapshot, head, auditor, progress)
+        except AuditError:
+            raise
+        except (EvidenceError, InputError) as error:
+            raise auditor.fault(str(error)) from None
+        structure.result()
+    if refusal:
+        raise AuditError(f"Audit failed: {refusal}.")
+    if newest.size < size_at_start:
+        raise TrustError(
+            f"no signature covers seq {newest.size + 1} to {size_at_start}; those before are valid. "
+            "Copy the log's checkpoint file along with its database"
+        )
+    return newest

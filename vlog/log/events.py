@@ -1,0 +1,93 @@
+"""Log events: entries that the log writes about itself, and the configuration that they add up to."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, Entry, compact_json, parse_details
+from vlog.entry.tokens import Token
+from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
+from vlog.log.stored import checked_disclosure
+from vlog.store.sql import Snapshot
+from vlog.tlog.tree import Tree
+
+TOKEN_CREATE = "vlog.token.create"
+TOKEN_REVOKE = "vlog.token.revoke"
+
+
+@dataclass
+class Config:
+    """Shared between threads once built, so it is changed only through a copy."""
+
+    last_event: int = 0
+    tokens: dict[str, Token] = field(default_factory=dict)
+    """By the token's digest."""
+
+    def copy(self) -> "Config":
+        return Config(self.last_event, dict(self.tokens))
+
+    def apply(self, event: Entry) -> None:
+        details = parse_details(event.details or "")
+        if event.tool_name == TOKEN_CREATE:
+            token = Token(details["name"], tuple(details["scopes"]), event.seq, event.logged_at_ms)
+            self.tokens[details["sha256"]] = token
+        elif event.tool_name == TOKEN_REVOKE:
+            self.tokens[details["sha256"]] = self.tokens[details["sha256"]]._replace(revoked_seq=event.seq)
+        else:
+            raise UnavailableError(f"seq {event.seq} is a log event from a newer vlog. Upgrade vlog")
+        self.last_event = event.seq
+
+    def live_digest(self, name: str) -> str | None:
+        live = (
+            digest for digest, token in self.tokens.items() if token.name == name and not token.revoked_seq
+        )
+        return next(live, None)
+
+    def authorize(self, digest: str, scope: str) -> Token:
+        token = self.tokens.get(digest)
+        if token is None or token.revoked_seq:
+            raise TokenError("the token is not one of this log's, or it has been revoked")
+        if scope not in token.scopes:
+            raise ScopeError(f"the token {token.name} lacks the scope {scope}")
+        return token
+
+
+def draft_event(name: str, previous: int, details: dict[str, Any]) -> Entry:
+    return Entry(
+        seq=0,
+        logged_at_ms=0,
+        kind=LOG_EVENT,
+        submitter=LOG_SUBMITTER,
+        agent_name=LOG_SUBMITTER,
+        tool_name=name,
+        outcome="ok",
+        agent_permissions="",
+        session_id="",
+        duration_us=0,
+        ifc_label="",
+        tool_args="",
+        tool_result="",
+        details=compact_json({"prev_event": previous, **details}),
+    )
+
+
+def previous_event(event: Entry) -> int:
+    """The seq of the log event before this one, or 0."""
+    if event.kind == LOG_EVENT and event.details is not None:
+        previous = parse_details(event.details).get("prev_event")
+        if type(previous) is int and 0 <= previous < event.seq:
+            return previous
+    raise EvidenceError(f"seq {event.seq} is not a well-formed log event")
+
+
+def load_config(snapshot: Snapshot, tree: Tree, last_event: int, known: Config) -> Config:
+    """Follow the events back from the newest to those already `known`, checking each against the tree."""
+    events = []
+    while last_event > known.last_event:
+        events.append(checked_disclosure(snapshot, tree, last_event).entry)
+        last_event = previous_event(events[-1])
+    if not events:
+        return known
+    config = known.copy()
+    for event in reversed(events):
+        config.apply(event)
+    return config

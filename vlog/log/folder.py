@@ -1,0 +1,54 @@
+"""Where logs lie on disk, and how one comes to exist."""
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+
+from vlog.errors import InputError
+from vlog.files import make_private_folder, sync_folder, write_durably
+from vlog.log.keys import SEED_SIZE, LogKey, format_seed
+from vlog.log.log import DATABASE_FILE, KEY_FILE, Log
+from vlog.store.sqlite import create_database
+from vlog.tlog.merkle import EMPTY_ROOT
+from vlog.tlog.note import check_key_name
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
+_MAX_ORIGIN_BYTES = 255  # The most that an ML-DSA cosignature can name.
+
+
+def log_folder(directory: Path, name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            "a log's name is 1 to 64 lower-case letters, digits and . _ -, starting with no mark"
+        )
+    return directory / "logs" / name
+
+
+def holds_log(folder: Path) -> bool:
+    """True also for the remains of one, which must never be replaced by a new, empty log."""
+    return folder.is_dir() and any(folder.iterdir())
+
+
+def create_log(folder: Path, origin: str | None = None, seed: bytes | None = None) -> None:
+    """Build the log beside its place and move it in, so that a crash leaves all of it or none."""
+    if origin is None:
+        origin = f"vlog.invalid/{folder.name}/{secrets.token_hex(8)}"
+    if len(check_key_name(origin, "the origin").encode()) > _MAX_ORIGIN_BYTES:
+        raise InputError(f"the origin is longer than {_MAX_ORIGIN_BYTES} bytes")
+    if holds_log(folder):
+        raise InputError(f"there is already a log in {folder}")
+    seed = seed or os.urandom(SEED_SIZE)
+    make_private_folder(folder.parent)
+    draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".new-"))
+    try:
+        write_durably(draft / KEY_FILE, format_seed(seed))
+        create_database(draft / DATABASE_FILE, LogKey(origin, seed).make_head(0, EMPTY_ROOT, 0))
+        with Log(draft) as log:
+            log.sequencer.sign_head()
+        draft.rename(folder)
+        sync_folder(folder.parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

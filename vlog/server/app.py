@@ -1,0 +1,25 @@
+"""The application: every route, for the default log at `/` and for any log at `/logs/NAME/`."""
+
+from pathlib import Path
+
+from aiohttp import web
+
+from vlog.server import admin, appends, public, reads
+from vlog.server.host import HOST, Host
+from vlog.server.problems import answer_with_problems
+
+ROUTES = [
+    route
+    for module in (appends, reads, public, admin)
+    for route in module.routes
+    if isinstance(route, web.RouteDef)
+]
+
+
+def make_app(directory: Path, default_log: str) -> web.Application:
+    app = web.Application(middlewares=[answer_with_problems])
+    host = app[HOST] = Host(directory, default_log)
+    app.on_cleanup.append(host.close)
+    for prefix in ("", "/logs/{log}"):
+        app.add_routes(web.route(route.method, prefix + route.path, route.handler) for route in ROUTES)
+    return app

@@ -1,0 +1,90 @@
+"""What every route starts with: its log, its token and its parameters."""
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from aiohttp import web
+
+from vlog.entry.fields import MAX_INTEGER
+from vlog.entry.query import parse_integer
+from vlog.entry.tokens import token_digest
+from vlog.errors import InputError, TokenError
+from vlog.log.log import Log
+from vlog.server.host import HOST, Host, HostedLog
+
+
+class Call(NamedTuple):
+    host: Host
+    hosted: HostedLog
+    parameters: Mapping[str, str]
+    token_name: str = ""
+    token_digest: str | None = None
+
+    @property
+    def log(self) -> Log:
+        return self.hosted.log
+
+    def integer(self, name: str, low: int = 0, high: int = MAX_INTEGER) -> int | None:
+        text = self.parameters.get(name)
+        return None if text is None else parse_integer(text, name, low, high)
+
+    def required_integer(self, name: str, low: int = 0) -> int:
+        if (number := self.integer(name, low)) is None:
+            raise InputError(f"the parameter {name} is required")
+        return number
+
+    def choice(self, name: str, *choices: str) -> str:
+        """The first choice is the default."""
+        value = self.parameters.get(name, choices[0]).lower()
+        if value not in choices:
+            raise InputError(f"{name} must be {' or '.join(choices)}")
+        return value
+
+
+def _bearer_digest(request: web.Request) -> str:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise TokenError("this needs a token: send `Authorization: Bearer TOKEN`, or give --token")
+    return token_digest(secret.strip())
+
+
+async def _token_name(host: Host, log: Log, digest: str, scope: str) -> str:
+    # An append is judged again under the write lock, so what was last known is enough to admit it.
+    if scope == "append" and (tip := log.sequencer.last_tip):
+        with suppress(TokenError):
+            return tip.config.authorize(digest, scope).name
+    return (await host.lookups.run(log.config)).authorize(digest, scope).name
+
+
+def _check_parameters(request: web.Request, allowed: Collection[str]) -> None:
+    """A mistyped filter must not quietly match everything."""
+    for name in request.query:
+        if name not in allowed:
+            raise InputError(
+                f"unknown parameter {name[:40]!r}; this route takes {', '.join(allowed) or 'none'}"
+            )
+        if len(request.query.getall(name)) > 1:
+            raise InputError(f"the parameter {name} is given more than once")
+
+
+async def admit(request: web.Request, scope: str | None, parameters: Collection[str] = ()) -> Call:
+    """`scope` is None for a public route."""
+    host = request.app[HOST]
+    hosted = await host.log(request.match_info.get("log"))
+    digest, name = None, ""
+    if scope is not None:
+        digest = _bearer_digest(request)
+        name = await _token_name(host, hosted.log, digest, scope)
+    _check_parameters(request, parameters)
+    return Call(host, hosted, {**request.query, **request.match_info}, name, digest)
+
+
+def json_answer(document: object, status: int = 200) -> web.Response:
+    body = json.dumps(document, separators=(",", ":")).encode()
+    return web.Response(status=status, body=body, content_type="application/json")
+
+
+def text_answer(data: bytes) -> web.Response:
+    return web.Response(body=data, content_type="text/plain", charset="utf-8")

@@ -1,0 +1,116 @@
+"""The logs that a server has open, and the threads that work on them."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar, TypeVarTuple
+
+from aiohttp import web
+
+from vlog.entry.receipt import Appended
+from vlog.errors import InputError, NotFoundError
+from vlog.log.folder import holds_log, log_folder
+from vlog.log.log import Log, Submission
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+_COMMIT_ENTRIES = 10_000
+
+
+class Workers:
+    """A pool of threads. Each kind of work has its own, so that slow queries cannot hold up commits."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self.pool: Executor = ThreadPoolExecutor(threads, name)
+
+    def run(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> asyncio.Future[Result]:
+        return asyncio.get_running_loop().run_in_executor(self.pool, work, *arguments)
+
+
+class HostedLog:
+    """Shares commits: what arrives during one goes into the next, and a lone request waits for nothing."""
+
+    def __init__(self, log: Log, commits: Workers) -> None:
+        self.log = log
+        self._commits = commits
+        self._waiting: list[tuple[Submission, asyncio.Future[Appended]]] = []
+        self._committer: asyncio.Task[None] | None = None
+
+    def submit(self, submission: Submission) -> asyncio.Future[Appended]:
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append((submission, answer))
+        if self._committer is None:
+            self._committer = asyncio.create_task(self._commit_waiting())
+        return answer
+
+    def _take_group(self) -> list[tuple[Submission, asyncio.Future[Appended]]]:
+        count = entries = 0
+        while count < len(self._waiting) and entries < _COMMIT_ENTRIES:
+            entries += len(self._waiting[count][0].drafts)
+            count += 1
+        group, self._waiting = self._waiting[:count], self._waiting[count:]
+        return group
+
+    async def _commit_waiting(self) -> None:
+        while group := self._take_group():
+            outcomes: list[Appended | Exception]
+            try:
+                outcomes = [
+                    *await self._commits.run(self.log.submit, [submission for submission, _ in group])
+                ]
+            except Exception as error:
+                outcomes = [error] * len(group)
+            for (_, answer), outcome in zip(group, outcomes, strict=True):
+                if answer.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    answer.set_exception(outcome)
+                else:
+                    answer.set_result(outcome)
+        self._committer = None
+
+    async def close(self) -> None:
+        if self._committer:
+            await self._committer
+        await self._commits.run(self.log.close)
+
+
+class Host:
+    def __init__(self, directory: Path, default_log: str) -> None:
+        self.commits = Workers("commit", 4)
+        self.parsers = Workers("parse", 1)
+        self.lookups = Workers("lookup", 4)
+        self.queries = Workers("query", 4)
+        self.queued_bytes = 0
+        self._directory = directory
+        self._default_log = default_log
+        self._logs: dict[str, HostedLog] = {}
+        self._opening = asyncio.Lock()
+
+    async def log(self, name: str | None) -> HostedLog:
+        name = name or self._default_log
+        if name not in self._logs:
+            async with self._opening:
+                if name not in self._logs:
+                    self._logs[name] = HostedLog(await self.lookups.run(self._open, name), self.commits)
+        return self._logs[name]
+
+    def _open(self, name: str) -> Log:
+        try:
+            folder = log_folder(self._directory, name)
+        except InputError:
+            folder = None
+        if folder is None or not holds_log(folder):
+            raise NotFoundError("this server has no such log")
+        return Log(folder)
+
+    async def close(self, _: web.Application) -> None:
+        for workers in (self.parsers, self.lookups, self.queries):
+            await self.commits.run(workers.pool.shutdown)
+        for hosted in self._logs.values():
+            await hosted.close()
+        self.commits.pool.shutdown()
+
+
+HOST = web.AppKey("host", Host)

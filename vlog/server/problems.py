@@ -1,0 +1,53 @@
+"""The one place where errors become HTTP: RFC 9457 problem documents."""
+
+import json
+import logging
+import random
+from http import HTTPStatus
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from vlog.errors import PROBLEM_PREFIX, EvidenceError, UnavailableError, VlogError
+
+logger = logging.getLogger(__name__)
+
+
+def _problem(status: int, kind: str, detail: str, headers: dict[str, str] | None = None) -> web.Response:
+    document = {"type": kind, "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    response = web.Response(
+        status=status,
+        body=json.dumps(document).encode(),
+        content_type="application/problem+json",
+        headers=headers,
+    )
+    if status == 401:
+        response.headers["WWW-Authenticate"] = 'Bearer realm="vlog"'
+    if status == 503:
+        response.headers["Retry-After"] = str(
+            random.randint(1, 3)
+        )  # Spread out, so senders do not return as one.
+    return response
+
+
+@web.middleware
+async def answer_with_problems(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        response = await handler(request)
+    except VlogError as error:
+        if isinstance(error, EvidenceError):
+            logger.error("%s", error)
+        response = _problem(error.http_status, PROBLEM_PREFIX + error.problem, str(error))
+    except web.HTTPException as error:
+        allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+        response = _problem(error.status, "about:blank", error.text or error.reason, allow)
+    except OSError as error:
+        logger.error("The log's files could not be used: %s", error)
+        detail = f"the log's files could not be used: {error.strerror}"
+        response = _problem(503, PROBLEM_PREFIX + UnavailableError.problem, detail)
+    except Exception:
+        logger.exception("A request failed")
+        response = _problem(500, "about:blank", "a fault in vlog; the server's output has the details")
+    response.headers.setdefault("Cache-Control", "no-store")
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    return response

@@ -1,0 +1,68 @@
+"""The routes that show content. Each needs the scope `read`."""
+
+from aiohttp import web
+
+from vlog.entry.fields import entry_to_json, parse_parts
+from vlog.entry.query import MAX_PAGE, Query, parse_query
+from vlog.log.log import now_ms
+from vlog.server.calls import admit, json_answer, text_answer
+
+routes = web.RouteTableDef()
+_DEFAULT_PAGE = 100
+
+
+@routes.get("/v1/entries")
+async def list_entries(request: web.Request) -> web.Response:
+    call = await admit(request, "read", [*Query._fields, "cursor", "limit", "order"])
+    query = parse_query(call.parameters, now_ms())
+    cursor, limit = call.integer("cursor"), call.integer("limit", 1, MAX_PAGE) or _DEFAULT_PAGE
+    newest_first = call.choice("order", "desc", "asc") == "desc"
+
+    def answer() -> web.Response:
+        entries, following = call.log.page(query, cursor, limit, newest_first)
+        return json_answer(
+            {"entries": list(map(entry_to_json, entries)), "next": following and str(following)}
+        )
+
+    return await call.host.queries.run(answer)
+
+
+@routes.get("/v1/entries/{seq}")
+async def get_entry(request: web.Request) -> web.Response:
+    call = await admit(request, "read")
+    return json_answer(
+        entry_to_json(await call.host.lookups.run(call.log.entry, call.required_integer("seq")))
+    )
+
+
+@routes.get("/v1/entries/{seq}/proof")
+async def get_proof(request: web.Request) -> web.Response:
+    call = await admit(request, "read", ["hide"])
+    hide = parse_parts([call.parameters.get("hide", "")])
+    return text_answer(await call.host.lookups.run(call.log.prove, call.required_integer("seq"), hide))
+
+
+@routes.get("/v1/sessions")
+async def list_sessions(request: web.Request) -> web.Response:
+    call = await admit(request, "read", [*Query._fields, "cursor", "limit"])
+    query = parse_query(call.parameters, now_ms())
+    limit = call.integer("limit", 1, MAX_PAGE) or _DEFAULT_PAGE
+    found = await call.host.queries.run(call.log.sessions, query, call.integer("cursor"), limit + 1)
+    following = str(found[limit - 1].last_seq) if len(found) > limit else None
+    return json_answer({"sessions": [session._asdict() for session in found[:limit]], "next": following})
+
+
+@routes.get("/v1/disclosures")
+async def list_disclosures(request: web.Request) -> web.Response:
+    call = await admit(request, "read", ["first", "last"])
+    first = call.required_integer("first", 1)
+    last = min(call.required_integer("last"), first + MAX_PAGE - 1)
+
+    def answer() -> web.Response:
+        records = [
+            {"disclosure": disclosure.encode().decode(), "leaf": leaf and leaf.encode().decode()}
+            for disclosure, leaf in call.log.records(first, last)
+        ]
+        return json_answer({"records": records})
+
+    return await call.host.queries.run(answer)

@@ -1,0 +1,138 @@
+"""Running an aiohttp application as a daemon: address, TLS, bounded bodies and a clean stop."""
+
+import asyncio
+import logging
+import signal
+import socket
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler, Middleware
+
+from vlog.errors import BusyError, InputError, LimitError, UnavailableError
+
+_DRAIN_SECONDS = 20
+_BODY_IDLE_SECONDS = 30
+_BACKLOG = 2048
+_MAX_URL_BYTES = 64 << 10
+
+_http_logger = logging.getLogger("vlog.http")
+# aiohttp reports a malformed request by quoting its bytes, which may hold a token or content.
+_http_logger.addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+)
+
+
+class Listener:
+    """A bound socket. Binding comes first, so that a taken port fails before anything is created."""
+
+    def __init__(self, address: str, certificate: Path | None = None, key: Path | None = None) -> None:
+        host, _, port = address.rpartition(":")
+        if not host or not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
+            raise InputError("--listen takes HOST:PORT, as in 127.0.0.1:6962 or [::1]:6962")
+        self.tls = _load_tls(certificate, key)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            self.socket = socket.create_server((host.strip("[]"), int(port)), family=family, backlog=_BACKLOG)
+        except OSError as error:
+            raise UnavailableError(f"cannot listen on {address}: {error.strerror}") from None
+        self.url = f"{'https' if self.tls else 'http'}://{host}:{self.socket.getsockname()[1]}"
+
+
+def _load_tls(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
+    if certificate is None and key is None:
+        return None
+    if certificate is None or key is None:
+        raise InputError("--tls-cert and --tls-key go together")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(certificate, key, password="")
+    except ssl.SSLError:
+        raise InputError(
+            f"{certificate} and {key} are not a PEM certificate and its unencrypted key"
+        ) from None
+    return context
+
+
+async def body_chunks(request: web.Request, limit: int, limit_name: str) -> AsyncIterator[bytes]:
+    """A request's body as it arrives. One that is declared too large is refused before it is read."""
+    size = 0
+    while max(size, request.content_length or 0) <= limit:
+        if request.content.at_eof():
+            return
+        try:
+            if not (chunk := request.content.read_nowait()):
+                async with asyncio.timeout(_BODY_IDLE_SECONDS):
+                    chunk = await request.content.readany()
+        except TimeoutError:
+            raise web.HTTPRequestTimeout from None
+        except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+            raise InputError("the request's body was cut short or badly framed") from None
+        if (size := size + len(chunk)) <= limit:
+            yield chunk
+    raise LimitError(f"the request's body is larger than {limit_name}")
+
+
+class _Drain:
+    """Lets the requests under way finish, bodies and all, and turns later ones away."""
+
+    def __init__(self) -> None:
+        self._stopping = False
+        self._active = 0
+        self._idle = asyncio.Event()
+
+    def middleware(self) -> Middleware:
+        @web.middleware
+        async def count(request: web.Request, handler: Handler) -> web.StreamResponse:
+            if self._stopping:
+                raise BusyError("the server is stopping")
+            self._active += 1
+            try:
+                return await handler(request)
+            finally:
+                self._active -= 1
+                if self._stopping and not self._active:
+                    self._idle.set()
+
+        return count
+
+    async def wait(self) -> None:
+        self._stopping = True
+        if self._active:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._idle.wait(), _DRAIN_SECONDS)
+
+
+async def _serve(app: web.Application, listener: Listener, ready: Callable[[], None]) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    drain = _Drain()
+    app.middlewares.append(drain.middleware())
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        logger=_http_logger,
+        auto_decompress=False,
+        max_line_size=_MAX_URL_BYTES,
+        shutdown_timeout=3,
+    )
+    await runner.setup()
+    try:
+        site = web.SockSite(runner, listener.socket, ssl_context=listener.tls, backlog=_BACKLOG)
+        await site.start()
+        ready()
+        await stop.wait()
+        await site.stop()
+        await drain.wait()
+    finally:
+        await runner.cleanup()
+
+
+def serve_until_stopped(app: web.Application, listener: Listener, ready: Callable[[], None]) -> None:
+    """Serve until SIGTERM or SIGINT. The application's own middleware must answer BusyError."""
+    asyncio.run(_serve(app, listener, ready))

@@ -1,0 +1,22 @@
+"""What the log needs of a database: consistent snapshots, and one durable writer at a time."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from vlog.store.sql import Snapshot, Transaction
+
+
+class Store(Protocol):
+    def read(self) -> AbstractContextManager[Snapshot]:
+        """A consistent view, from any thread. It never blocks a writer."""
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """Hold the log's write lock. A clean exit means that all up to here is durable.
+
+        If the exit itself raises, the outcome is unknown.
+        """
+
+    def check_structure(self) -> None:
+        """Raise EvidenceError if an index disagrees with its table, which could hide rows from queries."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,172 @@
+"""The SQL that reads and extends a log."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from vlog.entry.disclosure import Leaf
+from vlog.entry.fields import MAX_INTEGER, Entry
+from vlog.errors import EvidenceError
+
+Execute = Callable[[str, Sequence[Any]], list[Any]]
+"""Runs a statement to its end, so that no open cursor outlives a transaction."""
+
+COLUMNS = tuple("agent_perms" if name == "agent_permissions" else name for name in Entry._fields)
+_ROW_COLUMNS = ", ".join([*COLUMNS, "salts", "retry_tag"])
+_ROWS_AT_ONCE = 64
+_VALUES_AT_ONCE = 128
+_LEVEL_SHIFT = 56
+
+
+class Head(NamedTuple):
+    vkey: str
+    size: int
+    root: bytes
+    last_event: int
+    mac: bytes
+
+
+class Row(NamedTuple):
+    entry: Entry
+    salts: bytes
+    retry_tag: int | None
+
+
+class Node(NamedTuple):
+    level: int
+    position: int
+    hash: bytes
+
+
+def _row(values: Sequence[Any]) -> Row:
+    return Row(Entry._make(values[:-2]), values[-2], values[-1])
+
+
+class Snapshot:
+    def __init__(self, execute: Execute) -> None:
+        self.execute = execute
+
+    def head(self) -> Head:
+        rows = self.execute("SELECT vkey, size, root, last_event, mac FROM head", ())
+        if len(rows) != 1 or tuple(map(type, rows[0])) != (str, int, bytes, int, bytes) or rows[0][1] < 0:
+            raise EvidenceError("the database's head is missing or malformed")
+        return Head._make(rows[0])
+
+    def stored_checkpoint(self) -> bytes:
+        """The newest signed head that has been stored; the head itself may be newer."""
+        [(note,)] = self.execute("SELECT checkpoint FROM head", ())
+        if not isinstance(note, bytes):
+            raise EvidenceError("the database's signed head is missing or malformed")
+        return note
+
+    def row(self, seq: int) -> Row | None:
+        return next(self.rows(seq, seq), None)
+
+    def rows(self, first: int, last: int) -> Iterator[Row]:
+        """The rows from seq `first` through `last`, in bounded memory."""
+        sql = f"SELECT {_ROW_COLUMNS} FROM blackbox WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT ?"
+        limit = _ROWS_AT_ONCE
+        while first <= last:
+            try:
+                found = self.execute(sql, (first, last, limit))
+            except EvidenceError:
+                if limit == 1:
+                    raise
+                limit = 1  # Deliver every readable row before the damaged one.
+                continue
+            if not found:
+                return
+            yield from map(_row, found)
+            first = found[-1][0] + 1
+
+    def rows_at(self, seqs: Sequence[int]) -> Iterator[Row]:
+        """The rows with these seqs, in the order given."""
+        for start in range(0, len(seqs), _ROWS_AT_ONCE):
+            wanted = seqs[start : start + _ROWS_AT_ONCE]
+            sql = f"SELECT {_ROW_COLUMNS} FROM blackbox WHERE seq IN ({','.join('?' * len(wanted))})"
+            found = {values[0]: values for values in self.execute(sql, wanted)}
+            yield from (_row(found[seq]) for seq in wanted if seq in found)
+
+    def leaves(self, first: int, last: int) -> list[Leaf]:
+        """The well-formed leaves from seq `first` through `last`."""
+        sql = "SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ? ORDER BY seq"
+        return [Leaf._make(values) for values in self.execute(sql, (first, last)) if type(values[2]) is bytes]
+
+    def nodes(self, level: int, position: int, count: int) -> list[bytes]:
+        first = level << _LEVEL_SHIFT | position
+        sql = "SELECT hash FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id"
+        return [hashed for (hashed,) in self.execute(sql, (first, first + count - 1))]
+
+    def count_nodes(self) -> int:
+        return int(self.execute("SELECT count(*) FROM nodes", ())[0][0])
+
+    def first_stray(self, size: int) -> int | None:
+        """The lowest seq of a row or leaf that lies outside a tree of this size."""
+        tests = [(table, test) for table in ("blackbox", "leaves") for test in ("< 1", f"> {size:d}")]
+        found = [
+            self.execute(f"SELECT min(seq) FROM {table} WHERE seq {test}", ())[0][0] for table, test in tests
+        ]
+        return min((seq for seq in found if seq is not None), default=None)
+
+    def first_with_id(self, keys: Sequence[tuple[str | None, int, int | None]]) -> list[int]:
+        """For each id, retry tag and timestamp (None for any), the first seq that has them."""
+        return self._first_sent("id = column4", [(tag, *_moment(time), key) for key, tag, time in keys])
+
+    def first_from_source(self, keys: Sequence[tuple[str | None, int | None, int, int | None]]) -> list[int]:
+        """The same for each source, source seq, retry tag and timestamp."""
+        values = [(tag, *_moment(time), source, seq) for source, seq, tag, time in keys]
+        return self._first_sent("source = column4 AND source_seq = column5", values)
+
+    def _first_sent(self, match: str, values: Sequence[Sequence[object]]) -> list[int]:
+        # `+seq` keeps the planner from walking the table in seq order instead of using the index.
+        sql = f"""SELECT seq FROM (SELECT (SELECT min(+seq) FROM blackbox WHERE {match}
+                AND retry_tag = column1 AND timestamp_ms BETWEEN column2 AND column3) AS seq
+            FROM (VALUES {{}}) AS sent) AS found WHERE seq IS NOT NULL"""
+        return [seq for (seq,) in self._with_values(sql, values)]
+
+    def source_hashes(
+        self, places: Sequence[tuple[str | None, int]]
+    ) -> dict[tuple[str | None, int], str | None]:
+        """The `source_hash` last recorded at each place (source, source seq) that the log has seen."""
+        sql = """SELECT source, source_seq, source_hash FROM blackbox WHERE seq IN (
+            SELECT (SELECT max(+seq) FROM blackbox WHERE source = column1 AND source_seq = column2)
+            FROM (VALUES {}) AS places)"""
+        return {(source, seq): hashed for source, seq, hashed in self._with_values(sql, places)}
+
+    def _with_values(self, sql: str, values: Sequence[Sequence[object]]) -> list[Any]:
+        """Run `sql` with many rows in place of its `{}`.
+
+        Each statement gives up and retakes the GIL, so there are few; their sizes are powers of two,
+        so that they stay in the statement cache.
+        """
+        results = []
+        start = 0
+        while start < len(values):
+            count = min(_VALUES_AT_ONCE, 1 << (len(values) - start).bit_length() - 1)
+            marks = ",".join([f"({','.join('?' * len(values[0]))})"] * count)
+            results += self.execute(
+                sql.format(marks), list(chain.from_iterable(values[start : start + count]))
+            )
+            start += count
+        return results
+
+
+def _moment(timestamp_ms: int | None) -> tuple[int, int]:
+    return (0, MAX_INTEGER) if timestamp_ms is None else (timestamp_ms, timestamp_ms)
+
+
+class Transaction(Snapshot):
+    def insert(self, rows: Sequence[Row], leaves: Sequence[Leaf], nodes: Sequence[Node]) -> None:
+        flat = [(*entry, salts, tag) for entry, salts, tag in rows]
+        self._with_values(f"INSERT INTO blackbox ({_ROW_COLUMNS}) VALUES {{}}", flat)
+        self._with_values("INSERT INTO leaves (seq, logged_at_ms, commitment) VALUES {}", leaves)
+        keyed = [(level << _LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
+        self._with_values("INSERT INTO nodes (id, hash) VALUES {}", keyed)
+
+    def set_head(self, head: Head, checkpoint: bytes | None) -> None:
+        """The counter makes this a real write even if nothing else changes, so the commit syncs."""
+        self.execute(
+            """UPDATE head SET vkey = ?, size = ?, root = ?, last_event = ?, mac = ?,
+            checkpoint = coalesce(?, checkpoint), commits = commits + 1""",
+            (*head, checkpoint),
+        )

@@ -1,0 +1,143 @@
+"""The default store: one SQLite file in WAL mode."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from vlog.errors import EvidenceError, UnavailableError, VlogError
+from vlog.store.sql import Head, Snapshot, Transaction
+from vlog.store.sqlite_schema import APPLICATION_ID, SCHEMA, VERSION
+
+_BUSY_TIMEOUT_MS = 5000
+_IDLE_READERS = 4
+# secure_delete is on from the first write: page splits would otherwise leave stray copies of content.
+_WRITER_SETUP = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864"""
+
+
+def _translate(error: Exception) -> VlogError:
+    if isinstance(error, UnicodeDecodeError):
+        return EvidenceError("the database holds text that is not UTF-8")
+    if isinstance(error, apsw.ConstraintError):
+        return EvidenceError("the database holds rows past its head that the log did not write")
+    if isinstance(error, apsw.CorruptError | apsw.NotADBError | apsw.SQLError):
+        return EvidenceError(f"the database is damaged: {error}")
+    if isinstance(error, apsw.BusyError):
+        return UnavailableError("another process has held the log's write lock for five seconds")
+    return UnavailableError(f"the database could not be used: {error}")
+
+
+def _execute(connection: apsw.Connection, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+    try:
+        return connection.execute(sql, values).fetchall()
+    except (apsw.Error, UnicodeDecodeError) as error:
+        raise _translate(error) from None
+
+
+def is_at_rest(path: Path) -> bool:
+    """Whether no process has this WAL database open, and its main file holds every commit."""
+    return not path.with_name(path.name + "-wal").exists()
+
+
+def connect_read_only(path: Path, immutable: bool) -> apsw.Connection:
+    """An immutable database is read without locks or side files, so it may lie in a read-only folder."""
+    uri = path.resolve().as_uri() + ("?immutable=1" if immutable else "")
+    connection = apsw.Connection(uri, flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+    connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+    return connection
+
+
+def create_database(path: Path, head: Head) -> None:
+    path.touch(mode=0o600, exist_ok=False)
+    with closing(apsw.Connection(str(path))) as connection:
+        _execute(connection, f"PRAGMA journal_mode = WAL; {_WRITER_SETUP}")
+        _execute(
+            connection, f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
+        )
+        _execute(connection, SCHEMA)
+        _execute(connection, "INSERT INTO head (vkey, size, root, last_event, mac) VALUES (?,?,?,?,?)", head)
+        _execute(connection, "COMMIT")
+
+
+class SQLiteStore:
+    """Callers of `write` take turns; `read` may be called from any number of threads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = path.stat()
+        self._readers: list[apsw.Connection] = []
+        self._writer: apsw.Connection | None = None
+        with self.read() as snapshot:
+            [(application,), (version,)] = snapshot.execute("PRAGMA application_id; PRAGMA user_version", ())
+        if application != APPLICATION_ID:
+            self.close()
+            raise UnavailableError(f"{path} is not a vlog database")
+        if version != VERSION:
+            self.close()
+            raise UnavailableError(
+                f"{path} has format {version}; this vlog reads format {VERSION}. Upgrade vlog"
+            )
+
+    def _connect(self, setup: str) -> apsw.Connection:
+        try:
+            if not os.access(self._path.parent, os.W_OK):
+                return connect_read_only(self._path, is_at_rest(self._path))
+            connection = apsw.Connection(str(self._path), flags=apsw.SQLITE_OPEN_READWRITE)
+        except apsw.Error as error:
+            raise _translate(error) from None
+        connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+        _execute(connection, setup)
+        return connection
+
+    @contextmanager
+    def read(self) -> Iterator[Snapshot]:
+        try:
+            connection = self._readers.pop()
+        except IndexError:
+            connection = self._connect("PRAGMA query_only = ON")
+        try:
+            _execute(connection, "BEGIN")
+            yield Snapshot(partial(_execute, connection))
+        finally:
+            if connection.in_transaction:
+                _execute(connection, "ROLLBACK")
+            if len(self._readers) < _IDLE_READERS:
+                self._readers.append(connection)
+            else:
+                connection.close()
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        connection = self._writer = self._writer or self._connect(_WRITER_SETUP)
+        try:
+            _execute(connection, "BEGIN IMMEDIATE")
+            self._check_still_in_place()
+            yield Transaction(partial(_execute, connection))
+            _execute(connection, "COMMIT")
+        finally:
+            if connection.in_transaction:
+                self._writer = None  # Closing rolls back, and cannot leave a half-open transaction.
+                connection.close(True)
+
+    def _check_still_in_place(self) -> None:
+        """SQLite would go on committing to a file that has no name any more."""
+        if not self._path.exists() or not os.path.samestat(self._path.stat(), self._file):
+            raise UnavailableError("log.db was moved or replaced while it was open; restart vlog")
+
+    def check_structure(self) -> None:
+        with self.read() as snapshot:
+            [(verdict,)] = snapshot.execute("PRAGMA integrity_check(1)", ())
+        if verdict != "ok":
+            raise EvidenceError(f"the database is damaged: {verdict}")
+
+    def close(self) -> None:
+        while self._readers:
+            self._readers.pop().close()
+        if self._writer is not None:
+            self._writer.close()
+            self._writer = None
