@@ -1,0 +1,56 @@
+"""Made-up traffic, and the processes that benchmarks start."""
+
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+Row = tuple[str, str, str]
+ROUNDS = 3
+VLOG = (sys.executable, "-m", "vlog")
+_WORDS = ("src", "main", "error", "return", "value", "config", "request", "import", "self", "result", "index")
+
+
+def made_up_entries(count: int, seed: int = 1) -> Iterator[dict[str, Any]]:
+    """Varied calls of about 700 bytes each as JSON."""
+    chance = random.Random(seed)
+    for number in range(count):
+        agent = f"agent-{chance.randrange(8)}"
+        yield {
+            "timestamp_ms": 1_780_000_000_000 + number * 10,
+            "agent_name": agent,
+            "agent_permissions": "developer",
+            "session_id": f"{agent}-{number // 400:06}",
+            "tool_name": chance.choice(("file_read", "file_write", "bash_exec", "git_status", "db_query")),
+            "tool_args": f'{{"path":"/srv/{"/".join(chance.choices(_WORDS, k=chance.randrange(4, 16)))}"}}',
+            "tool_result": " ".join(chance.choices(_WORDS, k=chance.randrange(10, 105))),
+            "outcome": chance.choices(("allowed", "error", "denied_acl"), (90, 7, 3))[0],
+            "duration_us": chance.randrange(100_000),
+            "ifc_label": "Trusted:Public",
+        }
+
+
+def vlog(*arguments: str | Path) -> str:
+    return subprocess.run([*VLOG, *arguments], check=True, capture_output=True, text=True).stdout.strip()
+
+
+@contextmanager
+def listening(*command: str | Path) -> Iterator[str]:
+    """Run a server that says `Listening on URL`, and yield that URL."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(line.split()[-1] for line in process.stderr or () if line.startswith("Listening on"))
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def fresh_server(folder: Path) -> Iterator[tuple[str, str]]:
+    """A new log on loopback. Yields its URL and a token."""
+    vlog("init", "--dir", folder)
+    token = vlog("token", "create", "bench", "--scope", "append,read,admin", "--dir", folder)
+    with listening(*VLOG, "serve", "--dir", folder, "--listen", "127.0.0.1:0") as url:
+        yield url, token
