@@ -1,0 +1,1 @@
+"""HTTP requests to parties that are not trusted."""

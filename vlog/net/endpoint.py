@@ -1,0 +1,90 @@
+"""HTTP to parties that are not trusted: every answer is bounded in size and time."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import httpx2
+
+from vlog.errors import InputError, UnavailableError, VlogError, error_for
+
+_CONNECT_SECONDS = 10.0
+
+
+class Answer(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+
+class Endpoint:
+    """A URL prefix. Redirects are not followed, so a token goes only where it was meant to."""
+
+    def __init__(self, url: str, token: str | None = None, timeout: float = 120.0) -> None:
+        try:
+            parsed = httpx2.URL(url.strip())
+        except (httpx2.InvalidURL, UnicodeError):
+            parsed = httpx2.URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise InputError("a URL must start with http:// or https:// and name a host")
+        token = token and token.strip()
+        if token and not (token.isascii() and token.isprintable()):
+            raise InputError("the token holds characters that no token has")
+        self.url = str(parsed.copy_with(userinfo=b"")).rstrip("/")
+        self._timeout = timeout
+        self._client = httpx2.Client(
+            base_url=parsed,
+            headers={"Authorization": f"Bearer {token}"} if token else None,
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        limit: int,
+        params: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> Answer:
+        deadline = time.monotonic() + self._timeout
+        data = bytearray()
+        try:
+            with self._client.stream(method, path, params=params, content=body) as response:
+                for chunk in response.iter_bytes():
+                    data += chunk
+                    if len(data) > limit or time.monotonic() > deadline:
+                        raise UnavailableError(f"the answer from {self.url} is too large or too slow")
+        except httpx2.HTTPError as error:
+            raise UnavailableError(
+                f"{self.url} could not be reached: {error or type(error).__name__}"
+            ) from None
+        except httpx2.InvalidURL as error:
+            raise InputError(f"the request cannot be put in a URL: {error}") from None
+        return Answer(response.status_code, response.headers.get("content-type", ""), bytes(data))
+
+    def fetch(
+        self,
+        method: str,
+        path: str,
+        limit: int,
+        params: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> bytes:
+        """The body of a successful answer. A problem document is raised as the error that it names."""
+        answer = self.request(method, path, limit, params, body)
+        if answer.status in (200, 201):
+            return answer.body
+        raise self._problem(answer, path)
+
+    def _problem(self, answer: Answer, path: str) -> VlogError:
+        try:
+            problem = json.loads(answer.body)
+            if kind := error_for(problem["type"]):
+                return kind(str(problem["detail"])[:1000])
+        except (ValueError, KeyError, TypeError, RecursionError):
+            pass
+        return UnavailableError(f"{self.url}/{path} answered with HTTP status {answer.status}")
