@@ -1,6 +1,7 @@
 """The `vlog` command. Each module parses and prints for one group of commands, and is imported on demand."""
 
 import importlib
+import io
 import os
 import sys
 
@@ -41,7 +42,6 @@ class _Commands(click.Group):
             super().invoke(ctx)
             sys.stdout.flush()
         except BrokenPipeError:  # click would exit with 1, which here means that the evidence fails.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(141)
 
 
@@ -60,7 +60,8 @@ def _run() -> int:
     try:
         return vlog.main(prog_name="vlog", standalone_mode=False) or 0
     except click.ClickException as error:
-        error.show()
+        error.show(text := io.StringIO())  # click repeats arguments, such as file names, as they are.
+        say(*text.getvalue().removesuffix("\n").split("\n"))
         return 2
     except click.Abort:
         return 130
@@ -76,4 +77,10 @@ def _run() -> int:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(_run())
+    try:
+        sys.exit(_run())
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # Already reported. Python would try once more on leaving, and exit with 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -44,7 +44,7 @@ def _latest(log: "Log | RemoteLog", query: Query, limit: int, last: int) -> Iter
     while cursor is not None and (limit := limit - len(entries)):
         entries, cursor = log.page(query, cursor, min(limit, MAX_PAGE), True)
         whole = False
-    yield from [entries[::-1]] if whole else _between(log, query, entries[-1].seq - 1, last)
+    yield from [entries[::-1]] if whole else _between(log, query, entries[-1].seq - 1 if entries else 0, last)
 
 
 def _pages(log: "Log | RemoteLog", query: Query, limit: int, follow: bool) -> Iterator[list[Entry]]:

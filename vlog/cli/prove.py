@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from vlog.cli.options import existing_file, json_option
+from vlog.cli.options import existing_file, json_option, not_empty
 from vlog.cli.output import show, show_json, show_signed
 from vlog.cli.target import Target, with_target
 from vlog.cli.trust import read_checkpoint
@@ -58,7 +58,13 @@ def consistency(target: Target, old_checkpoint: Path, vkey: str | None, as_json:
 @click.option("--seq", type=click.IntRange(1, MAX_INTEGER), metavar="N", help="The entry's seq in this log.")
 @click.option("--source", metavar="NAME", help="With --source-seq, where several sources have that seq.")
 @click.option("--source-seq", metavar="N", help="The entry's seq in the chain that it was imported from.")
-@click.option("--hide", multiple=True, metavar="PARTS", help=f"Parts to withhold: {', '.join(PARTS)}.")
+@click.option(
+    "--hide",
+    multiple=True,
+    metavar="PARTS",
+    callback=not_empty,
+    help=f"Parts to withhold: {', '.join(PARTS)}.",
+)
 @json_option
 @with_target
 def prove(

@@ -1,13 +1,14 @@
 """The options that say which log a command works on: one in a folder, or one behind a server."""
 
 import functools
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 from click.core import ParameterSource
 
-from vlog.cli.options import Command
+from vlog.cli.options import Command, not_empty
 from vlog.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Target(NamedTuple):
         return RemoteLog(self.url, self.token)
 
 
-def _choose(directory: Path | None, log_name: str | None, url: str | None, token: str | None) -> Target:
+def _choose(directory: str | None, log_name: str | None, url: str | None, token: str | None) -> Target:
     context = click.get_current_context()
     if url and context.get_parameter_source("directory") == ParameterSource.COMMANDLINE:
         if context.get_parameter_source("url") == ParameterSource.COMMANDLINE:
@@ -51,10 +52,16 @@ def _choose(directory: Path | None, log_name: str | None, url: str | None, token
     if directory is None:
         import platformdirs
 
-        directory = platformdirs.user_data_path("vlog", appauthor=False)
-    target = Target(directory.expanduser(), log_name or "default", url or None, token)
-    if url and log_name and "/logs/" not in url:
-        return target._replace(url=f"{url.rstrip('/')}/logs/{target.folder.name}")
+        directory = platformdirs.user_data_dir("vlog", appauthor=False)
+    target = Target(Path(directory).expanduser(), log_name or "default", url or None, token)
+    if not (url and log_name):
+        return target
+    base = url.strip().rstrip("/")
+    named = re.search(r"[^/]/logs/([^/]+)$", base)
+    if not named:
+        return target._replace(url=f"{base}/logs/{target.folder.name}")
+    if named[1] != log_name and context.get_parameter_source("log_name") == ParameterSource.COMMANDLINE:
+        raise InputError(f"the URL names the log {named[1]}, but --log names {log_name}")
     return target
 
 
@@ -66,12 +73,21 @@ def with_folder(command: Command) -> Command:
         "directory",
         envvar="VLOG_DIR",
         show_envvar=True,
-        type=click.Path(file_okay=False, path_type=Path),
+        type=click.Path(file_okay=False, readable=False),
+        callback=not_empty,
         help="The data folder. Default: vlog in the user's data folder.",
     )
-    @click.option("--log", "log_name", envvar="VLOG_LOG", show_envvar=True, metavar="NAME", help="Which log.")
+    @click.option(
+        "--log",
+        "log_name",
+        envvar="VLOG_LOG",
+        show_envvar=True,
+        metavar="NAME",
+        callback=not_empty,
+        help="Which log.",
+    )
     @functools.wraps(command)
-    def run(directory: Path | None, log_name: str | None, **options: Any) -> None:
+    def run(directory: str | None, log_name: str | None, **options: Any) -> None:
         target = _choose(directory, log_name, options.pop("url", None), options.pop("token", None))
         command(target=target, **options)
 
@@ -81,7 +97,12 @@ def with_folder(command: Command) -> Command:
 def with_target(command: Command) -> Command:
     """Adds --url and --token as well."""
     url = click.option(
-        "--url", envvar="VLOG_URL", show_envvar=True, metavar="URL", help="Work on this server."
+        "--url",
+        envvar="VLOG_URL",
+        show_envvar=True,
+        metavar="URL",
+        callback=not_empty,
+        help="Work on this server.",
     )
     token = click.option("--token", envvar="VLOG_TOKEN", show_envvar=True, help="The server's token.")
     return url(token(with_folder(command)))

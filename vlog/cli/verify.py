@@ -1,11 +1,9 @@
 """`vlog verify`. It runs offline, and imports no server library."""
 
-from typing import BinaryIO
-
 import click
 
 from vlog.cli.entries import detail_lines
-from vlog.cli.options import json_option
+from vlog.cli.options import file_or_stdin, json_option
 from vlog.cli.output import show, show_json
 from vlog.cli.trust import with_trust
 from vlog.entry.proof import check_proof, proved_entry
@@ -15,12 +13,13 @@ from vlog.tlog.proof import MAX_PROOF_BYTES
 
 
 @click.command()
-@click.argument("file", type=click.File("rb"))
+@click.argument("file", type=file_or_stdin)
 @with_trust
 @json_option
-def verify(file: BinaryIO, policy: Policy, as_json: bool) -> None:
+def verify(file: str, policy: Policy, as_json: bool) -> None:
     """Check a proof offline, and print the entry that it proves."""
-    disclosure, checkpoint, verdict = check_proof(file.read(MAX_PROOF_BYTES + 1), policy)
+    with click.open_file(file, "rb") as opened:
+        disclosure, checkpoint, verdict = check_proof(opened.read(MAX_PROOF_BYTES + 1), policy)
     proved = proved_entry(disclosure, checkpoint, verdict)
     if as_json:
         show_json({"verified": True, **proved._asdict()})

@@ -2,18 +2,19 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, cast
 
 import click
 
-from vlog.cli.options import existing_file, json_option
-from vlog.cli.output import progress_bar, show, show_json
+from vlog.cli.options import existing_file, file_or_stdin, json_option, not_empty
+from vlog.cli.output import progress_bar, say, show, show_json
 from vlog.cli.target import Target, with_target
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.entry.reading import decode_text, read_values
+from vlog.entry.receipt import Placement
 from vlog.entry.schema import make_draft
 from vlog.errors import InputError
-from vlog.ingest.importing import ImportReport, Run, send
+from vlog.ingest.importing import ImportReport, Run, largest_batches, send
 from vlog.ingest.navra import Blackbox
 
 _RUNS_SHOWN = 20
@@ -26,25 +27,44 @@ _FINDINGS = {
 }
 
 
+def _read_checked(file: str) -> tuple[str, int]:
+    """The input's text and its number of entries, every one of them well formed."""
+    with click.open_file(file, "rb") as opened:
+        if opened.isatty():
+            say("Reading entries from the terminal; end with Ctrl-D.")
+        text = decode_text(opened.read())
+    count = 0
+    for count, value in enumerate(read_values(text), 1):
+        make_draft(value, LOCAL_SUBMITTER, count)
+    if not count:
+        raise InputError("the input holds no entry")
+    return text, count
+
+
 @click.command()
-@click.argument("file", type=click.File("rb"), default="-")
+@click.argument("file", type=file_or_stdin, default="-")
 @json_option
 @with_target
-def append(target: Target, file: BinaryIO, as_json: bool) -> None:
+def append(target: Target, file: str, as_json: bool) -> None:
     """Append entries from JSON or JSON Lines, in FILE or on standard input.
 
-    The whole input is checked first: if one entry is malformed, none is stored.
+    The whole input is checked first: if one entry is malformed, none is stored. Up to 10,000 entries
+    or 32 MiB go in one commit. More take several, and a failure between them says how far it got.
     """
+    placements: list[Placement] = []
     with target.open() as log:
-        text = decode_text(file.read())
-        count = 0
-        for count, value in enumerate(read_values(text), 1):
-            make_draft(value, LOCAL_SUBMITTER, count)
-        if not count:
-            raise InputError("the input holds no entry")
-        for _, placed in send(log.append, (cast(dict[str, Any], value) for value in read_values(text))):
-            line = f"seq={placed.seq} hash={placed.hash}{' duplicate' if placed.duplicate else ''}"
-            show_json(placed.to_json()) if as_json else show(line)
+        text, count = _read_checked(file)
+        entries = (cast(dict[str, Any], value) for value in read_values(text))
+        try:
+            for _, placed in send(log.append, entries, largest_batches):
+                placements.append(placed)
+        finally:
+            if 0 < len(placements) < count:
+                say(f"Stopped: the first {len(placements):,} of {count:,} entries are known to be stored.")
+            # Printing comes last, so that a reader that leaves early, as head does, costs no entry.
+            for placed in placements:
+                line = f"seq={placed.seq} hash={placed.hash}{' duplicate' if placed.duplicate else ''}"
+                show_json(placed.to_json()) if as_json else show(line)
 
 
 def _span(first: int, count: int) -> str:
@@ -69,7 +89,12 @@ def _show_report(report: ImportReport) -> None:
 
 @click.command("import")
 @click.argument("file", type=existing_file)
-@click.option("--source", metavar="NAME", help="The gateway's name. Default: navra, or the token's name.")
+@click.option(
+    "--source",
+    metavar="NAME",
+    callback=not_empty,
+    help="The gateway's name. Default: navra, or the token's name.",
+)
 @json_option
 @with_target
 def import_(target: Target, file: Path, source: str | None, as_json: bool) -> None:
@@ -77,10 +102,15 @@ def import_(target: Target, file: Path, source: str | None, as_json: bool) -> No
     blackbox = Blackbox(file)
     count, last = blackbox.extent()
     report = ImportReport()
-    with target.open() as log, progress_bar("Importing") as advance:
-        entries = ({**entry, "source": source} for entry in blackbox.entries(last))
-        for done, (source_seq, placement) in enumerate(send(log.append, entries)):
-            report.note(source_seq, placement)
-            if done % 1000 == 0:
-                advance(done, count)
+    entries = ({**entry, "source": source} for entry in blackbox.entries(last))
+    try:
+        with target.open() as log, progress_bar("Importing") as advance:
+            for done, (source_seq, placement) in enumerate(send(log.append, entries)):
+                report.note(source_seq, placement)
+                if done % 1000 == 0:
+                    advance(done, count)
+    except BaseException:
+        if report.added:
+            say(f"Stopped after {report.added:,} new entries. Importing again adds only the rest.")
+        raise
     show_json(asdict(report)) if as_json else _show_report(report)

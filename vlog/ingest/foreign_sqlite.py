@@ -15,7 +15,9 @@ _ATTEMPTS = 20
 
 def _state(path: Path) -> tuple[bool, int, int, int]:
     status = path.stat()
-    return is_at_rest(path), status.st_ino, status.st_size, status.st_mtime_ns
+    # With a rollback journal beside it, the file may hold half of a transaction.
+    at_rest = is_at_rest(path) and not path.with_name(path.name + "-journal").exists()
+    return at_rest, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def select(path: Path, sql: str, values: Sequence[Any] = ()) -> list[Any]:
@@ -39,6 +41,13 @@ def select(path: Path, sql: str, values: Sequence[Any] = ()) -> list[Any]:
             return rows
         if isinstance(failure, apsw.NotADBError):
             raise InputError(f"{path} is not a SQLite database; `vlog append` takes JSON and JSON Lines")
+        if isinstance(failure, apsw.CorruptError):
+            raise UnavailableError(f"{path} is damaged or cut short; sqlite3's .recover may save its rows")
+        if isinstance(failure, apsw.ReadOnlyError | apsw.CantOpenError) and not before[0]:
+            raise UnavailableError(
+                f"{path} could not be read with the -wal or -journal file beside it ({failure}); "
+                "open a copy of them with sqlite3 once, and import that"
+            )
         raise UnavailableError(f"{path} could not be read: {failure}")
     raise UnavailableError(f"{path} kept changing while it was read")
 

@@ -1,16 +1,19 @@
 """Sending a source's entries to a log, and keeping account of where they landed."""
 
+import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
 from vlog.entry.receipt import Appended, Placement
 from vlog.entry.sending import batches, encode_entry
 from vlog.errors import UnavailableError
 
 Append = Callable[[bytes], Appended]
 _MAX_RUNS = 1000
+_MAX_UNCLIPPED_BYTES = 1 << 20
 
 
 @dataclass
@@ -56,16 +59,43 @@ class ImportReport:
                 self.abridged |= not _extend(runs, source_seq, placement.seq)
 
 
-def send(append: Append, entries: Iterable[Mapping[str, Any]]) -> Iterator[tuple[int | None, Placement]]:
+def largest_batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """As few requests as the limits allow, since each is all or nothing."""
+    batch: list[bytes] = []
+    size = 0
+    for line in lines:
+        if len(batch) == MAX_BATCH or (batch and size + len(line) > MAX_BODY_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(line)
+        size += len(line) + 1
+    if batch:
+        yield batch
+
+
+def _encode(entry: Mapping[str, Any]) -> bytes:
+    """A chained row goes whole if it can: clipped on the way, it would fail the check of its own hash."""
+    if entry.get("hash") and entry.get("details") is None and entry.get("id") is None:
+        line = json.dumps(entry, separators=(",", ":")).encode()
+        if len(line) <= _MAX_UNCLIPPED_BYTES:
+            return line
+    return encode_entry(entry)
+
+
+def send(
+    append: Append,
+    entries: Iterable[Mapping[str, Any]],
+    group: Callable[[Iterable[bytes]], Iterable[list[bytes]]] = batches,
+) -> Iterator[tuple[int | None, Placement]]:
     """Append in batches, in order. Yields each entry's seq in its source, if any, and its placement."""
     source_seqs: deque[int | None] = deque()
 
     def lines() -> Iterator[bytes]:
         for entry in entries:
             source_seqs.append(entry.get("source_seq", entry.get("seq")))
-            yield encode_entry(entry)
+            yield _encode(entry)
 
-    for batch in batches(lines()):
+    for batch in group(lines()):
         placements = append(b"\n".join(batch)).placements
         if len(placements) != len(batch):
             raise UnavailableError(f"the log answered for {len(placements)} of {len(batch)} entries")

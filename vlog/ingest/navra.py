@@ -15,6 +15,8 @@ _REQUIRED = (
 _OPTIONAL = ("obo_sub", "trace_id", "act_chain")
 _ROWS_AT_ONCE = 1000
 _LOWEST_SEQ = -(2**63)
+_EXTENT = """SELECT count(*), coalesce(max(seq), 0),
+    (SELECT count(DISTINCT seq) FROM blackbox WHERE typeof(seq) = 'integer') FROM blackbox"""
 
 
 def _entry(columns: Sequence[str], values: Sequence[bytes | None]) -> dict[str, Any]:
@@ -49,7 +51,9 @@ class Blackbox:
     def extent(self) -> tuple[int, int]:
         """The number of rows, and the highest seq."""
         self._columns()
-        [(count, last)] = select(self.path, "SELECT count(*), coalesce(max(seq), 0) FROM blackbox")
+        [(count, last, numbered)] = select(self.path, _EXTENT)
+        if numbered != count:  # Reading in order of seq would skip the others without a word.
+            raise InputError(f"not every row in {self.path} has a whole number of its own as its seq")
         return count, last
 
     def entries(self, last: int, first: int = _LOWEST_SEQ) -> Iterator[dict[str, Any]]:
