@@ -5,6 +5,8 @@ import sys
 from contextlib import closing
 from hashlib import sha256
 
+import pytest
+
 from tests.support.processes import call
 from vlog.entry.limits import MAX_BODY_BYTES
 from vlog.ingest.importing import largest_batches
@@ -45,6 +47,7 @@ def test_bad_input_stores_nothing(log):
     assert size(log) == 1
 
 
+@pytest.mark.parametrize("log", ["url"], indirect=True)  # The last test here does it on a folder.
 def test_more_than_one_request(log):
     placed = log("append", "--json", stdin=lines(10_001)).json
     assert [item["seq"] for item in placed] == list(range(2, 10_003))
@@ -70,9 +73,8 @@ def test_a_failing_store_keeps_whole_requests_and_says_how_many(vlog):
 
     def fail_at(seq):
         with closing(sqlite3.connect(vlog.folder / "log.db")) as database:
-            database.executescript(f"""DROP TRIGGER IF EXISTS fault;
-                CREATE TRIGGER fault BEFORE INSERT ON blackbox WHEN new.seq = {seq}
-                BEGIN SELECT RAISE(ABORT, 'disk fault'); END""")
+            database.executescript(f"""DROP INDEX IF EXISTS fault;
+                CREATE UNIQUE INDEX fault ON blackbox (outcome) WHERE seq IN (1, {seq})""")
 
     fail_at(1100)
     assert vlog.start("append", stdin=lines(1100)).wait() != 0

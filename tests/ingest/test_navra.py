@@ -85,13 +85,19 @@ def test_several_gateways_in_one_log(vlog, navra, remote):
     assert "all valid" in vlog("audit", "--verify").out
 
 
-def test_the_source_is_untouched(vlog, source):
-    def state():
-        return source.read_bytes(), source.stat().st_mtime_ns, source.parent.stat().st_mtime_ns
+def test_the_source_is_untouched(vlog, source, tmp_path):
+    def state(folder):
+        return folder.stat().st_mtime_ns, {path.name: path.read_bytes() for path in folder.iterdir()}
 
-    before = state()
-    assert imported(vlog, source)["added"] == 100
-    assert state() == before
+    copy = tmp_path / "copy with wal"
+    with connect(source) as database:
+        record(database)
+        shutil.copytree(source.parent, copy, ignore=shutil.ignore_patterns("*-shm"))
+    for folder, files in [(source.parent, 1), (copy, 2)]:
+        before = state(folder)
+        assert len(before[1]) == files
+        assert imported(vlog, folder / source.name, "--source", folder.name)["added"] == 101
+        assert state(folder) == before
 
 
 @pytest.mark.parametrize("journal", ["wal", "delete"])

@@ -75,7 +75,7 @@ def prove(
     hide: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Print a proof of one entry, which `vlog verify` checks offline."""
+    """Print a proof of one entry, for `vlog verify`."""
     if (seq is None) == (source_seq is None) or (seq and source):
         raise InputError("name the entry by --seq N, or by --source NAME --source-seq N")
     hidden = parse_parts(hide)

@@ -46,7 +46,9 @@ def _read_checked(file: str) -> tuple[str, int]:
 @json_option
 @with_target
 def append(target: Target, file: str, as_json: bool) -> None:
-    """Append entries from JSON or JSON Lines, in FILE or on standard input.
+    """Append entries from JSON or JSON Lines.
+
+    FILE defaults to standard input.
 
     The whole input is checked first: if one entry is malformed, none is stored. Up to 10,000 entries
     or 32 MiB go in one commit. More take several, and a failure between them says how far it got.
