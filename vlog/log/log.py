@@ -175,8 +175,7 @@ class Log:
             return reads.read_tile(snapshot, tree, tile)
 
     def config(self) -> Config:
-        with self.store.read() as snapshot:
-            return self.sequencer.tip(snapshot).config
+        return self.sequencer.current_tip().config
 
     @contextmanager
     def administer(self, admin: str | None) -> Iterator[tuple[Commit, str]]:

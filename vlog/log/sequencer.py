@@ -60,6 +60,14 @@ class Sequencer:
             tip = self.last_tip = load_tip(snapshot, head, self._key, tip)
         return tip
 
+    def current_tip(self) -> Tip:
+        """The tip, unless it was rolled back: an older head has a valid MAC, and lacks later revocations."""
+        newest = _newest(self.signed_heads())
+        with self._store.read() as snapshot:
+            tip = self.tip(snapshot)
+            _check_extends(snapshot, tip.head, [newest] if newest else [])
+        return tip
+
     def signed_heads(self) -> list[Checkpoint]:
         """Heads known from outside the database. Read them first: then the database cannot be behind."""
         own = self._signed
@@ -82,6 +90,9 @@ class Sequencer:
         with self._turn:
             with self._store.write() as transaction:
                 signed = self.signed_heads()
+                if self._signed is None:  # The database's own signature binds too, if the files are lost.
+                    with suppress(EvidenceError):
+                        signed.append(self.stored_checkpoint(transaction))
                 before = self.tip(transaction)
                 self._vet(transaction, before.head, signed)
                 commit = Commit(transaction, before, self._clock())

@@ -24,6 +24,8 @@ def disclose_row(row: Row) -> Disclosure:
     """What a row says of itself, unchecked."""
     if type(row.salts) is not bytes or len(row.salts) != SEED_SIZE:
         raise EvidenceError(f"the salts of seq {row.entry.seq} are malformed")
+    if type(row.entry.logged_at_ms) is not int:
+        raise EvidenceError(f"seq {row.entry.seq} holds a value of the wrong type")
     return disclose(row.entry, derive_salts(row.salts))
 
 

@@ -17,6 +17,6 @@ class Store(Protocol):
         """
 
     def check_structure(self) -> None:
-        """Raise EvidenceError if an index disagrees with its table, which could hide rows from queries."""
+        """Raise EvidenceError if an index or a table's definition could hide rows from queries."""
 
     def close(self) -> None: ...

@@ -89,12 +89,13 @@ class Snapshot:
 
     def leaves(self, first: int, last: int) -> list[Leaf]:
         """The well-formed leaves from seq `first` through `last`."""
-        sql = "SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ? ORDER BY seq"
-        return [Leaf._make(values) for values in self.execute(sql, (first, last)) if type(values[2]) is bytes]
+        sql = """SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ?
+            AND typeof(logged_at_ms) = 'integer' AND typeof(commitment) = 'blob' ORDER BY seq"""
+        return list(map(Leaf._make, self.execute(sql, (first, last))))
 
     def nodes(self, level: int, position: int, count: int) -> list[bytes]:
         first = level << _LEVEL_SHIFT | position
-        sql = "SELECT hash FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id"
+        sql = "SELECT hash FROM nodes WHERE id BETWEEN ? AND ? AND typeof(hash) = 'blob' ORDER BY id"
         return [hashed for (hashed,) in self.execute(sql, (first, first + count - 1))]
 
     def count_nodes(self) -> int:
@@ -117,21 +118,25 @@ class Snapshot:
         values = [(tag, *_moment(time), source, seq) for source, seq, tag, time in keys]
         return self._first_sent("source = column4 AND source_seq = column5", values)
 
-    def _first_sent(self, match: str, values: Sequence[Sequence[object]]) -> list[int]:
+    def _first_sent(self, match: str, values: Sequence[tuple[object, ...]]) -> list[int]:
         # `+seq` keeps the planner from walking the table in seq order instead of using the index.
         sql = f"""SELECT seq FROM (SELECT (SELECT min(+seq) FROM blackbox WHERE {match}
                 AND retry_tag = column1 AND timestamp_ms BETWEEN column2 AND column3) AS seq
             FROM (VALUES {{}}) AS sent) AS found WHERE seq IS NOT NULL"""
-        return [seq for (seq,) in self._with_values(sql, values)]
+        return [seq for (seq,) in self._with_values(sql, list(set(values)))]
 
     def source_hashes(
         self, places: Sequence[tuple[str | None, int]]
     ) -> dict[tuple[str | None, int], str | None]:
         """The `source_hash` last recorded at each place (source, source seq) that the log has seen."""
-        sql = """SELECT source, source_seq, source_hash FROM blackbox WHERE seq IN (
+        sql = """SELECT source, source_seq, CAST(source_hash AS BLOB) FROM blackbox WHERE seq IN (
             SELECT (SELECT max(+seq) FROM blackbox WHERE source = column1 AND source_seq = column2)
             FROM (VALUES {}) AS places)"""
-        return {(source, seq): hashed for source, seq, hashed in self._with_values(sql, places)}
+        # Read as bytes, so that a damaged row cannot keep the next one out of the log.
+        return {
+            (source, seq): None if hashed is None else hashed.decode(errors="replace")
+            for source, seq, hashed in self._with_values(sql, places)
+        }
 
     def _with_values(self, sql: str, values: Sequence[Sequence[object]]) -> list[Any]:
         """Run `sql` with many rows in place of its `{}`.

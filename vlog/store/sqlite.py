@@ -15,6 +15,7 @@ from vlog.store.sqlite_schema import APPLICATION_ID, SCHEMA, VERSION
 
 _BUSY_TIMEOUT_MS = 5000
 _IDLE_READERS = 4
+_TABLES = "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
 # secure_delete is on from the first write: page splits would otherwise leave stray copies of content.
 _WRITER_SETUP = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864"""
@@ -91,6 +92,8 @@ class SQLiteStore:
         except apsw.Error as error:
             raise _translate(error) from None
         connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+        # The triggers are for other programs. One that was planted could swallow an insert or a head.
+        connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
         _execute(connection, setup)
         return connection
 
@@ -130,7 +133,12 @@ class SQLiteStore:
             raise UnavailableError("log.db was moved or replaced while it was open; restart vlog")
 
     def check_structure(self) -> None:
+        with closing(apsw.Connection(":memory:")) as model:
+            _execute(model, SCHEMA)
+            expected = set(_execute(model, _TABLES))
         with self.read() as snapshot:
+            if changed := expected - set(snapshot.execute(_TABLES, ())):
+                raise EvidenceError(f"the table {min(changed)[0]} has been redefined")
             [(verdict,)] = snapshot.execute("PRAGMA integrity_check(1)", ())
         if verdict != "ok":
             raise EvidenceError(f"the database is damaged: {verdict}")
