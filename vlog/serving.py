@@ -22,9 +22,8 @@ _MAX_URL_BYTES = 64 << 10
 
 _http_logger = logging.getLogger("vlog.http")
 # aiohttp reports a malformed request by quoting its bytes, which may hold a token or content.
-_http_logger.addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
-)
+_MALFORMED = (HttpProcessingError, web.RequestPayloadError)
+_http_logger.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _MALFORMED)))
 
 
 class Listener:
@@ -69,8 +68,10 @@ async def body_chunks(request: web.Request, limit: int, limit_name: str) -> Asyn
                 async with asyncio.timeout(_BODY_IDLE_SECONDS):
                     chunk = await request.content.readany()
         except TimeoutError:
-            raise web.HTTPRequestTimeout from None
-        except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+            raise web.HTTPRequestTimeout(
+                text=f"no byte of the body came for {_BODY_IDLE_SECONDS} s"
+            ) from None
+        except (ConnectionError, ssl.SSLError, *_MALFORMED):
             raise InputError("the request's body was cut short or badly framed") from None
         if (size := size + len(chunk)) <= limit:
             yield chunk

@@ -15,9 +15,12 @@ _INLINE_BYTES = 16 << 10  # Below this, handing over to a thread costs more than
 
 
 def _drafts(body: bytes, submitter: str) -> list[Draft]:
-    if not body or body.isspace():
+    if body.startswith(b"\x1f\x8b"):
+        raise InputError("the request's body is compressed; send it with `Content-Encoding: gzip`")
+    text = decode_text(body)
+    if not text or text.isspace():
         raise InputError("the request's body is empty; send a JSON object, an array, or JSON Lines")
-    return make_drafts(read_values(decode_text(body)), submitter)
+    return make_drafts(read_values(text), submitter)
 
 
 def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
@@ -41,5 +44,5 @@ async def append(request: web.Request) -> web.Response:
             drafts = await call.host.parsers.run(_drafts, body, call.token_name)
         appended = await call.hosted.submit(Submission(drafts, call.token_digest))
         if with_proofs:
-            return await call.host.lookups.run(_receipt, call.log, appended, True)
+            return await call.host.receipts.run(_receipt, call.log, appended, True)
         return _receipt(call.log, appended, False)

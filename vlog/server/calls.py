@@ -55,7 +55,8 @@ async def _token_name(host: Host, log: Log, digest: str, scope: str) -> str:
     if scope == "append" and (tip := log.sequencer.last_tip):
         with suppress(TokenError):
             return tip.config.authorize(digest, scope).name
-    return (await host.lookups.run(log.config)).authorize(digest, scope).name
+    workers = host.receipts if scope == "append" else host.lookups
+    return (await workers.run(log.config)).authorize(digest, scope).name
 
 
 def _check_parameters(request: web.Request, allowed: Collection[str]) -> None:

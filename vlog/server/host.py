@@ -80,6 +80,7 @@ class Host:
     def __init__(self, directory: Path, default_log: str) -> None:
         self.commits = Workers("commit", 4)
         self.parsers = Workers("parse", 1)
+        self.receipts = Workers("receipt", 4)  # What an append reads: its log, token and proofs.
         self.lookups = Workers("lookup", 4)
         self.queries = Workers("query", 4)
         self.queued_bytes = 0
@@ -93,7 +94,7 @@ class Host:
         if name not in self._logs:
             async with self._opening:
                 if name not in self._logs:
-                    self._logs[name] = HostedLog(await self.lookups.run(self._open, name), self.commits)
+                    self._logs[name] = HostedLog(await self.receipts.run(self._open, name), self.commits)
         return self._logs[name]
 
     def _open(self, name: str) -> Log:
@@ -106,7 +107,7 @@ class Host:
         return Log(folder)
 
     async def close(self, _: web.Application) -> None:
-        for workers in (self.parsers, self.lookups, self.queries):
+        for workers in (self.parsers, self.receipts, self.lookups, self.queries):
             await self.commits.run(workers.pool.shutdown)
         for hosted in self._logs.values():
             await hosted.close()

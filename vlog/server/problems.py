@@ -9,8 +9,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vlog.errors import PROBLEM_PREFIX, EvidenceError, UnavailableError, VlogError
+from vlog.server import public
 
 logger = logging.getLogger(__name__)
+_PUBLIC = {route.handler for route in public.routes if isinstance(route, web.RouteDef)}
 
 
 def _problem(status: int, kind: str, detail: str, headers: dict[str, str] | None = None) -> web.Response:
@@ -24,10 +26,17 @@ def _problem(status: int, kind: str, detail: str, headers: dict[str, str] | None
     if status == 401:
         response.headers["WWW-Authenticate"] = 'Bearer realm="vlog"'
     if status == 503:
-        response.headers["Retry-After"] = str(
-            random.randint(1, 3)
-        )  # Spread out, so senders do not return as one.
+        # Spread out, so that senders do not return as one.
+        response.headers["Retry-After"] = str(random.randint(1, 3))
     return response
+
+
+def _cause(request: web.Request, error: web.HTTPException) -> str:
+    if isinstance(error, web.HTTPMethodNotAllowed):
+        return f"this route takes {', '.join(sorted(error.allowed_methods))}, not {request.method}"
+    if error is request.match_info.http_exception:
+        return f"there is no route {request.path[:80]!r}"
+    return error.text or error.reason
 
 
 @web.middleware
@@ -40,7 +49,7 @@ async def answer_with_problems(request: web.Request, handler: Handler) -> web.St
         response = _problem(error.http_status, PROBLEM_PREFIX + error.problem, str(error))
     except web.HTTPException as error:
         allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
-        response = _problem(error.status, "about:blank", error.text or error.reason, allow)
+        response = _problem(error.status, "about:blank", _cause(request, error), allow)
     except OSError as error:
         logger.error("The log's files could not be used: %s", error)
         detail = f"the log's files could not be used: {error.strerror}"
@@ -50,4 +59,6 @@ async def answer_with_problems(request: web.Request, handler: Handler) -> web.St
         response = _problem(500, "about:blank", "a fault in vlog; the server's output has the details")
     response.headers.setdefault("Cache-Control", "no-store")
     response.headers["X-Content-Type-Options"] = "nosniff"
+    if request.match_info.handler in _PUBLIC:  # Errors too: a page must be able to see that a tile is absent.
+        response.headers["Access-Control-Allow-Origin"] = "*"
     return response

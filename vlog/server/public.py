@@ -11,15 +11,10 @@ from vlog.tlog.tiles import parse_tile_path
 routes = web.RouteTableDef()
 
 
-def _for_anyone(response: web.Response) -> web.Response:
-    response.headers["Access-Control-Allow-Origin"] = "*"
-    return response
-
-
 @routes.get("/checkpoint")
 async def get_checkpoint(request: web.Request) -> web.Response:
     call = await admit(request, None, request.query)  # Clients add parameters to get past caches.
-    return _for_anyone(text_answer((await call.host.lookups.run(call.log.checkpoint)).encode()))
+    return text_answer((await call.host.lookups.run(call.log.checkpoint)).encode())
 
 
 @routes.get("/tile/{path:.+}")
@@ -36,7 +31,7 @@ async def get_tile(request: web.Request) -> web.Response:
     )
     if tile.level is None and "gzip" in request.headers.get("Accept-Encoding", ""):
         response.enable_compression(web.ContentCoding.gzip)
-    return _for_anyone(response)
+    return response
 
 
 @routes.get("/v1/proof/inclusion")
@@ -44,7 +39,7 @@ async def prove_inclusion(request: web.Request) -> web.Response:
     call = await admit(request, None, ["seq", "size"])
     seq = call.required_integer("seq")
     size, hashes = await call.host.lookups.run(call.log.inclusion_proof, seq, call.integer("size"))
-    return _for_anyone(json_answer({"seq": seq, "size": size, "hashes": list(map(encode_base64, hashes))}))
+    return json_answer({"seq": seq, "size": size, "hashes": list(map(encode_base64, hashes))})
 
 
 @routes.get("/v1/proof/consistency")
@@ -52,13 +47,13 @@ async def prove_consistency(request: web.Request) -> web.Response:
     call = await admit(request, None, ["from", "to"])
     old = call.required_integer("from")
     new, hashes = await call.host.lookups.run(call.log.consistency_proof, old, call.integer("to"))
-    return _for_anyone(json_answer({"from": old, "to": new, "hashes": list(map(encode_base64, hashes))}))
+    return json_answer({"from": old, "to": new, "hashes": list(map(encode_base64, hashes))})
 
 
 @routes.get("/v1/key")
 async def get_key(request: web.Request) -> web.Response:
     call = await admit(request, None)
-    return _for_anyone(json_answer(describe_key(await call.host.lookups.run(call.log.key))))
+    return json_answer(describe_key(await call.host.lookups.run(call.log.key)))
 
 
 @routes.get("/healthz")

@@ -1,0 +1,470 @@
+openapi: 3.1.0
+info:
+  title: vlog
+  version: "1"
+  description: A signed, verifiable audit log. api.md explains tokens, retries, paging and limits; format.md the entry.
+servers:
+  - url: http://127.0.0.1:6962
+    description: The default log
+  - url: http://127.0.0.1:6962/logs/{log}
+    description: Any log of the data folder
+    variables: {log: {default: default}}
+paths:
+  /v1/entries:
+    post:
+      operationId: append
+      summary: Append entries, all or none
+      security: [{token: [append]}]
+      parameters:
+        - {name: proof, in: query, description: Add each entry's proof, schema: {type: boolean, default: false}}
+        - {name: Content-Encoding, in: header, schema: {enum: [identity, gzip]}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: "#/components/schemas/SentEntry"
+                - {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/SentEntry"}}
+          application/x-ndjson:
+            schema: {type: string, description: One SentEntry a line}
+      responses:
+        "200":
+          description: The entries are on disk, under a signed head
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listEntries
+      summary: List the entries that match every filter
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/submitter"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/source_seq"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/logged_since"
+        - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - {name: order, in: query, description: By seq, schema: {enum: [desc, asc], default: desc}}
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/EntryPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/entries/{seq}:
+    get:
+      operationId: getEntry
+      summary: One entry, as stored
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/seq"
+      responses:
+        "200":
+          description: The entry
+          content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/entries/{seq}/proof:
+    get:
+      operationId: getProof
+      summary: Prove one entry under the newest signed head
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/seq"
+        - name: hide
+          in: query
+          description: Parts to withhold. Hiding action, args or result hides chain too
+          explode: false
+          schema: {type: array, items: {enum: [action, context, subject, args, result, details, chain]}}
+      responses:
+        "200":
+          description: A C2SP tlog-proof
+          content: {text/plain: {schema: {$ref: "#/components/schemas/Proof"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions:
+    get:
+      operationId: listSessions
+      summary: The sessions of the matching entries, most recently active first
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/submitter"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/source_seq"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/logged_since"
+        - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/disclosures:
+    get:
+      operationId: listDisclosures
+      summary: Disclosures and stored leaves, for a remote audit
+      description: At most 1,000 a request, and fewer when they are large. Go on after the last one received.
+      security: [{token: [read]}]
+      parameters:
+        - {name: first, in: query, required: true, schema: {type: integer, minimum: 1}}
+        - {name: last, in: query, required: true, description: Included, schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: The records, by seq
+          content: {application/json: {schema: {$ref: "#/components/schemas/Records"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /checkpoint:
+    get:
+      operationId: getCheckpoint
+      summary: The newest signed head
+      security: []
+      responses:
+        "200":
+          description: A C2SP tlog-checkpoint
+          content: {text/plain: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /tile/{path}:
+    get:
+      operationId: getTile
+      summary: A C2SP tlog-tiles tile of hashes, or an entry bundle of leaves
+      security: []
+      parameters:
+        - name: path
+          in: path
+          required: true
+          description: Its slashes are sent as they are
+          schema: {type: string, examples: [0/000, 1/x001/234.p/5, entries/000]}
+      responses:
+        "200":
+          description: Immutable
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/proof/inclusion:
+    get:
+      operationId: proveInclusion
+      summary: The RFC 6962 audit path of leaf seq - 1
+      security: []
+      parameters:
+        - {name: seq, in: query, required: true, schema: {type: integer, minimum: 1}}
+        - {name: size, in: query, description: By default the newest, schema: {type: integer, minimum: 1}}
+      responses:
+        "200":
+          description: The path, from the leaf upwards
+          content: {application/json: {schema: {$ref: "#/components/schemas/Inclusion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/proof/consistency:
+    get:
+      operationId: proveConsistency
+      summary: The RFC 6962 consistency proof between two tree sizes
+      security: []
+      parameters:
+        - {name: from, in: query, required: true, schema: {type: integer, minimum: 0}}
+        - {name: to, in: query, description: By default the newest, schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: The proof
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consistency"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/key:
+    get:
+      operationId: getKey
+      summary: The key that the server claims. Take the key to trust from elsewhere
+      security: []
+      responses:
+        "200":
+          description: The key
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the database is readable and extends the newest signed head
+      security: []
+      responses:
+        "200":
+          description: It does
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens:
+    get:
+      operationId: listTokens
+      summary: Every token, revoked ones included
+      security: [{token: [admin]}]
+      responses:
+        "200":
+          description: The tokens, without their secrets
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tokens"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createToken
+      summary: Create a token
+      security: [{token: [admin]}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TokenOrder"}}}
+      responses:
+        "201":
+          description: The secret is shown only here
+          content: {application/json: {schema: {$ref: "#/components/schemas/NewToken"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens/{name}:
+    delete:
+      operationId: revokeToken
+      summary: Revoke a token
+      security: [{token: [admin]}]
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: Revoked, by the log event at seq
+          content: {application/json: {schema: {$ref: "#/components/schemas/Revoked"}}}
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  responses:
+    Problem:
+      description: An RFC 9457 problem document
+      headers:
+        Retry-After: {description: "Seconds to wait, with every 503", schema: {type: integer}}
+        WWW-Authenticate: {description: With every 401, schema: {type: string}}
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+  parameters:
+    seq: {name: seq, in: path, required: true, schema: {type: integer, minimum: 1}}
+    agent: {name: agent, in: query, description: "Part of agent_name, ignoring ASCII case", schema: {type: string}}
+    tool: {name: tool, in: query, description: "Part of tool_name, ignoring ASCII case", schema: {type: string}}
+    outcome: {name: outcome, in: query, schema: {type: string}}
+    session: {name: session, in: query, schema: {type: string}}
+    trace: {name: trace, in: query, schema: {type: string}}
+    run: {name: run, in: query, schema: {type: string}}
+    kind: {name: kind, in: query, schema: {$ref: "#/components/schemas/Kind"}}
+    submitter: {name: submitter, in: query, schema: {type: string}}
+    source: {name: source, in: query, schema: {type: string}}
+    source_seq: {name: source_seq, in: query, schema: {type: integer, minimum: 0}}
+    since: {name: since, in: query, description: "On timestamp_ms, included", schema: {$ref: "#/components/schemas/Time"}}
+    until: {name: until, in: query, description: "On timestamp_ms, excluded", schema: {$ref: "#/components/schemas/Time"}}
+    logged_since: {name: logged_since, in: query, description: "On logged_at_ms, included", schema: {$ref: "#/components/schemas/Time"}}
+    logged_until: {name: logged_until, in: query, description: "On logged_at_ms, excluded", schema: {$ref: "#/components/schemas/Time"}}
+    cursor: {name: cursor, in: query, description: The previous page's next, schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+  schemas:
+    Time:
+      type: string
+      description: A date, an ISO 8601 time (UTC by default), an age, or 12 to 16 digits of milliseconds since 1970
+      examples: ["2026-03-01", "2026-03-01T14:30:00Z", 7d]
+    Kind: {enum: [tool_call, model_call, run_start, run_end, flow_task, interaction, state_change, log_event]}
+    Count: {type: integer, minimum: 0, maximum: 9007199254740991}
+    CountOrNull: {type: [integer, "null"], minimum: 0, maximum: 9007199254740991}
+    Digest: {type: string, pattern: "^[0-9a-f]{64}$"}
+    DigestOrNull: {type: [string, "null"], pattern: "^[0-9a-f]{64}$"}
+    Hashes: {type: array, items: {type: string, pattern: "^[A-Za-z0-9+/]{43}=$"}}
+    Checkpoint: {type: string, pattern: "^\\S+\\n[0-9]+\\n\\S{44}\\n\\n"}
+    Proof: {type: string, pattern: "^c2sp\\.org/tlog-proof@v1\\n"}
+    Scopes: {type: array, minItems: 1, items: {enum: [append, read, admin]}}
+    SentEntry:
+      type: object
+      additionalProperties: false
+      required: [tool_name, outcome]
+      properties:
+        tool_name: {type: string}
+        outcome: {type: string}
+        kind: {enum: [tool_call, model_call, run_start, run_end, flow_task, interaction, state_change, null]}
+        timestamp_ms: {$ref: "#/components/schemas/CountOrNull"}
+        agent_name: {type: [string, "null"]}
+        id: {type: [string, "null"], description: "The retry key, at most 256 bytes"}
+        agent_permissions: {type: [string, "null"]}
+        session_id: {type: [string, "null"]}
+        run_id: {type: [string, "null"]}
+        trace_id: {type: [string, "null"]}
+        duration_us: {$ref: "#/components/schemas/CountOrNull"}
+        ifc_label: {type: [string, "null"]}
+        source: {type: [string, "null"]}
+        source_seq: {$ref: "#/components/schemas/CountOrNull"}
+        source_prev_hash: {type: [string, "null"]}
+        source_hash: {type: [string, "null"]}
+        obo_sub: {type: [string, "null"]}
+        act_chain: {description: Any JSON value}
+        tool_args: {description: Any JSON value}
+        tool_args_size: {$ref: "#/components/schemas/CountOrNull"}
+        tool_args_sha256: {$ref: "#/components/schemas/DigestOrNull"}
+        tool_result: {description: Any JSON value}
+        tool_result_size: {$ref: "#/components/schemas/CountOrNull"}
+        tool_result_sha256: {$ref: "#/components/schemas/DigestOrNull"}
+        details: {type: [object, "null"]}
+        agent_perms: {type: [string, "null"], description: Another name for agent_permissions}
+        seq: {type: [integer, "null"], description: Another name for source_seq}
+        prev_hash: {type: [string, "null"], description: Another name for source_prev_hash}
+        hash: {type: [string, "null"], description: Another name for source_hash}
+    Entry:
+      type: object
+      required: [seq, logged_at_ms, kind, timestamp_ms, submitter, agent_name, tool_name, outcome, id,
+        agent_permissions, session_id, run_id, trace_id, duration_us, ifc_label, source, source_seq,
+        source_check, obo_sub, act_chain, tool_args, tool_args_size, tool_args_sha256, tool_result,
+        tool_result_size, tool_result_sha256, details, prev_hash, hash, source_prev_hash, source_hash]
+      properties:
+        seq: {$ref: "#/components/schemas/Count"}
+        logged_at_ms: {$ref: "#/components/schemas/Count"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        timestamp_ms: {$ref: "#/components/schemas/Count"}
+        submitter: {type: string}
+        agent_name: {type: string}
+        tool_name: {type: string}
+        outcome: {type: string}
+        id: {type: [string, "null"]}
+        agent_permissions: {type: string}
+        session_id: {type: string}
+        run_id: {type: [string, "null"]}
+        trace_id: {type: [string, "null"]}
+        duration_us: {$ref: "#/components/schemas/Count"}
+        ifc_label: {type: string}
+        source: {type: [string, "null"]}
+        source_seq: {$ref: "#/components/schemas/CountOrNull"}
+        source_check: {enum: [ok, gap, bad_link, bad_hash, rewritten, null]}
+        obo_sub: {type: [string, "null"]}
+        act_chain: {type: [string, "null"]}
+        tool_args: {type: string}
+        tool_args_size: {$ref: "#/components/schemas/CountOrNull"}
+        tool_args_sha256: {$ref: "#/components/schemas/DigestOrNull"}
+        tool_result: {type: string}
+        tool_result_size: {$ref: "#/components/schemas/CountOrNull"}
+        tool_result_sha256: {$ref: "#/components/schemas/DigestOrNull"}
+        details: {type: [object, "null"]}
+        prev_hash: {$ref: "#/components/schemas/Digest"}
+        hash: {$ref: "#/components/schemas/Digest"}
+        source_prev_hash: {type: [string, "null"]}
+        source_hash: {type: [string, "null"]}
+    EntryPage:
+      type: object
+      required: [entries, next]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        next: {type: [string, "null"]}
+    Placement:
+      type: object
+      required: [seq, hash, duplicate]
+      properties:
+        seq: {$ref: "#/components/schemas/Count"}
+        hash: {$ref: "#/components/schemas/DigestOrNull"}
+        duplicate: {type: boolean}
+        source_check: {enum: [ok, gap, bad_link, bad_hash, rewritten]}
+        proof: {$ref: "#/components/schemas/Proof"}
+    Receipt:
+      type: object
+      required: [checkpoint, entries]
+      properties:
+        checkpoint: {$ref: "#/components/schemas/Checkpoint"}
+        entries: {type: array, items: {$ref: "#/components/schemas/Placement"}}
+    Session:
+      type: object
+      required: [session_id, entries, first_ms, last_ms, first_seq, last_seq, agent_name]
+      properties:
+        session_id: {type: string}
+        entries: {$ref: "#/components/schemas/Count"}
+        first_ms: {$ref: "#/components/schemas/Count"}
+        last_ms: {$ref: "#/components/schemas/Count"}
+        first_seq: {$ref: "#/components/schemas/Count"}
+        last_seq: {$ref: "#/components/schemas/Count"}
+        agent_name: {type: string}
+    SessionPage:
+      type: object
+      required: [sessions, next]
+      properties:
+        sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+        next: {type: [string, "null"]}
+    Record:
+      type: object
+      required: [disclosure, leaf]
+      properties:
+        disclosure: {type: string}
+        leaf: {type: [string, "null"]}
+    Records:
+      type: object
+      required: [records]
+      properties:
+        records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+    Inclusion:
+      type: object
+      required: [seq, size, hashes]
+      properties:
+        seq: {$ref: "#/components/schemas/Count"}
+        size: {$ref: "#/components/schemas/Count"}
+        hashes: {$ref: "#/components/schemas/Hashes"}
+    Consistency:
+      type: object
+      required: [from, to, hashes]
+      properties:
+        from: {$ref: "#/components/schemas/Count"}
+        to: {$ref: "#/components/schemas/Count"}
+        hashes: {$ref: "#/components/schemas/Hashes"}
+    Key:
+      type: object
+      required: [origin, vkey, did]
+      properties:
+        origin: {type: string}
+        vkey: {type: string}
+        did: {type: string}
+    Health:
+      type: object
+      required: [status, size]
+      properties:
+        status: {const: ok}
+        size: {$ref: "#/components/schemas/Count"}
+    Token:
+      type: object
+      required: [name, scopes, created_seq, created_at_ms, revoked_seq]
+      properties:
+        name: {type: string}
+        scopes: {$ref: "#/components/schemas/Scopes"}
+        created_seq: {$ref: "#/components/schemas/Count"}
+        created_at_ms: {$ref: "#/components/schemas/Count"}
+        revoked_seq: {$ref: "#/components/schemas/CountOrNull"}
+    Tokens:
+      type: object
+      required: [tokens]
+      properties:
+        tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}
+    TokenOrder:
+      type: object
+      additionalProperties: false
+      required: [name, scopes]
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$"}
+        scopes: {$ref: "#/components/schemas/Scopes"}
+    NewToken:
+      type: object
+      required: [name, scopes, token]
+      properties:
+        name: {type: string}
+        scopes: {$ref: "#/components/schemas/Scopes"}
+        token: {type: string}
+    Revoked:
+      type: object
+      required: [name, seq]
+      properties:
+        name: {type: string}
+        seq: {$ref: "#/components/schemas/Count"}
+    Problem:
+      type: object
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string, pattern: "^(urn:vlog:problem:[a-z-]+|about:blank)$"}
+        title: {type: string}
+        status: {type: integer, minimum: 400, maximum: 599}
+        detail: {type: string}

@@ -1,0 +1,113 @@
+"""A running server whose every answer is checked against specs/openapi.yaml."""
+
+import http.client
+import json
+import re
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+import httpx2
+import yaml
+from jsonschema import Draft202012Validator
+
+from tests.support.processes import call
+
+SPECS = Path(__file__).parents[2] / "specs"
+SPEC = yaml.safe_load((SPECS / "openapi.yaml").read_text())
+OPERATIONS = {(verb.upper(), path): op for path, item in SPEC["paths"].items() for verb, op in item.items()}
+# A request that succeeds on each route, once the log has a token named `spare`.
+EXAMPLES = {key: (key[1], None) for key in OPERATIONS} | {
+    ("POST", "/v1/entries"): ("/v1/entries?proof=true", call(session_id="s", details={"a": 1})),
+    ("GET", "/v1/entries/{seq}"): ("/v1/entries/1", None),
+    ("GET", "/v1/entries/{seq}/proof"): ("/v1/entries/1/proof", None),
+    ("GET", "/v1/disclosures"): ("/v1/disclosures?first=1&last=9", None),
+    ("GET", "/tile/{path}"): ("/tile/entries/000.p/2", None),
+    ("GET", "/v1/proof/inclusion"): ("/v1/proof/inclusion?seq=1", None),
+    ("GET", "/v1/proof/consistency"): ("/v1/proof/consistency?from=1", None),
+    ("POST", "/v1/tokens"): ("/v1/tokens", {"name": "new", "scopes": ["read"]}),
+    ("DELETE", "/v1/tokens/{name}"): ("/v1/tokens/spare", None),
+}
+# The document leaves room for new fields in answers; the tests allow none that it does not name.
+_CLOSED = {
+    name: {**schema, "additionalProperties": False} for name, schema in SPEC["components"]["schemas"].items()
+}
+
+
+def check_answer(response):
+    response.read()
+    assert response.status_code != 500, response.text
+    described = SPEC["components"]["responses"]["Problem"]
+    if response.is_success:
+        path = re.sub("^/logs/[^/]+", "", response.request.url.path)
+        [described] = [
+            operation["responses"][str(response.status_code)]
+            for (method, template), operation in OPERATIONS.items()
+            if method == response.request.method
+            and re.fullmatch(re.sub("{.*?}", "[^/]+", template.replace("{path}", ".+")), path)
+        ]
+    media_type = response.headers["Content-Type"].partition(";")[0]
+    if schema := described["content"][media_type].get("schema"):
+        value = response.json() if media_type.endswith("json") else response.text
+        Draft202012Validator({**schema, "components": {"schemas": _CLOSED}}).validate(value)
+
+
+def refused(response, status, kind, cause=""):
+    problem = response.json()
+    assert (response.status_code, problem["status"]) == (status, status), problem
+    assert problem["type"] == (f"urn:vlog:problem:{kind}" if kind else "about:blank")
+    assert cause in problem["detail"]
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+class Server:
+    """Seq 1 is the creation of `token`, which is named gw and has every scope."""
+
+    def __init__(self, vlog, *arguments):
+        vlog("init")
+        self.vlog, self.token = vlog, vlog.token()
+        self.process = vlog.serve(*arguments)
+        self.http = self.process.http(self.token, event_hooks={"response": [check_answer]})
+        self.anyone = self.process.http(event_hooks={"response": [check_answer]})
+        self.vkey = self.anyone.get("/v1/key").json()["vkey"]
+
+    def close(self):
+        self.http.close()
+        self.anyone.close()
+
+    def size(self):
+        return self.anyone.get("/healthz").json()["size"]
+
+    def append(self, entries, **parameters):
+        return self.http.post("/v1/entries", json=entries, params=parameters).raise_for_status().json()
+
+    def new_token(self, name, *scopes):
+        return self.http.post("/v1/tokens", json={"name": name, "scopes": scopes}).json()["token"]
+
+    def connect(self):
+        url = httpx2.URL(self.process.url)
+        connection = http.client.HTTPConnection(url.host, url.port, timeout=60)
+        connection.connect()
+        return connection
+
+    def begin_append(self, sent, length=None, path="/v1/entries"):
+        """Send the headers and some of a body; `answer` reads the response."""
+        connection = self.connect()
+        framing = {"Content-Length": len(sent) if length is None else length}
+        connection.request("POST", path, sent, bearer(self.token) | framing)
+        return connection
+
+    @contextmanager
+    def database(self):
+        with closing(apsw.Connection(str(self.vlog.folder / "log.db"))) as connection:
+            connection.set_busy_timeout(5000)
+            yield connection
+
+
+def answer(connection):
+    with closing(connection):
+        response = connection.getresponse()
+        return response.status, json.load(response)
