@@ -84,6 +84,10 @@ paths:
           description: Parts to withhold. Hiding action, args or result hides chain too
           explode: false
           schema: {type: array, items: {enum: [action, context, subject, args, result, details, chain]}}
+        - name: witnessed
+          in: query
+          description: Under the newest head that met the quorum; 503 until one covers the entry
+          schema: {type: boolean, default: false}
       responses:
         "200":
           description: A C2SP tlog-proof
@@ -134,6 +138,16 @@ paths:
     get:
       operationId: getCheckpoint
       summary: The newest signed head
+      security: []
+      responses:
+        "200":
+          description: A C2SP tlog-checkpoint
+          content: {text/plain: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /checkpoint/witnessed:
+    get:
+      operationId: getWitnessedCheckpoint
+      summary: The newest head that met the policy's quorum, with its cosignatures
       security: []
       responses:
         "200":
@@ -415,11 +429,21 @@ components:
         hashes: {$ref: "#/components/schemas/Hashes"}
     Key:
       type: object
-      required: [origin, vkey, did]
+      required: [origin, vkey, did, keys, successions]
       properties:
         origin: {type: string}
         vkey: {type: string}
         did: {type: string}
+        keys:
+          type: array
+          items:
+            type: object
+            required: [vkey, since_seq, retired_seq]
+            properties:
+              vkey: {type: string}
+              since_seq: {$ref: "#/components/schemas/Count"}
+              retired_seq: {$ref: "#/components/schemas/CountOrNull"}
+        successions: {type: array, items: {type: string, description: A note signed by a key and its successor}}
     Health:
       type: object
       required: [status, size]

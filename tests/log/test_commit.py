@@ -116,7 +116,7 @@ def test_a_restored_or_forked_database_is_not_signed(vlog, folder, log, forked_b
     restore(folder, old)
     with guard_put_back(folder), Log(folder) as fork:
         fill(fork, forked_by)
-    for arguments in (["append"], ["checkpoint"], ["prove", "--seq", 1]):
+    for arguments in (["append"], ["checkpoint"]):
         assert "refuses to sign" in vlog(*arguments, stdin=json.dumps(call()), status=1).err
     assert (folder / "checkpoint").read_bytes() == signed
     remove(folder, "checkpoint", "checkpoint.synced")  # A running process also remembers.

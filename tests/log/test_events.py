@@ -6,8 +6,9 @@ from tests.log.tamper import edit, fill, restore, save
 from tests.support.processes import call
 from vlog.entry.schema import make_drafts
 from vlog.entry.tokens import token_digest
-from vlog.errors import EvidenceError, RollbackError, TokenError
-from vlog.log.log import Log, Submission
+from vlog.errors import EvidenceError, TokenError
+from vlog.log.appending import Submission
+from vlog.log.log import Log
 
 
 @pytest.fixture
@@ -74,6 +75,6 @@ def test_a_rollback_does_not_revive_a_token(vlog, folder, log, secret):
         assert http.get("/v1/entries").status_code == 200
         log.revoke_token("gw")
         restore(folder, old)
-        assert http.get("/v1/entries").json()["type"].endswith("rolled-back")
-    with Log(folder) as fresh, pytest.raises(RollbackError):
+        assert http.get("/v1/entries").json()["type"].endswith("bad-token")
+    with Log(folder) as fresh, pytest.raises(TokenError):
         authorize(fresh, secret)

@@ -8,7 +8,7 @@ from tests.log.tamper import NOT_UTF8, append, counted_steps, edit, fill
 from tests.support.processes import call
 from vlog.entry.schema import make_drafts
 from vlog.errors import EvidenceError
-from vlog.log.log import Submission
+from vlog.log.appending import Submission
 
 
 def placed(log, *entries, by="local"):

@@ -26,7 +26,7 @@ def test_it_lists_the_fields_that_can_be_sent():
 
 def test_it_lists_the_parameters_that_each_route_takes(common):
     for (method, path), operation in OPERATIONS.items():
-        if path in ("/checkpoint", "/tile/{path}"):
+        if path in ("/checkpoint", "/checkpoint/witnessed", "/tile/{path}"):
             continue
         named = [
             SPEC["components"]["parameters"][item["$ref"].split("/")[-1]] if "$ref" in item else item

@@ -24,13 +24,13 @@ from vlog import verify_proof
 STUCK_READS = """
 import os, threading
 from vlog.cli import main
-from vlog.log import reads
+from vlog.log import listing, proving
 
 def stick(*_):
     os.write(1, b"stuck\\n")
     threading.Event().wait()
 
-reads.read_page = reads.read_tile = stick
+listing.read_page = proving.read_tile = stick
 main()
 """
 

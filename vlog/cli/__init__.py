@@ -23,6 +23,8 @@ _COMMANDS = {
     "consistency": "prove:consistency",
     "prove": "prove:prove",
     "verify": "verify:verify",
+    "backup": "restore:backup",
+    "successor": "restore:successor",
 }
 
 

@@ -71,7 +71,9 @@ def _pages(log: "Log | RemoteLog", query: Query, limit: int, follow: bool) -> It
 @click.option("--detail", is_flag=True, help="Show args, result and the other fields.")
 @click.option("--follow", is_flag=True, help="Go on showing new entries.")
 @click.option("--verify", is_flag=True, help="Recompute the chain, the tree and the signature.")
-@click.option("--vkey", help="With --verify: the key to trust. Default: the folder's own.")
+@click.option(
+    "--vkey", "vkeys", multiple=True, help="With --verify: the key to trust. Default: the folder's own."
+)
 @click.option(
     "--checkpoint", "saved", type=existing_file, multiple=True, help="With --verify: a head to extend."
 )
@@ -84,7 +86,7 @@ def audit(
     detail: bool,
     follow: bool,
     verify: bool,
-    vkey: str | None,
+    vkeys: tuple[str, ...],
     saved: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -94,9 +96,9 @@ def audit(
             raise InputError("--verify checks the whole log, so it takes no filter and no --follow")
         from vlog.cli.audit_verify import verify_log
 
-        verify_log(target, vkey, saved, as_json)
+        verify_log(target, vkeys, saved, as_json)
         return
-    if vkey is not None or saved:
+    if vkeys or saved:
         raise InputError("--vkey and --checkpoint go with --verify; a listing verifies nothing")
     table = entry_table()
     count = 0

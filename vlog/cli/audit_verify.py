@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from vlog.cli.output import progress_bar, say, show, show_json
 from vlog.cli.target import Target
-from vlog.cli.trust import read_checkpoint
-from vlog.entry.proof import trust_from
+from vlog.cli.trust import read_checkpoint, trusted_keys
 from vlog.errors import EvidenceError
 from vlog.log.audit import audit_folder, audit_served
 from vlog.log.auditor import AuditError, count_entries
@@ -15,19 +15,21 @@ from vlog.log.log import Log
 from vlog.tlog.checkpoint import Checkpoint
 
 
-def _audit(target: Target, vkey: str | None, saved: list[Checkpoint]) -> Checkpoint:
+def _audit(target: Target, vkeys: Sequence[str], saved: list[Checkpoint]) -> Checkpoint:
     with target.open() as log, progress_bar("Verifying") as advance:
         if not isinstance(log, Log):
-            return audit_served(log, trust_from(vkey, None).log_keys, saved, advance)
-        if vkey is not None:
-            return audit_folder(log, trust_from(vkey, None).log_keys, saved, advance)
+            return audit_served(log, trusted_keys(vkeys), saved, advance)
+        if vkeys:
+            return audit_folder(log, trusted_keys(vkeys), saved, advance)
         say(f"Using the folder's own key, {log.key().label}. Only --vkey shows whose log this is.")
-        return audit_folder(log, log.sequencer.keys, saved, advance)
+        with suppress(EvidenceError):  # The audit will say what is wrong.
+            log.config()
+        return audit_folder(log, log.sequencer.known_keys(), saved, advance)
 
 
-def verify_log(target: Target, vkey: str | None, saved: Sequence[Path], as_json: bool) -> None:
+def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path], as_json: bool) -> None:
     try:
-        checkpoint = _audit(target, vkey, list(map(read_checkpoint, saved)))
+        checkpoint = _audit(target, vkeys, list(map(read_checkpoint, saved)))
     except EvidenceError as error:
         found = error if isinstance(error, AuditError) else AuditError(f"Audit failed: {error}.")
         if as_json:

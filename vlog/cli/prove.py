@@ -1,29 +1,38 @@
 """`vlog checkpoint`, `vlog consistency` and `vlog prove`."""
 
+import time
+from collections.abc import Collection
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from vlog.cli.options import existing_file, json_option, not_empty
-from vlog.cli.output import show, show_json, show_signed
+from vlog.cli.output import say, show, show_json, show_signed
 from vlog.cli.target import Target, with_target
-from vlog.cli.trust import read_checkpoint
+from vlog.cli.trust import read_checkpoint, trusted_keys
 from vlog.entry.fields import MAX_INTEGER, PARTS, parse_parts
-from vlog.entry.proof import trust_from
 from vlog.entry.query import parse_query
-from vlog.errors import EvidenceError, InputError, NotFoundError
-from vlog.tlog.checkpoint import check_signed
+from vlog.entry.times import parse_duration
+from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError
+from vlog.tlog.checkpoint import check_signed, other_key_notice
 from vlog.tlog.encoding import encode_base64
 from vlog.tlog.merkle import check_consistency
 
+if TYPE_CHECKING:
+    from vlog.client.remote import RemoteLog
+    from vlog.log.log import Log
+
 
 @click.command()
+@click.option("--witnessed", is_flag=True, help="The newest head that met the witnesses' quorum.")
 @json_option
 @with_target
-def checkpoint(target: Target, as_json: bool) -> None:
+def checkpoint(target: Target, witnessed: bool, as_json: bool) -> None:
     """Print the newest signed head."""
     with target.open() as log:
-        head = log.checkpoint()
+        head = log.witnessed_checkpoint() if witnessed else log.checkpoint()
     if as_json:
         fields = {"origin": head.origin, "size": head.size, "root": encode_base64(head.root)}
         show_json({**fields, "checkpoint": head.encode().decode()})
@@ -33,12 +42,12 @@ def checkpoint(target: Target, as_json: bool) -> None:
 
 @click.command()
 @click.argument("old_checkpoint", type=existing_file)
-@click.option("--vkey", help="The log's verifier key, from a source that you trust.")
+@click.option("--vkey", "vkeys", multiple=True, help="The log's verifier key, from a source that you trust.")
 @json_option
 @with_target
-def consistency(target: Target, old_checkpoint: Path, vkey: str | None, as_json: bool) -> None:
+def consistency(target: Target, old_checkpoint: Path, vkeys: tuple[str, ...], as_json: bool) -> None:
     """Check that the log has only grown since a saved head."""
-    keys = trust_from(vkey, None).log_keys
+    keys = trusted_keys(vkeys)
     old = read_checkpoint(old_checkpoint)
     check_signed(old, keys)
     with target.open() as log:
@@ -48,10 +57,28 @@ def consistency(target: Target, old_checkpoint: Path, vkey: str | None, as_json:
             raise EvidenceError(f"the log has shrunk from {old.size:,} entries to {new.size:,}: a rollback")
         _, proof = log.consistency_proof(old.size, new.size)
     check_consistency(old.size, old.root, new.size, new.root, proof)
+    if notice := other_key_notice(new, keys):
+        say(f"{notice}.")
     if as_json:
         show_json({"consistent": True, "from": old.size, "to": new.size, "checkpoint": new.encode().decode()})
     else:
         show(f"Consistent: the head of {new.size:,} entries extends the saved head of {old.size:,}.")
+
+
+def _witnessed_proof(log: "Log | RemoteLog", seq: int, hide: Collection[str], patience_ms: int) -> bytes:
+    from vlog.log.cosigning import Cosigner
+    from vlog.log.log import Log
+
+    deadline = time.monotonic() + patience_ms / 1000
+    with suppress(TrustError):
+        return log.prove(seq, hide, witnessed=True)
+    # There may be no server to collect the cosignatures.
+    with Cosigner(log) if isinstance(log, Log) else nullcontext():
+        while time.monotonic() < deadline:
+            time.sleep(0.1)
+            with suppress(TrustError):
+                return log.prove(seq, hide, witnessed=True)
+    return log.prove(seq, hide, witnessed=True)
 
 
 @click.command()
@@ -65,6 +92,8 @@ def consistency(target: Target, old_checkpoint: Path, vkey: str | None, as_json:
     callback=not_empty,
     help=f"Parts to withhold: {', '.join(PARTS)}.",
 )
+@click.option("--witnessed", is_flag=True, help="Prove against a head that met the witnesses' quorum.")
+@click.option("--wait", default="30s", show_default=True, metavar="TIME", help="How long to wait for one.")
 @json_option
 @with_target
 def prove(
@@ -73,12 +102,14 @@ def prove(
     source: str | None,
     source_seq: str | None,
     hide: tuple[str, ...],
+    witnessed: bool,
+    wait: str,
     as_json: bool,
 ) -> None:
     """Print a proof of one entry, for `vlog verify`."""
     if (seq is None) == (source_seq is None) or (seq and source):
         raise InputError("name the entry by --seq N, or by --source NAME --source-seq N")
-    hidden = parse_parts(hide)
+    hidden, patience_ms = parse_parts(hide), parse_duration(wait)
     with target.open() as log:
         if seq is None:
             found = log.page(
@@ -90,5 +121,5 @@ def prove(
                 choices = ", ".join(f"--seq {entry.seq} (from {entry.source})" for entry in found)
                 raise InputError(f"several entries have source seq {source_seq}; choose one: {choices}")
             seq = found[0].seq
-        proof = log.prove(seq, hidden)
+        proof = _witnessed_proof(log, seq, hidden, patience_ms) if witnessed else log.prove(seq, hidden)
     show_json({"seq": seq, "proof": proof.decode(errors="replace")}) if as_json else show_signed(proof)

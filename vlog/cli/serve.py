@@ -1,12 +1,18 @@
 """`vlog serve`."""
 
+from pathlib import Path
+
 import click
 
 from vlog.cli.daemon import with_listener
+from vlog.cli.options import existing_file
 from vlog.cli.output import say, show
 from vlog.cli.target import Target, with_folder
+from vlog.cli.trust import read_policy_file
+from vlog.entry.times import parse_duration
 from vlog.errors import EvidenceError
 from vlog.log.folder import create_log, holds_log
+from vlog.log.log import Log
 from vlog.server.app import make_app
 from vlog.serving import Listener, serve_until_stopped
 
@@ -28,24 +34,30 @@ def _first_start(target: Target, url: str) -> None:
         )
 
 
-def _report_state(target: Target) -> None:
-    with target.open_local() as log:
-        try:
-            say(f"Log {log.key().name} has {log.checkpoint().size:,} entries.")
-            if not any(token.revoked_seq is None for token in log.tokens()):
-                say("It has no token yet: `vlog token create NAME --scope append,read` makes one.")
-        except EvidenceError as error:
-            say(f"vlog: {error}", "Appends will be refused.")
+def _get_ready(log: Log, policy: bytes | None) -> None:
+    try:
+        log.sequencer.inquire() if policy is None else log.adopt_policy(policy)
+        say(f"Log {log.key().name} has {log.checkpoint().size:,} entries.")
+        if not any(token.revoked_seq is None for token in log.tokens()):
+            say("It has no token yet: `vlog token create NAME --scope append,read` makes one.")
+    except EvidenceError as error:
+        say(f"vlog: {error}.", "Appends will be refused.")
 
 
 @click.command()
+@click.option(
+    "--policy", type=existing_file, help="Get heads cosigned by this policy's witnesses, from now on."
+)
+@click.option("--renew", default="60s", show_default=True, metavar="TIME", help="Renew idle cosignatures.")
 @with_folder
 @with_listener("127.0.0.1:6962")
-def serve(target: Target, listener: Listener) -> None:
+def serve(target: Target, listener: Listener, policy: Path | None, renew: str) -> None:
     """Serve the folder's logs over HTTP. The first start creates one."""
-    if holds_log(target.folder):
-        _report_state(target)
-    else:
+    renew_seconds = parse_duration(renew) / 1000
+    policy_file = read_policy_file(policy) if policy else None
+    if not holds_log(target.folder):
         _first_start(target, listener.url)
-    app = make_app(target.directory, target.log_name)
+    log = target.open_local()
+    _get_ready(log, policy_file)
+    app = make_app(target.directory, log, renew_seconds)
     serve_until_stopped(app, listener, lambda: say(f"Listening on {listener.url}"))

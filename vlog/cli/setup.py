@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from vlog.cli.keys import show_key
 from vlog.cli.options import existing_file, json_option
-from vlog.cli.output import say, show, show_json
+from vlog.cli.output import say
 from vlog.cli.target import Target, with_folder
 from vlog.log.folder import create_log
-from vlog.log.keys import describe_key, read_seed
+from vlog.log.keys import read_seed
 
 
 @click.command()
@@ -23,4 +24,4 @@ def init(target: Target, origin: str | None, key_file: Path | None, as_json: boo
     create_log(target.folder, origin, read_seed(key_file) if key_file else None)
     with target.open_local() as log:
         say(f"Created the log {log.key().name} in {target.folder}")
-        show_json(describe_key(log.key())) if as_json else show(str(log.key()))
+        show_key(log.key(), as_json)

@@ -1,6 +1,7 @@
 """The options and files by which a user says what to trust."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,10 @@ import click
 
 from vlog.cli.options import Command, existing_file
 from vlog.entry.proof import trust_from
+from vlog.errors import TrustError
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
-from vlog.tlog.note import MAX_NOTE_BYTES
-from vlog.tlog.policy import MAX_POLICY_BYTES
+from vlog.tlog.note import MAX_NOTE_BYTES, VerifierKey
+from vlog.tlog.policy import MAX_POLICY_BYTES, parse_log_vkey
 
 
 def read_up_to(path: Path, limit: int) -> bytes:
@@ -23,6 +25,17 @@ def read_checkpoint(path: Path) -> Checkpoint:
     return parse_checkpoint(read_up_to(path, MAX_NOTE_BYTES))
 
 
+def read_policy_file(path: Path) -> bytes:
+    return read_up_to(path, MAX_POLICY_BYTES)
+
+
+def trusted_keys(vkeys: Sequence[str]) -> list[VerifierKey]:
+    """From a --vkey that may be given again, for heads from before and after a rotation."""
+    if not vkeys:
+        raise TrustError("no key to trust: give the log's vkey with --vkey, from a source that you trust")
+    return list(map(parse_log_vkey, vkeys))
+
+
 def with_trust(command: Command) -> Command:
     """Adds --vkey and --policy, and passes them as `policy`."""
 
@@ -30,6 +43,6 @@ def with_trust(command: Command) -> Command:
     @click.option("--policy", type=existing_file, help="A tlog-policy file: logs, witnesses and a quorum.")
     @functools.wraps(command)
     def run(vkey: str | None, policy: Path | None, **options: Any) -> None:
-        command(policy=trust_from(vkey, read_up_to(policy, MAX_POLICY_BYTES) if policy else None), **options)
+        command(policy=trust_from(vkey, read_policy_file(policy) if policy else None), **options)
 
     return run

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
-from vlog.client.http import Endpoint
 from vlog.entry.disclosure import Disclosure, Leaf, parse_disclosure, parse_leaf
 from vlog.entry.fields import entry_from_json
+from vlog.entry.keys import KeyHistory, key_history_from_json
 from vlog.entry.query import Page, Query, Session
 from vlog.entry.receipt import Appended, Placement
 from vlog.entry.tokens import Token, check_token_name
 from vlog.errors import InputError, UnavailableError
+from vlog.net.endpoint import Endpoint
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.encoding import decode_hash
 from vlog.tlog.note import MAX_NOTE_BYTES, VerifierKey, parse_vkey
@@ -50,8 +51,18 @@ class RemoteLog:
         with self._json("GET", "v1/key") as answer:
             return parse_vkey(answer["vkey"])
 
+    def key_history(self) -> KeyHistory:
+        with self._json("GET", "v1/key") as answer:
+            return key_history_from_json(answer)
+
     def checkpoint(self) -> Checkpoint:
-        data = self.endpoint.fetch("GET", "checkpoint", MAX_NOTE_BYTES)
+        return self._checkpoint("checkpoint")
+
+    def witnessed_checkpoint(self) -> Checkpoint:
+        return self._checkpoint("checkpoint/witnessed")
+
+    def _checkpoint(self, path: str) -> Checkpoint:
+        data = self.endpoint.fetch("GET", path, MAX_NOTE_BYTES)
         try:
             return parse_checkpoint(data)
         except InputError as error:
@@ -83,8 +94,8 @@ class RemoteLog:
             ]
         return [(parse_disclosure(shown), parse_leaf(leaf) if leaf else None) for shown, leaf in texts]
 
-    def prove(self, seq: int, hide: Collection[str] = ()) -> bytes:
-        params = {"hide": ",".join(sorted(hide))} if hide else None
+    def prove(self, seq: int, hide: Collection[str] = (), witnessed: bool = False) -> bytes:
+        params = {"hide": ",".join(sorted(hide)), "witnessed": str(witnessed).lower()}
         return self.endpoint.fetch("GET", f"v1/entries/{seq}/proof", MAX_PROOF_BYTES, params)
 
     def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]:

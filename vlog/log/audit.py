@@ -7,8 +7,8 @@ from typing import Protocol
 from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.errors import EvidenceError, InputError, TrustError
 from vlog.log.auditor import AuditError, Auditor
+from vlog.log.listing import rows_with_leaves
 from vlog.log.log import Log
-from vlog.log.reads import rows_with_leaves
 from vlog.log.retries import identity, retry_tag
 from vlog.log.stored import STORED_HEIGHT, disclose_row
 from vlog.store.sql import Head, Snapshot

@@ -41,6 +41,9 @@ class Commit:
         self._leaves: list[Leaf] = []
         self._nodes: list[Node] = []
 
+    def signing_vkeys(self) -> list[str]:
+        return self._tip._replace(config=self.config).signing_vkeys()
+
     def tree(self) -> Tree:
         """The tree as it was before this commit."""
         self._tree = self._tree or stored_tree(self.transaction, self._tip.head.size, self._tip.head.root)

@@ -1,17 +1,24 @@
 """Log events: entries that the log writes about itself, and the configuration that they add up to."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, Entry, compact_json, parse_details
+from vlog.entry.keys import KeyRecord
 from vlog.entry.tokens import Token
 from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
 from vlog.log.stored import checked_disclosure
 from vlog.store.sql import Snapshot
+from vlog.tlog.policy import Policy, parse_policy
 from vlog.tlog.tree import Tree
 
 TOKEN_CREATE = "vlog.token.create"
 TOKEN_REVOKE = "vlog.token.revoke"
+KEY_ROTATE = "vlog.key.rotate"
+KEY_RETIRE = "vlog.key.retire"
+POLICY_SET = "vlog.policy.set"
+SUCCESSOR = "vlog.successor"
 
 
 @dataclass
@@ -22,17 +29,30 @@ class Config:
     tokens: dict[str, Token] = field(default_factory=dict)
     """By the token's digest."""
 
+    keys: dict[str, KeyRecord] = field(default_factory=dict)
+    """By vkey, oldest first. Empty until the first rotation."""
+    successions: list[str] = field(default_factory=list)
+    policy: Policy | None = None
+
     def copy(self) -> "Config":
-        return Config(self.last_event, dict(self.tokens))
+        return Config(**{name: copy.copy(value) for name, value in vars(self).items()})
 
     def apply(self, event: Entry) -> None:
-        details = parse_details(event.details or "")
-        if event.tool_name == TOKEN_CREATE:
+        name, details = event.tool_name, parse_details(event.details or "")
+        if name == TOKEN_CREATE:
             token = Token(details["name"], tuple(details["scopes"]), event.seq, event.logged_at_ms)
             self.tokens[details["sha256"]] = token
-        elif event.tool_name == TOKEN_REVOKE:
+        elif name == TOKEN_REVOKE:
             self.tokens[details["sha256"]] = self.tokens[details["sha256"]]._replace(revoked_seq=event.seq)
-        else:
+        elif name == KEY_ROTATE:
+            self.keys.setdefault(details["old"], KeyRecord(details["old"]))
+            self.keys[details["new"]] = KeyRecord(details["new"], event.seq)
+            self.successions.append(details["succession"])
+        elif name == KEY_RETIRE:
+            self.keys[details["vkey"]] = self.keys[details["vkey"]]._replace(retired_seq=event.seq)
+        elif name == POLICY_SET:
+            self.policy = parse_policy(details["policy"].encode())
+        elif name != SUCCESSOR:
             raise UnavailableError(f"seq {event.seq} is a log event from a newer vlog. Upgrade vlog")
         self.last_event = event.seq
 

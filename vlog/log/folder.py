@@ -5,12 +5,15 @@ import re
 import secrets
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from vlog.errors import InputError
 from vlog.files import make_private_folder, sync_folder, write_durably
+from vlog.log.base import DATABASE_FILE, KEY_FILE
 from vlog.log.keys import SEED_SIZE, LogKey, format_seed
-from vlog.log.log import DATABASE_FILE, KEY_FILE, Log
+from vlog.log.log import Log
 from vlog.store.sqlite import create_database
 from vlog.tlog.merkle import EMPTY_ROOT
 from vlog.tlog.note import check_key_name
@@ -32,23 +35,34 @@ def holds_log(folder: Path) -> bool:
     return folder.is_dir() and any(folder.iterdir())
 
 
-def create_log(folder: Path, origin: str | None = None, seed: bytes | None = None) -> None:
-    """Build the log beside its place and move it in, so that a crash leaves all of it or none."""
-    if origin is None:
-        origin = f"vlog.invalid/{folder.name}/{secrets.token_hex(8)}"
-    if len(check_key_name(origin, "the origin").encode()) > _MAX_ORIGIN_BYTES:
-        raise InputError(f"the origin is longer than {_MAX_ORIGIN_BYTES} bytes")
-    if holds_log(folder):
-        raise InputError(f"there is already a log in {folder}")
-    seed = seed or os.urandom(SEED_SIZE)
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """Build a log beside its place and then move it in, so that a crash leaves all of it or none."""
     make_private_folder(folder.parent)
     draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".new-"))
     try:
-        write_durably(draft / KEY_FILE, format_seed(seed))
-        create_database(draft / DATABASE_FILE, LogKey(origin, seed).make_head(0, EMPTY_ROOT, 0))
-        with Log(draft) as log:
-            log.sequencer.sign_head()
+        yield draft
+        sync_folder(draft)
         draft.rename(folder)
         sync_folder(folder.parent)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def fill_new_log(draft: Path, name: str, origin: str | None, seed: bytes | None) -> None:
+    if origin is None:
+        origin = f"vlog.invalid/{name}/{secrets.token_hex(8)}"
+    if len(check_key_name(origin, "the origin").encode()) > _MAX_ORIGIN_BYTES:
+        raise InputError(f"the origin is longer than {_MAX_ORIGIN_BYTES} bytes")
+    seed = seed or os.urandom(SEED_SIZE)
+    write_durably(draft / KEY_FILE, format_seed(seed))
+    create_database(draft / DATABASE_FILE, LogKey(origin, seed).make_head(0, EMPTY_ROOT, 0))
+    with Log(draft) as log:
+        log.sequencer.sign_head()
+
+
+def create_log(folder: Path, origin: str | None = None, seed: bytes | None = None) -> None:
+    if holds_log(folder):
+        raise InputError(f"there is already a log in {folder}")
+    with building(folder) as draft:
+        fill_new_log(draft, folder.name, origin, seed)

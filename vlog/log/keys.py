@@ -21,7 +21,10 @@ _ED25519_MULTICODEC = b"\xed\x01"
 def read_seed(path: Path) -> bytes:
     """The Ed25519 seed in navra's identity file (32 raw bytes), a PKCS#8 PEM file or an OpenSSH key."""
     with path.open("rb") as file:
-        data = file.read(_MAX_KEY_FILE_BYTES)
+        return parse_seed(file.read(_MAX_KEY_FILE_BYTES), path)
+
+
+def parse_seed(data: bytes, path: Path) -> bytes:
     if len(data) == SEED_SIZE:
         return data
     data = data.removeprefix(codecs.BOM_UTF8)
@@ -58,6 +61,7 @@ def describe_key(vkey: VerifierKey) -> dict[str, str]:
 class LogKey(Signer):
     def __init__(self, origin: str, seed: bytes) -> None:
         super().__init__(origin, seed)
+        self.seed = seed
         self._mac_key = hmac.digest(seed, b"vlog/1 head mac", "sha256")
         self._vkey_text = str(self.vkey)
 

@@ -1,71 +1,65 @@
 """The only code that signs. It signs a head once that is durable and extends every head signed before."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from vlog.errors import EvidenceError, InputError, RollbackError, TrustError, UnavailableError
+from vlog.errors import EvidenceError, InputError, RollbackError, TrustError, UnavailableError, VlogError
 from vlog.log.commit import Commit
 from vlog.log.guard import Guard
+from vlog.log.inquiry import heads_at_witnesses
+from vlog.log.keyring import KeyRing
 from vlog.log.keys import LogKey
-from vlog.log.stored import stored_tree
+from vlog.log.rollback import check_extends, newest_of
 from vlog.log.tip import Tip, load_tip
 from vlog.store.interface import Store
-from vlog.store.sql import Head, Snapshot
+from vlog.store.sql import Snapshot
 from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint, sign_checkpoint
-from vlog.tlog.note import VerifierKey
-
-
-def _newest(checkpoints: Iterable[Checkpoint]) -> Checkpoint | None:
-    return max(checkpoints, key=lambda checkpoint: checkpoint.size, default=None)
-
-
-def _check_extends(snapshot: Snapshot, head: Head, signed: Iterable[Checkpoint]) -> None:
-    for checkpoint in signed:
-        if checkpoint.size > head.size:
-            problem = f"has {head.size:,} entries, but the log has signed a head of {checkpoint.size:,}"
-        elif (checkpoint.size, checkpoint.root) == (head.size, head.root):
-            continue
-        elif not stored_tree(snapshot, head.size, head.root).extends(checkpoint.size, checkpoint.root):
-            problem = f"does not extend the head of {checkpoint.size:,} entries that the log has signed"
-        else:
-            continue
-        raise RollbackError(
-            f"the database {problem}. It was rolled back or replaced, so the log refuses to sign"
-        )
+from vlog.tlog.note import VerifierKey, parse_vkey
+from vlog.tlog.policy import Policy
 
 
 class Sequencer:
     """Safe across threads, and beside any number of other processes."""
 
     def __init__(
-        self, store: Store, guard: Guard, key: LogKey | None, vkey: VerifierKey, clock: Callable[[], int]
+        self, store: Store, guard: Guard, ring: KeyRing, stored_vkey: VerifierKey, clock: Callable[[], int]
     ) -> None:
-        self.keys = [vkey]
+        self.ring = ring
         self.last_tip: Tip | None = None
         """The tip last verified. It may be stale, so it never decides anything alone."""
         self._store = store
         self._guard = guard
-        self._key = key
+        self._stored_vkey = stored_vkey
         self._clock = clock
         self._turn = threading.RLock()
         self._signed: Checkpoint | None = None
         self._vetted: list[Checkpoint] = []
+        self._inquired = False
         self._unstored = False
+
+    @property
+    def keys(self) -> list[VerifierKey]:
+        """Those in the key file. A copy without one has only the database's word."""
+        return [key.vkey for key in self.ring.load().values()] or [self._stored_vkey]
+
+    def known_keys(self) -> list[VerifierKey]:
+        """Also the retired keys, as far as the log events have been read."""
+        return self.keys + list(map(parse_vkey, self.last_tip.config.keys if self.last_tip else ()))
 
     def tip(self, snapshot: Snapshot) -> Tip:
         head = snapshot.head()
         tip = self.last_tip
         if tip is None or tip.head != head:
-            tip = self.last_tip = load_tip(snapshot, head, self._key, tip)
+            tip = self.last_tip = load_tip(snapshot, head, self.ring.load(), tip)
         return tip
 
     def current_tip(self) -> Tip:
-        """The tip, unless it was rolled back: an older head has a valid MAC, and lacks later revocations."""
-        newest = _newest(self.signed_heads())
+        """The tip, unless it was rolled back: an older head has a valid MAC too."""
+        newest = newest_of(self.signed_heads())
         with self._store.read() as snapshot:
             tip = self.tip(snapshot)
-            _check_extends(snapshot, tip.head, [newest] if newest else [])
+            check_extends(snapshot, tip.head, [newest] if newest else [])
         return tip
 
     def signed_heads(self) -> list[Checkpoint]:
@@ -76,33 +70,72 @@ class Sequencer:
     def stored_checkpoint(self, snapshot: Snapshot) -> Checkpoint:
         try:
             checkpoint = parse_checkpoint(snapshot.stored_checkpoint())
-            check_signed(checkpoint, self.keys)
+            check_signed(checkpoint, self.known_keys())
         except (InputError, TrustError) as error:
             raise EvidenceError(f"the signed head in the database is not this log's: {error}") from None
         return checkpoint
 
+    def witness_heads(self, also: Policy | None = None) -> list[Checkpoint]:
+        """This log's heads at the witnesses in reach: those of its remembered policy, and of `also`."""
+        with self._store.read() as snapshot:
+            remembered = self.tip(snapshot).config.policy
+        found = heads_at_witnesses(filter(None, [remembered, also]), self._stored_vkey.name)
+        return list(filter(self._is_own, found))
+
+    def _is_own(self, checkpoint: Checkpoint) -> bool:
+        with suppress(VlogError):
+            return bool(check_signed(checkpoint, self.keys))
+        return False
+
+    def inquire(self, also: Policy | None = None) -> None:
+        """Ask the witnesses, once a process, before it first signs."""
+        with self._turn:
+            if not self._inquired:
+                for checkpoint in self.witness_heads(also):
+                    self.learn(checkpoint)
+                self._inquired = True
+
+    def learn(self, checkpoint: Checkpoint) -> None:
+        """Take note of a head from elsewhere. If the log signed it and has lost it, it never signs again."""
+        if self._is_own(checkpoint):
+            try:
+                with self._store.read() as snapshot:
+                    check_extends(snapshot, self.tip(snapshot).head, [checkpoint])
+            except RollbackError:
+                self._guard.record_lost(checkpoint, self.keys)
+                raise
+
+    def _signers(self, tip: Tip) -> list[LogKey]:
+        ring = self.ring.load()
+        if not all(vkey in ring for vkey in tip.signing_vkeys()):
+            raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
+        return [ring[vkey] for vkey in tip.signing_vkeys()]
+
     @contextmanager
     def commit(self, closing: bool = False) -> Iterator[Commit]:
         """Run one transaction under the write lock, then sign its head and record that outside."""
-        key = self._key
-        if key is None:
-            raise UnavailableError("this copy of the log has no signing key, so it can only be read")
         with self._turn:
+            self.inquire()
             with self._store.write() as transaction:
                 signed = self.signed_heads()
                 if self._signed is None:  # The database's own signature binds too, if the files are lost.
                     with suppress(EvidenceError):
                         signed.append(self.stored_checkpoint(transaction))
                 before = self.tip(transaction)
-                self._vet(transaction, before.head, signed)
+                # A head that extends this process's last one extends all that that one was checked against.
+                unvetted = [old for old in signed if old is self._signed or old not in self._vetted]
+                check_extends(transaction, before.head, unvetted)
+                signers = self._signers(before)
                 commit = Commit(transaction, before, self._clock())
                 yield commit
-                tip = commit.finish(key)
-                newest = _newest(signed)
+                if commit.config is not before.config:
+                    signers = self._signers(before._replace(config=commit.config))
+                tip = commit.finish(signers[-1])
+                newest = newest_of(signed)
                 # Always a synced write: an earlier writer may have died before syncing this head.
                 transaction.set_head(tip.head, newest.encode() if newest else None)
             self.last_tip = tip
-            checkpoint = sign_checkpoint(tip.head.size, tip.head.root, [key])
+            checkpoint = sign_checkpoint(tip.head.size, tip.head.root, signers)
             self._guard.advance(
                 checkpoint, self.keys, lambda old: self._vet_rival(old, signed, checkpoint), closing
             )
@@ -110,27 +143,21 @@ class Sequencer:
             self._signed = commit.checkpoint = checkpoint
             self._vetted = signed
 
-    def _vet(self, snapshot: Snapshot, head: Head, signed: list[Checkpoint]) -> None:
-        # A head that extends this process's last one also extends all that that one was checked against.
-        _check_extends(
-            snapshot, head, [old for old in signed if old is self._signed or old not in self._vetted]
-        )
-
     def _vet_rival(self, rival: Checkpoint, signed: list[Checkpoint], own: Checkpoint) -> None:
         """Another process signed since this commit began. Both heads must be of one history."""
         if rival not in signed:
             with self._store.read() as snapshot:
-                _check_extends(snapshot, self.tip(snapshot).head, [rival, own])
+                check_extends(snapshot, self.tip(snapshot).head, [rival, own])
 
     def checkpoint(self) -> Checkpoint:
         """The newest signed head. It covers every entry that any process has acknowledged."""
         signed = self.signed_heads()
         with self._store.read() as snapshot:
             head = self.tip(snapshot).head
-            if self._key is None:
+            if not self.ring.load():
                 signed.append(self.stored_checkpoint(snapshot))
-            _check_extends(snapshot, head, signed)
-        newest = _newest(signed)
+            check_extends(snapshot, head, signed)
+        newest = newest_of(signed)
         if newest is None:
             return self.sign_head()
         # The head is ahead when its writer died before signing, or is about to sign it.
@@ -146,6 +173,17 @@ class Sequencer:
         with self.commit(closing) as commit:
             pass
         return commit.checkpoint
+
+    def sign_copy(self, copy: Snapshot) -> Checkpoint:
+        """Sign the head of a copy of the database, once a signed head of the log is seen to extend it."""
+        tip = load_tip(copy, copy.head(), self.ring.load(), None)
+        newest = self.checkpoint()
+        if (newest.size, newest.root) == (tip.head.size, tip.head.root):
+            return newest
+        with self.commit() as commit:
+            if not commit.tree().extends(tip.head.size, tip.head.root):
+                raise EvidenceError("the copy is not of this log's history")
+        return sign_checkpoint(tip.head.size, tip.head.root, self._signers(tip))
 
     def close(self) -> None:
         """Store the last signature, so that a copy can be audited without the key."""

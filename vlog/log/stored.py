@@ -1,7 +1,7 @@
 """Reading the stored tree and rows so that nothing is believed until it hashes to a trusted root."""
 
 from vlog.entry.disclosure import SEED_SIZE, Disclosure, derive_salts, disclose
-from vlog.errors import EvidenceError
+from vlog.errors import EvidenceError, NotFoundError
 from vlog.store.sql import Row, Snapshot
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.tree import Tree
@@ -42,3 +42,8 @@ def checked_disclosure(snapshot: Snapshot, tree: Tree, seq: int) -> Disclosure:
     if row is None:
         raise EvidenceError(f"seq {seq} is in the tree, but its row is missing")
     return check_row(tree, row)
+
+
+def check_exists(seq: int, size: int) -> None:
+    if not 1 <= seq <= size:
+        raise NotFoundError(f"there is no seq {seq}: the log has {size:,} entries")

@@ -1,5 +1,6 @@
 """The tip of a log: its stored head, verified, with what is needed to extend it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from vlog.entry.fields import ZERO_HASH
@@ -17,14 +18,18 @@ class Tip(NamedTuple):
     last_logged_at_ms: int
     config: Config
 
+    def signing_vkeys(self) -> list[str]:
+        """Oldest first. Until the first rotation no event names a key, but the head always does."""
+        return [vkey for vkey, key in self.config.keys.items() if not key.retired_seq] or [self.head.vkey]
 
-def load_tip(snapshot: Snapshot, head: Head, key: LogKey | None, known: Tip | None) -> Tip:
+
+def load_tip(snapshot: Snapshot, head: Head, ring: Mapping[str, LogKey], known: Tip | None) -> Tip:
     """Verify a head that this process did not write: its MAC, right edge, last entry and new events.
 
     Without the key there is no MAC to check, and nothing can be signed either.
     """
-    if key is not None and not key.made(head):
-        raise EvidenceError("the database's head was not written with this log's key, or has been altered")
+    if ring and not (head.vkey in ring and ring[head.vkey].made(head)):
+        raise EvidenceError("the database's head was altered, or not written with a key in the key file")
     tree = stored_tree(snapshot, head.size, head.root)
     extends_known = known is not None and tree.extends(known.head.size, known.head.root)
     config = load_config(

@@ -35,6 +35,7 @@ class Endpoint:
         self._timeout = timeout
         self._client = httpx2.Client(
             base_url=parsed,
+            verify=parsed.scheme == "https",  # Plain HTTP need not wait for the certificates to load.
             headers={"Authorization": f"Bearer {token}"} if token else None,
             timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
         )

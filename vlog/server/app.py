@@ -4,6 +4,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from vlog.log.log import Log
 from vlog.server import admin, appends, public, reads
 from vlog.server.host import HOST, Host
 from vlog.server.problems import answer_with_problems
@@ -16,9 +17,10 @@ ROUTES = [
 ]
 
 
-def make_app(directory: Path, default_log: str) -> web.Application:
+def make_app(directory: Path, default: Log, renew_seconds: float) -> web.Application:
+    """Takes over the default log, and closes it with the others."""
     app = web.Application(middlewares=[answer_with_problems])
-    host = app[HOST] = Host(directory, default_log)
+    host = app[HOST] = Host(directory, default, renew_seconds)
     app.on_cleanup.append(host.close)
     for prefix in ("", "/logs/{log}"):
         app.add_routes(web.route(route.method, prefix + route.path, route.handler) for route in ROUTES)

@@ -6,7 +6,8 @@ from vlog.entry.reading import decode_text, read_values
 from vlog.entry.receipt import Appended
 from vlog.entry.schema import Draft, make_drafts
 from vlog.errors import InputError
-from vlog.log.log import Log, Submission
+from vlog.log.appending import Submission
+from vlog.log.log import Log
 from vlog.server.bodies import queued_body
 from vlog.server.calls import admit, json_answer
 

@@ -1,21 +1,26 @@
 """The logs that a server has open, and the threads that work on them."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 from aiohttp import web
 
 from vlog.entry.receipt import Appended
-from vlog.errors import InputError, NotFoundError
+from vlog.errors import EvidenceError, InputError, NotFoundError, UnavailableError, VlogError
+from vlog.log.appending import Submission
+from vlog.log.cosigning import Cosigner
 from vlog.log.folder import holds_log, log_folder
-from vlog.log.log import Log, Submission
+from vlog.log.log import Log
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 _COMMIT_ENTRIES = 10_000
+logger = logging.getLogger(__name__)
 
 
 class Workers:
@@ -31,8 +36,9 @@ class Workers:
 class HostedLog:
     """Shares commits: what arrives during one goes into the next, and a lone request waits for nothing."""
 
-    def __init__(self, log: Log, commits: Workers) -> None:
+    def __init__(self, log: Log, commits: Workers, resources: ExitStack) -> None:
         self.log = log
+        self._resources = resources
         self._commits = commits
         self._waiting: list[tuple[Submission, asyncio.Future[Appended]]] = []
         self._committer: asyncio.Task[None] | None = None
@@ -73,11 +79,11 @@ class HostedLog:
     async def close(self) -> None:
         if self._committer:
             await self._committer
-        await self._commits.run(self.log.close)
+        await self._commits.run(self._resources.close)
 
 
 class Host:
-    def __init__(self, directory: Path, default_log: str) -> None:
+    def __init__(self, directory: Path, default: Log, renew_seconds: float) -> None:
         self.commits = Workers("commit", 4)
         self.parsers = Workers("parse", 1)
         self.receipts = Workers("receipt", 4)  # What an append reads: its log, token and proofs.
@@ -85,8 +91,9 @@ class Host:
         self.queries = Workers("query", 4)
         self.queued_bytes = 0
         self._directory = directory
-        self._default_log = default_log
-        self._logs: dict[str, HostedLog] = {}
+        self._renew_seconds = renew_seconds
+        self._default_log = default.folder.name
+        self._logs = {self._default_log: self._host(default)}
         self._opening = asyncio.Lock()
 
     async def log(self, name: str | None) -> HostedLog:
@@ -94,17 +101,30 @@ class Host:
         if name not in self._logs:
             async with self._opening:
                 if name not in self._logs:
-                    self._logs[name] = HostedLog(await self.receipts.run(self._open, name), self.commits)
+                    self._logs[name] = await self.receipts.run(self._open, name)
         return self._logs[name]
 
-    def _open(self, name: str) -> Log:
+    def _open(self, name: str) -> HostedLog:
         try:
             folder = log_folder(self._directory, name)
         except InputError:
             folder = None
         if folder is None or not holds_log(folder):
             raise NotFoundError("this server has no such log")
-        return Log(folder)
+        try:
+            return self._host(Log(folder))
+        except VlogError as error:  # Its message names paths, which are not for anyone who asks.
+            logger.error("%s", error)
+            raise UnavailableError("the log cannot be opened; the server's output says why") from None
+
+    def _host(self, log: Log) -> HostedLog:
+        with ExitStack() as resources:
+            resources.enter_context(log)
+            with suppress(EvidenceError):  # Each request will be told.
+                log.sequencer.inquire()  # Now, so that no append waits for a witness.
+                if log.policy():
+                    resources.enter_context(Cosigner(log, self._renew_seconds))
+            return HostedLog(log, self.commits, resources.pop_all())
 
     async def close(self, _: web.Application) -> None:
         for workers in (self.parsers, self.receipts, self.lookups, self.queries):

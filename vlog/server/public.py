@@ -17,6 +17,12 @@ async def get_checkpoint(request: web.Request) -> web.Response:
     return text_answer((await call.host.lookups.run(call.log.checkpoint)).encode())
 
 
+@routes.get("/checkpoint/witnessed")
+async def get_witnessed_checkpoint(request: web.Request) -> web.Response:
+    call = await admit(request, None, request.query)
+    return text_answer((await call.host.lookups.run(call.log.witnessed_checkpoint)).encode())
+
+
 @routes.get("/tile/{path:.+}")
 async def get_tile(request: web.Request) -> web.Response:
     call = await admit(request, None, request.query)
@@ -53,7 +59,8 @@ async def prove_consistency(request: web.Request) -> web.Response:
 @routes.get("/v1/key")
 async def get_key(request: web.Request) -> web.Response:
     call = await admit(request, None)
-    return json_answer(describe_key(await call.host.lookups.run(call.log.key)))
+    key, history = await call.host.lookups.run(lambda: (call.log.key(), call.log.key_history()))
+    return json_answer({**describe_key(key), **history.to_json()})
 
 
 @routes.get("/healthz")

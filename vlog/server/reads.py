@@ -4,7 +4,7 @@ from aiohttp import web
 
 from vlog.entry.fields import entry_to_json, parse_parts
 from vlog.entry.query import MAX_PAGE, Query, parse_query
-from vlog.log.log import now_ms
+from vlog.log.base import now_ms
 from vlog.server.calls import admit, json_answer, text_answer
 
 routes = web.RouteTableDef()
@@ -37,9 +37,10 @@ async def get_entry(request: web.Request) -> web.Response:
 
 @routes.get("/v1/entries/{seq}/proof")
 async def get_proof(request: web.Request) -> web.Response:
-    call = await admit(request, "read", ["hide"])
+    call = await admit(request, "read", ["hide", "witnessed"])
+    seq, witnessed = call.required_integer("seq"), call.choice("witnessed", "false", "true") == "true"
     hide = parse_parts([call.parameters.get("hide", "")])
-    return text_answer(await call.host.lookups.run(call.log.prove, call.required_integer("seq"), hide))
+    return text_answer(await call.host.lookups.run(call.log.prove, seq, hide, witnessed))
 
 
 @routes.get("/v1/sessions")

@@ -1,6 +1,7 @@
 """What the log needs of a database: consistent snapshots, and one durable writer at a time."""
 
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 from vlog.store.sql import Snapshot, Transaction
@@ -18,5 +19,8 @@ class Store(Protocol):
 
     def check_structure(self) -> None:
         """Raise EvidenceError if an index or a table's definition could hide rows from queries."""
+
+    def copy_to(self, path: Path) -> None:
+        """Write one snapshot of the whole log to a new SQLite file."""
 
     def close(self) -> None: ...

@@ -143,6 +143,18 @@ class SQLiteStore:
         if verdict != "ok":
             raise EvidenceError(f"the database is damaged: {verdict}")
 
+    def copy_to(self, path: Path) -> None:
+        path.touch(mode=0o600, exist_ok=False)
+        try:
+            with (
+                closing(self._connect("PRAGMA query_only = ON")) as source,
+                closing(apsw.Connection(str(path))) as copy,
+                copy.backup("main", source, "main") as backup,
+            ):
+                backup.step()  # All pages in one step, so they are of one snapshot.
+        except apsw.Error as error:
+            raise _translate(error) from None
+
     def close(self) -> None:
         while self._readers:
             self._readers.pop().close()

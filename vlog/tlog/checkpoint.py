@@ -48,5 +48,17 @@ def check_signed(checkpoint: Checkpoint, keys: Sequence[VerifierKey]) -> list[Ve
         if signatures:
             signed.append(key)
     if not signed:
-        raise TrustError(f"the checkpoint has no signature by {' or '.join(key.label for key in candidates)}")
+        problem = f"the checkpoint has no signature by {' or '.join(key.label for key in candidates)}"
+        raise TrustError(". ".join(filter(None, [problem, other_key_notice(checkpoint, keys)])))
     return signed
+
+
+def other_key_notice(checkpoint: Checkpoint, keys: Sequence[VerifierKey]) -> str | None:
+    """Advice, if the log's last signature is by an unknown key. A successor signs last; so could anyone."""
+    claimed = [found.key_id for found in checkpoint.note.signatures if found.name == checkpoint.origin]
+    if not claimed or claimed[-1] in [key.key_id for key in keys]:
+        return None
+    return (
+        f"Another key of that name, with ID {claimed[-1].hex()}, has signed it. If the log has rotated "
+        "its key, `vlog key follow --vkey VKEY --url URL` checks the succession and prints the new one"
+    )

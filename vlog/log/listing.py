@@ -1,19 +1,18 @@
-"""What can be read from one snapshot of a log: pages of entries, proofs and tiles."""
+"""Listing entries as they are stored."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.entry.fields import Entry, fits_field, parse_details
-from vlog.entry.query import Page, Query
-from vlog.errors import EvidenceError, InputError, NotFoundError
-from vlog.log.stored import checked_disclosure, disclose_row
-from vlog.store.search import find_seqs
+from vlog.entry.query import Page, Query, Session
+from vlog.errors import (
+    EvidenceError,
+    InputError,
+)
+from vlog.log.base import LogBase
+from vlog.log.stored import check_exists, disclose_row
+from vlog.store.search import find_seqs, find_sessions
 from vlog.store.sql import Row, Snapshot
-from vlog.tlog.checkpoint import Checkpoint
-from vlog.tlog.merkle import leaf_hash
-from vlog.tlog.proof import Proof
-from vlog.tlog.tiles import HEIGHT, WIDTH, Tile, format_bundle
-from vlog.tlog.tree import Tree
 
 _PAGE_DETAILS_CHARACTERS = 8 << 20
 _LEAVES_AT_ONCE = 1024
@@ -46,7 +45,7 @@ def read_page(snapshot: Snapshot, query: Query, cursor: int | None, limit: int, 
 
 def read_entry(snapshot: Snapshot, seq: int) -> Entry:
     head = snapshot.head()
-    _check_exists(seq, head.size)
+    check_exists(seq, head.size)
     if (row := snapshot.row(seq)) is None:
         raise EvidenceError(f"seq {seq} is in the tree, but its row is missing")
     return _well_formed(row.entry)
@@ -78,34 +77,20 @@ def read_records(snapshot: Snapshot, first: int, last: int) -> list[tuple[Disclo
     return records
 
 
-def _check_exists(seq: int, size: int) -> None:
-    if not 1 <= seq <= size:
-        raise NotFoundError(f"there is no seq {seq}: the log has {size:,} entries")
+class Listing(LogBase):
+    def page(self, query: Query, cursor: int | None, limit: int, newest_first: bool) -> Page:
+        """Matching entries beyond `cursor`, as stored: listing checks nothing against the tree."""
+        with self.store.read() as snapshot:
+            return read_page(snapshot, query, cursor, limit, newest_first)
 
+    def entry(self, seq: int) -> Entry:
+        with self.store.read() as snapshot:
+            return read_entry(snapshot, seq)
 
-def published_size(tree: Tree, size: int | None) -> int:
-    if size is not None and size > tree.size:
-        raise NotFoundError(f"the log has signed no tree of size {size}: it has {tree.size:,} entries")
-    return tree.size if size is None else size
+    def sessions(self, query: Query, cursor: int | None, limit: int) -> list[Session]:
+        with self.store.read() as snapshot:
+            return find_sessions(snapshot, query, snapshot.head().size, cursor, limit)
 
-
-def prove_entry(
-    snapshot: Snapshot, tree: Tree, checkpoint: Checkpoint, seq: int, hide: Collection[str]
-) -> bytes:
-    _check_exists(seq, tree.size)
-    disclosure = checked_disclosure(snapshot, tree, seq)
-    extra = (disclosure.hide(hide) if hide else disclosure).encode()
-    return Proof(extra, seq - 1, tree.prove_inclusion(seq - 1, tree.size), checkpoint).encode()
-
-
-def read_tile(snapshot: Snapshot, tree: Tree, tile: Tile) -> bytes:
-    if not tile.exists_in(tree.size):
-        raise NotFoundError("the signed tree has no such tile")
-    start = tile.number * WIDTH
-    hashes = [tree.node((tile.level or 0) * HEIGHT, index) for index in range(start, start + tile.width)]
-    if tile.level is not None:
-        return b"".join(hashes)
-    leaves = [leaf.encode() for leaf in snapshot.leaves(start + 1, start + tile.width)]
-    if list(map(leaf_hash, leaves)) != hashes:
-        raise EvidenceError("the stored leaves do not match the tree")
-    return format_bundle(leaves)
+    def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
+        with self.store.read() as snapshot:
+            return read_records(snapshot, first, last)

@@ -1,0 +1,58 @@
+"""A log's configuration: its tokens, keys and policy."""
+
+import secrets
+from collections.abc import Iterable
+
+from vlog.entry.keys import KeyHistory, KeyRecord
+from vlog.entry.tokens import Token, check_token_name, parse_scopes, token_digest
+from vlog.errors import (
+    InputError,
+    NotFoundError,
+)
+from vlog.log.base import LogBase
+from vlog.log.events import POLICY_SET, TOKEN_CREATE, TOKEN_REVOKE
+from vlog.log.rollback import note_revocation
+from vlog.tlog.policy import parse_policy
+from vlog.tlog.succession import open_succession
+
+
+class Administering(LogBase):
+    def tokens(self) -> list[Token]:
+        return list(self.config().tokens.values())
+
+    def create_token(self, name: str, scopes: Iterable[str], admin: str | None = None) -> str:
+        name, scopes = check_token_name(name), parse_scopes(scopes)
+        secret = "vlog_" + secrets.token_urlsafe(32)
+        with self.administer(admin) as (commit, by):
+            if commit.config.live_digest(name):
+                raise InputError(f"there is already a token named {name}; revoke it first")
+            commit.log_event(TOKEN_CREATE, by=by, name=name, scopes=scopes, sha256=token_digest(secret))
+        return secret
+
+    def revoke_token(self, name: str, admin: str | None = None) -> int:
+        """Returns the seq of the log event."""
+        with self.administer(admin) as (commit, by):
+            digest = commit.config.live_digest(check_token_name(name))
+            if digest is None:
+                raise NotFoundError(f"there is no live token named {name}")
+            note_revocation(self.folder, digest)
+            return commit.log_event(TOKEN_REVOKE, by=by, name=name, sha256=digest).seq
+
+    def key_history(self) -> KeyHistory:
+        config = self.config()
+        successions = [open_succession(text.encode()) for text in config.successions]
+        return KeyHistory(list(config.keys.values()) or [KeyRecord(str(self.key()))], successions)
+
+    def adopt_policy(self, data: bytes) -> None:
+        """Remember a policy file, so that every writer knows which witnesses to ask."""
+        text = data.decode("utf-8-sig", "replace")
+        policy = parse_policy(text.encode())
+        own = self.sequencer.keys
+        if policy.logs and not set(own) & set(policy.log_keys):
+            raise InputError(f"the policy's log lines do not name this log; add `log {self.key()}`")
+        if not policy.is_quorum([name for name, witness in policy.witnesses.items() if witness.url]):
+            raise InputError("the policy's quorum cannot be met by the witnesses that have a URL")
+        self.sequencer.inquire(policy)
+        with self.administer(None) as (commit, by):
+            if commit.config.policy != policy:
+                commit.log_event(POLICY_SET, by=by, policy=text)

@@ -1,0 +1,29 @@
+"""A consistent copy of a live log."""
+
+from contextlib import closing
+from pathlib import Path
+
+from vlog.errors import InputError
+from vlog.files import write_durably
+from vlog.log.base import DATABASE_FILE, KEY_FILE
+from vlog.log.folder import building, holds_log
+from vlog.log.guard import Guard
+from vlog.log.log import Log
+from vlog.store.sqlite import SQLiteStore
+from vlog.tlog.checkpoint import Checkpoint
+
+
+def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
+    """Copy the log to a new folder. Returns the copy's signed head, which covers all that it holds."""
+    if holds_log(folder):
+        raise InputError(f"there is already a log in {folder}; a backup never overwrites one")
+    with building(folder) as draft:
+        log.store.copy_to(draft / DATABASE_FILE)
+        with closing(SQLiteStore(draft / DATABASE_FILE)) as copy, copy.write() as transaction:
+            head = transaction.head()
+            checkpoint = log.sequencer.sign_copy(transaction)
+            transaction.set_head(head, checkpoint.encode())
+        Guard(draft).advance(checkpoint, [], lambda _: None, sync=True)
+        if with_key:
+            write_durably(draft / KEY_FILE, (log.folder / KEY_FILE).read_bytes())
+    return checkpoint

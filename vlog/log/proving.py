@@ -1,0 +1,95 @@
+"""Proofs and tiles, each checked against a signed root on its way out."""
+
+from collections.abc import Collection, Iterable
+
+from vlog.errors import (
+    EvidenceError,
+    InputError,
+    NotFoundError,
+    TrustError,
+)
+from vlog.log.base import LogBase
+from vlog.log.stored import check_exists, checked_disclosure
+from vlog.log.witnessed import read_witnessed
+from vlog.store.sql import Snapshot
+from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.merkle import leaf_hash
+from vlog.tlog.proof import Proof
+from vlog.tlog.tiles import HEIGHT, WIDTH, Tile, format_bundle
+from vlog.tlog.tree import Tree
+
+
+def published_size(tree: Tree, size: int | None) -> int:
+    if size is not None and size > tree.size:
+        raise NotFoundError(f"the log has signed no tree of size {size}: it has {tree.size:,} entries")
+    return tree.size if size is None else size
+
+
+def prove_entry(
+    snapshot: Snapshot, tree: Tree, checkpoint: Checkpoint, seq: int, hide: Collection[str]
+) -> bytes:
+    check_exists(seq, tree.size)
+    disclosure = checked_disclosure(snapshot, tree, seq)
+    extra = (disclosure.hide(hide) if hide else disclosure).encode()
+    return Proof(extra, seq - 1, tree.prove_inclusion(seq - 1, tree.size), checkpoint).encode()
+
+
+def read_tile(snapshot: Snapshot, tree: Tree, tile: Tile) -> bytes:
+    if not tile.exists_in(tree.size):
+        raise NotFoundError("the signed tree has no such tile")
+    start = tile.number * WIDTH
+    hashes = [tree.node((tile.level or 0) * HEIGHT, index) for index in range(start, start + tile.width)]
+    if tile.level is not None:
+        return b"".join(hashes)
+    leaves = [leaf.encode() for leaf in snapshot.leaves(start + 1, start + tile.width)]
+    if list(map(leaf_hash, leaves)) != hashes:
+        raise EvidenceError("the stored leaves do not match the tree")
+    return format_bundle(leaves)
+
+
+class Proving(LogBase):
+    def witnessed_checkpoint(self) -> Checkpoint:
+        policy = self.policy()
+        if policy is None:
+            raise NotFoundError("this log has no witnesses; `vlog serve --policy FILE` gives it some")
+        checkpoint = read_witnessed(self.folder, policy)
+        if checkpoint is None:
+            raise NotFoundError("no head of this log has met its policy's quorum yet")
+        return checkpoint
+
+    def prove(self, seq: int, hide: Collection[str] = (), witnessed: bool = False) -> bytes:
+        """A witnessed proof raises TrustError while the quorum has not yet covered the entry."""
+        [proof] = self.prove_all([seq], hide)
+        if witnessed:
+            policy = self.policy()
+            if policy is None:
+                raise InputError("this log has no witnesses; `vlog serve --policy FILE` gives it some")
+            checkpoint = read_witnessed(self.folder, policy)
+            if checkpoint is None or checkpoint.size < seq:
+                raise TrustError(f"no head that covers seq {seq} has met the quorum yet")
+            [proof] = self.prove_all([seq], hide, checkpoint)
+        return proof
+
+    def prove_all(
+        self, seqs: Iterable[int], hide: Collection[str] = (), checkpoint: Checkpoint | None = None
+    ) -> list[bytes]:
+        with self.signed_tree(checkpoint) as view:
+            return [prove_entry(*view, seq, hide) for seq in seqs]
+
+    def inclusion_proof(self, seq: int, size: int | None) -> tuple[int, list[bytes]]:
+        with self.signed_tree() as (_, tree, _):
+            size = published_size(tree, size)
+            if not 1 <= seq <= size:
+                raise NotFoundError(f"a tree of size {size} has no seq {seq}")
+            return size, tree.prove_inclusion(seq - 1, size)
+
+    def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]:
+        with self.signed_tree() as (_, tree, _):
+            new_size = published_size(tree, new_size)
+            if old_size > new_size:
+                raise InputError(f"from ({old_size}) is larger than to ({new_size})")
+            return new_size, tree.prove_consistency(old_size, new_size)
+
+    def tile(self, tile: Tile) -> bytes:
+        with self.signed_tree() as (snapshot, tree, _):
+            return read_tile(snapshot, tree, tile)
