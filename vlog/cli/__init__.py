@@ -23,11 +23,6 @@ _COMMANDS = {
     "consistency": "prove:consistency",
     "prove": "prove:prove",
     "verify": "verify:verify",
-    "proxy": "proxy:proxy",
-    "hook": "hook:hook",
-    "spool": "spool:spool",
-    "config": "config:config",
-    "pii": "pii:pii",
     "backup": "restore:backup",
     "successor": "restore:successor",
 }
