@@ -250,6 +250,33 @@ paths:
           description: Revoked, by the log event at seq
           content: {application/json: {schema: {$ref: "#/components/schemas/Revoked"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/settings:
+    get:
+      operationId: listSettings
+      summary: The log's settings
+      security: [{token: [admin]}]
+      responses:
+        "200":
+          description: Each setting's value
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/settings/{name}:
+    put:
+      operationId: setSetting
+      summary: Change a setting
+      security: [{token: [admin]}]
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, required: [value], properties: {value: {type: string}}}
+      responses:
+        "200":
+          description: Changed, by the log event at seq
+          content: {application/json: {schema: {$ref: "#/components/schemas/SettingChanged"}}}
+        default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -492,3 +519,15 @@ components:
         title: {type: string}
         status: {type: integer, minimum: 400, maximum: 599}
         detail: {type: string}
+    Settings:
+      type: object
+      required: [settings]
+      properties:
+        settings: {type: object, additionalProperties: {type: string}}
+    SettingChanged:
+      type: object
+      required: [name, value, seq]
+      properties:
+        name: {type: string}
+        value: {type: string}
+        seq: {$ref: "#/components/schemas/Count"}

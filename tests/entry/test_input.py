@@ -150,9 +150,9 @@ def test_a_chained_row_is_checked_before_it_is_clipped():
     digest = sha256(f"7|p|anonymous|{CALL['tool_name']}|{args}||ok".encode()).hexdigest()
     row = CALL | {"seq": 7, "prev_hash": "p", "hash": digest, "tool_args": args}
     draft = make_draft(row, "gw", 1)
-    assert (draft.source_hash_holds, draft.entry.source, draft.entry.source_seq) == (True, "gw", 7)
+    assert (draft.link.holds, draft.entry.source, draft.entry.source_seq) == (True, "gw", 7)
     draft = make_draft(row | {"outcome": "error"}, "local", 1)
-    assert (draft.source_hash_holds, draft.entry.source) == (False, "navra")
+    assert (draft.link.holds, draft.entry.source) == (False, "navra")
 
 
 @given(st.text(), st.integers(0, 40))

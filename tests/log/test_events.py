@@ -4,10 +4,8 @@ import pytest
 
 from tests.log.tamper import edit, fill, restore, save
 from tests.support.processes import call
-from vlog.entry.schema import make_drafts
 from vlog.entry.tokens import token_digest
 from vlog.errors import EvidenceError, TokenError
-from vlog.log.appending import Submission
 from vlog.log.log import Log
 
 
@@ -26,8 +24,8 @@ def authorize(log, secret):
 def test_a_revocation_by_another_process_holds_at_once(vlog, log, secret):
     assert authorize(log, secret) == "gw"
     vlog("token", "revoke", "gw")
-    drafts = make_drafts([call()], "gw")
-    refused, accepted = log.submit([Submission(drafts, token_digest(secret)), Submission(drafts)])
+    sent = [log.prepare(lambda: [call()], "gw", digest) for digest in (token_digest(secret), None)]
+    refused, accepted = log.submit(sent)
     assert isinstance(refused, TokenError) and accepted.checkpoint.size == 4
 
 

@@ -6,13 +6,11 @@ import pytest
 
 from tests.log.tamper import NOT_UTF8, append, counted_steps, edit, fill
 from tests.support.processes import call
-from vlog.entry.schema import make_drafts
 from vlog.errors import EvidenceError
-from vlog.log.appending import Submission
 
 
 def placed(log, *entries, by="local"):
-    [answer] = log.submit([Submission(make_drafts(entries, by))])
+    [answer] = log.submit([log.prepare(lambda: entries, by, None)])
     return [(placement.seq, placement.duplicate) for placement in answer.placements]
 
 

@@ -26,6 +26,7 @@ EXAMPLES = {key: (key[1], None) for key in OPERATIONS} | {
     ("GET", "/v1/proof/inclusion"): ("/v1/proof/inclusion?seq=1", None),
     ("GET", "/v1/proof/consistency"): ("/v1/proof/consistency?from=1", None),
     ("POST", "/v1/tokens"): ("/v1/tokens", {"name": "new", "scopes": ["read"]}),
+    ("PUT", "/v1/settings/{name}"): ("/v1/settings/redact", {"value": "off"}),
     ("DELETE", "/v1/tokens/{name}"): ("/v1/tokens/spare", None),
 }
 # The document leaves room for new fields in answers; the tests allow none that it does not name.

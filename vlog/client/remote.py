@@ -114,3 +114,11 @@ class RemoteLog:
     def revoke_token(self, name: str) -> int:
         with self._json("DELETE", f"v1/tokens/{check_token_name(name)}") as answer:
             return int(answer["seq"])
+
+    def settings(self) -> dict[str, str]:
+        with self._json("GET", "v1/settings") as answer:
+            return dict(answer["settings"])
+
+    def set_setting(self, name: str, value: str) -> int:
+        with self._json("PUT", f"v1/settings/{name}", body=json.dumps({"value": value}).encode()) as answer:
+            return int(answer["seq"])

@@ -1,5 +1,6 @@
 """What a sender may write, and how it becomes a draft: an entry that has no place in the log yet."""
 
+import json
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -15,6 +16,8 @@ from vlog.entry.limits import (
     clip_payload,
     too_deep,
 )
+from vlog.entry.redaction import Redactor
+from vlog.entry.sending import encode_entry
 from vlog.errors import InputError, LimitError
 
 Integer = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
@@ -63,11 +66,29 @@ class SentEntry(BaseModel):
     details: dict[str, Any] | None = None
 
 
+class SourceLink(NamedTuple):
+    """A row's place in navra's chain, as it was sent."""
+
+    seq: int
+    prev_hash: str
+    hash: str
+    holds: bool
+    """Whether the hash matched the text before any redaction or clipping."""
+
+
 class Draft(NamedTuple):
     entry: Entry
     """Without seq, log time and chain. `timestamp_ms` is None where the sender left it out."""
-    source_hash_holds: bool | None = None
-    """For a row that navra chained, whether its hash matched the text as it was sent."""
+    link: SourceLink | None = None
+    other_form: Entry | None = None
+    """What it would be with redaction switched the other way, so that a switch doubles no retry."""
+
+
+class Redaction(NamedTuple):
+    """For a log that has, or once had, redaction on."""
+
+    redactor: Redactor
+    active: bool
 
 
 def _explain(error: ValidationError) -> InputError:
@@ -155,7 +176,38 @@ def _clipped(entry: Entry) -> Entry:
     return entry._replace(**changes) if changes else entry
 
 
-def make_draft(value: object, submitter: str, number: int) -> Draft:
+def _redacted(entry: Entry, redactor: Redactor) -> Entry:
+    """Clipped too. What would confirm a guess at the redacted text goes with it."""
+    changes: dict[str, Any] = {}
+    for name in ("tool_args", "tool_result"):
+        text = getattr(entry, name)
+        if (clean := redactor.text(text)) != text:
+            changes[name], changes[f"{name}_size"], _ = clip_payload(
+                clean, getattr(entry, f"{name}_size"), None
+            )
+            changes[f"{name}_sha256"] = None
+    if entry.details is not None and (clean := redactor.details(entry.details)) != entry.details:
+        changes["details"] = _within_limit(clean)
+    if entry.source is not None:
+        changes.update(source_prev_hash=None, source_hash=None)
+    return _clipped(entry._replace(**changes) if changes else entry)
+
+
+def _within_limit(details: str) -> str:
+    """Markers can be longer than what they replace, and that must not block the record."""
+    if len(details.encode()) <= MAX_DETAILS_BYTES:
+        return details
+    return compact_json(json.loads(encode_entry({"details": json.loads(details)}))["details"])
+
+
+def _source_link(entry: Entry) -> SourceLink | None:
+    seq, prev_hash, sent_hash = entry.source_seq, entry.source_prev_hash, entry.source_hash
+    if seq is None or prev_hash is None or sent_hash is None or entry.kind != "tool_call":
+        return None
+    return SourceLink(seq, clip(prev_hash), clip(sent_hash), sent_hash == link_hash(entry, seq, prev_hash))
+
+
+def make_draft(value: object, submitter: str, number: int, redaction: Redaction | None = None) -> Draft:
     """Check one sent entry. Errors name it by its `number`, counted from 1."""
     try:
         try:
@@ -164,21 +216,23 @@ def make_draft(value: object, submitter: str, number: int) -> Draft:
             raise _explain(error) from None
     except InputError as error:
         raise type(error)(f"entry {number}: {error}") from None
-    holds = None
-    if entry.kind == "tool_call" and None not in (
-        entry.source_seq,
-        entry.source_prev_hash,
-        entry.source_hash,
-    ):
-        holds = entry.source_hash == link_hash(entry, entry.source_seq, entry.source_prev_hash)
-    return Draft(_clipped(entry), holds)
+    link = _source_link(entry)
+    may_repeat = entry.id is not None or entry.source_seq is not None
+    if redaction is None or not (redaction.active or may_repeat):
+        return Draft(_clipped(entry), link)
+    redacted = _redacted(entry, redaction.redactor)
+    if not may_repeat or redacted is entry:
+        return Draft(redacted, link)
+    return (
+        Draft(redacted, link, _clipped(entry)) if redaction.active else Draft(_clipped(entry), link, redacted)
+    )
 
 
-def make_drafts(values: Iterable[object], submitter: str) -> list[Draft]:
+def make_drafts(values: Iterable[object], submitter: str, redaction: Redaction | None = None) -> list[Draft]:
     """Check one request's entries: all of them, or none."""
     drafts = []
     for number, value in enumerate(values, 1):
         if number > MAX_BATCH:
             raise LimitError(f"more than {MAX_BATCH:,} entries in one request")
-        drafts.append(make_draft(value, submitter, number))
+        drafts.append(make_draft(value, submitter, number, redaction))
     return drafts

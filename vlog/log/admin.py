@@ -1,17 +1,19 @@
-"""A log's configuration: its tokens, keys and policy."""
+"""A log's configuration: its tokens, settings, keys and policy."""
 
 import secrets
 from collections.abc import Iterable
 
 from vlog.entry.keys import KeyHistory, KeyRecord
+from vlog.entry.settings import DEFAULTS, parse_setting
 from vlog.entry.tokens import Token, check_token_name, parse_scopes, token_digest
 from vlog.errors import (
     InputError,
     NotFoundError,
 )
 from vlog.log.base import LogBase
-from vlog.log.events import POLICY_SET, TOKEN_CREATE, TOKEN_REVOKE
+from vlog.log.events import POLICY_SET, SETTING_SET, TOKEN_CREATE, TOKEN_REVOKE
 from vlog.log.rollback import note_revocation
+from vlog.names import check_ready
 from vlog.tlog.policy import parse_policy
 from vlog.tlog.succession import open_succession
 
@@ -37,6 +39,18 @@ class Administering(LogBase):
                 raise NotFoundError(f"there is no live token named {name}")
             note_revocation(self.folder, digest)
             return commit.log_event(TOKEN_REVOKE, by=by, name=name, sha256=digest).seq
+
+    def settings(self) -> dict[str, str]:
+        config = self.config()
+        return {name: config.setting(name) or default for name, default in DEFAULTS.items()}
+
+    def set_setting(self, name: str, value: str, admin: str | None = None) -> int:
+        """Returns the seq of the log event."""
+        value = parse_setting(name, value)
+        if (name, value) == ("redact", "names"):
+            check_ready(self.directory)
+        with self.administer(admin) as (commit, by):
+            return commit.log_event(SETTING_SET, by=by, name=name, value=value).seq
 
     def key_history(self) -> KeyHistory:
         config = self.config()

@@ -53,6 +53,7 @@ def _open_store(folder: Path) -> Store:
 class LogBase:
     def __init__(self, folder: Path, clock: Callable[[], int] = now_ms) -> None:
         self.folder = folder
+        self.directory = folder.parent.parent
         self.store = _open_store(folder)
         try:
             with self.store.read() as snapshot:

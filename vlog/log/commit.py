@@ -10,7 +10,7 @@ from vlog.entry.receipt import Placement
 from vlog.entry.schema import Draft
 from vlog.log.events import draft_event
 from vlog.log.keys import LogKey
-from vlog.log.retries import Earlier
+from vlog.log.retries import Earlier, SentHashes, SourceChains
 from vlog.log.stored import STORED_HEIGHT, stored_tree
 from vlog.log.tip import Tip
 from vlog.store.sql import Node, Row, Transaction
@@ -49,23 +49,25 @@ class Commit:
         self._tree = self._tree or stored_tree(self.transaction, self._tip.head.size, self._tip.head.root)
         return self._tree
 
-    def place(self, drafts: Sequence[Draft]) -> list[Placement]:
+    def place(self, drafts: Sequence[Draft], sent_hashes: SentHashes) -> list[Placement]:
         """Append the drafts that are not duplicates. Call it once a commit."""
         earlier = Earlier(self.transaction, self.tree, drafts)
+        chains = SourceChains(self.transaction, drafts, sent_hashes)
         # One system call, since each lets other threads take the GIL.
         seeds = os.urandom(SEED_SIZE * len(drafts))
         placements = []
         for number, (draft, key, tag) in enumerate(
             zip(drafts, earlier.identities, earlier.tags, strict=True)
         ):
-            entry = None if key is None else earlier.find(key, draft.entry.timestamp_ms)
-            duplicate = entry is not None
-            if entry is None:
+            placement = None if key is None else earlier.find(key, draft)
+            if placement is None:
                 seed = seeds[number * SEED_SIZE : (number + 1) * SEED_SIZE]
-                entry = self._append(draft.entry, seed, tag, earlier.source_check(draft))
+                entry = self._append(draft.entry, seed, tag, chains.check(draft))
+                placement = Placement(entry.seq, entry.hash, False, entry.source_check)
                 if key is not None:
                     earlier.add(key, entry)
-            placements.append(Placement(entry.seq, entry.hash, duplicate, entry.source_check))
+            chains.add(draft, placement.duplicate)
+            placements.append(placement)
         return placements
 
     def log_event(self, name: str, /, **details: Any) -> Entry:

@@ -2,10 +2,11 @@
 
 import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, Entry, compact_json, parse_details
 from vlog.entry.keys import KeyRecord
+from vlog.entry.settings import DEFAULTS
 from vlog.entry.tokens import Token
 from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
 from vlog.log.stored import checked_disclosure
@@ -18,7 +19,14 @@ TOKEN_REVOKE = "vlog.token.revoke"
 KEY_ROTATE = "vlog.key.rotate"
 KEY_RETIRE = "vlog.key.retire"
 POLICY_SET = "vlog.policy.set"
+SETTING_SET = "vlog.setting.set"
 SUCCESSOR = "vlog.successor"
+
+
+class Setting(NamedTuple):
+    value: str
+    seq: int
+    set_at_ms: int
 
 
 @dataclass
@@ -33,6 +41,7 @@ class Config:
     """By vkey, oldest first. Empty until the first rotation."""
     successions: list[str] = field(default_factory=list)
     policy: Policy | None = None
+    settings: dict[str, Setting] = field(default_factory=dict)
 
     def copy(self) -> "Config":
         return Config(**{name: copy.copy(value) for name, value in vars(self).items()})
@@ -52,9 +61,14 @@ class Config:
             self.keys[details["vkey"]] = self.keys[details["vkey"]]._replace(retired_seq=event.seq)
         elif name == POLICY_SET:
             self.policy = parse_policy(details["policy"].encode())
+        elif name == SETTING_SET and details["name"] in DEFAULTS:
+            self.settings[details["name"]] = Setting(details["value"], event.seq, event.logged_at_ms)
         elif name != SUCCESSOR:
             raise UnavailableError(f"seq {event.seq} is a log event from a newer vlog. Upgrade vlog")
         self.last_event = event.seq
+
+    def setting(self, name: str) -> str | None:
+        return self.settings[name].value if name in self.settings else None
 
     def live_digest(self, name: str) -> str | None:
         live = (

@@ -5,6 +5,7 @@ from typing import TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from vlog.entry.settings import parse_setting
 from vlog.entry.tokens import parse_scopes
 from vlog.errors import InputError
 from vlog.server.calls import admit, json_answer
@@ -20,6 +21,10 @@ class _Order(BaseModel):
 class _NewToken(_Order):
     name: str
     scopes: list[str]
+
+
+class _NewValue(_Order):
+    value: str
 
 
 Order = TypeVar("Order", bound=_Order)
@@ -56,3 +61,18 @@ async def revoke_token(request: web.Request) -> web.Response:
     name = call.parameters["name"]
     seq = await call.host.commits.run(call.log.revoke_token, name, call.token_digest)
     return json_answer({"name": name, "seq": seq})
+
+
+@routes.get("/v1/settings")
+async def list_settings(request: web.Request) -> web.Response:
+    call = await admit(request, "admin")
+    return json_answer({"settings": await call.host.lookups.run(call.log.settings)})
+
+
+@routes.put("/v1/settings/{name}")
+async def set_setting(request: web.Request) -> web.Response:
+    call = await admit(request, "admin")
+    name = call.parameters["name"]
+    value = parse_setting(name, (await _read_order(request, _NewValue)).value)
+    seq = await call.host.commits.run(call.log.set_setting, name, value, call.token_digest)
+    return json_answer({"name": name, "value": value, "seq": seq})

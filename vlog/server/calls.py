@@ -9,8 +9,10 @@ from aiohttp import web
 
 from vlog.entry.fields import MAX_INTEGER
 from vlog.entry.query import parse_integer
+from vlog.entry.receipt import Appended
 from vlog.entry.tokens import token_digest
 from vlog.errors import InputError, TokenError
+from vlog.log.appending import Read
 from vlog.log.log import Log
 from vlog.server.host import HOST, Host, HostedLog
 
@@ -25,6 +27,16 @@ class Call(NamedTuple):
     @property
     def log(self) -> Log:
         return self.hosted.log
+
+    async def submit(self, read: Read, small: bool = False) -> Appended:
+        """Append entries under this call's token. For a `small` body a thread is not worth its cost."""
+        if small and self.log.last_known_redact() != "names":
+            submission = self.log.prepare(read, self.token_name, self.token_digest)
+        else:
+            submission = await self.host.parsers.run(
+                self.log.prepare, read, self.token_name, self.token_digest
+            )
+        return await self.hosted.submit(submission)
 
     def integer(self, name: str, low: int = 0, high: int = MAX_INTEGER) -> int | None:
         text = self.parameters.get(name)
