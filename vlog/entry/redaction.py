@@ -1,0 +1,131 @@
+"""Replacing personal data in text that is often JSON, or JSON within JSON, or the start of some."""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from vlog.entry.fields import compact_json
+from vlog.entry.personal import Finding, find_personal
+
+FAILED = "[redacted by PII filter]"
+FindNames = Callable[[str], Iterable[tuple[int, int]]]
+
+# A model is slow, and far less than this is left of args or a result once they are clipped.
+_NAMES_WITHIN = 16 << 10
+# A whole run of backslashes is one escape, however many times the text was quoted.
+_ESCAPE = re.compile(r'\\++(?:u([0-9a-fA-F]{4})|([bfnrt/"]))?|%(?:25)?([0-7][0-9a-fA-F])|&#([0-9]{2,3});')
+_CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", None: "\\"}
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(-?[0-9][0-9.eE+-]*+)', re.DOTALL)
+
+
+class _Unescaped:
+    """The text with each escape as one character, and the way back to its positions."""
+
+    def __init__(self, original: str) -> None:
+        self._starts, self._shifts = [0], [0]
+        self.text = _ESCAPE.sub(self._decode, original)
+
+    def _decode(self, match: re.Match[str]) -> str:
+        self._starts.append(match.start() - self._shifts[-1] + 1)
+        self._shifts.append(self._shifts[-1] + len(match[0]) - 1)
+        if match[1] or match[3] or match[4]:
+            code = int(match[4]) if match[4] else int(match[1] or match[3], 16)
+            return "\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code)
+        return _CONTROLS.get(match[2], match[2])
+
+    def place(self, finding: Finding) -> Finding:
+        start, end = (at + self._shifts[bisect_right(self._starts, at) - 1] for at in finding[:2])
+        return Finding(start, end, finding.type)
+
+
+def _merged(findings: list[Finding]) -> list[Finding]:
+    """Of those that overlap, the first gives its type to all. The sort is stable, so rules keep their rank."""
+    merged: list[Finding] = []
+    for found in sorted(findings, key=lambda found: found.start):
+        if merged and found.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, found.end))
+        else:
+            merged.append(found)
+    return merged
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        return False
+    return text.lstrip()[0] in '{["'
+
+
+def _in_json(text: str, findings: list[Finding]) -> Iterator[tuple[int, int, str]]:
+    """Each replacement kept inside one string, or standing for one whole number."""
+    place = 0
+    for token in _JSON_TOKEN.finditer(text):
+        start, end = token.span() if token[1] else (token.start() + 1, token.end() - 1)
+        while place < len(findings) and findings[place].end <= start:
+            place += 1
+        for found in (findings[at] for at in range(place, len(findings))):
+            if found.start >= end:
+                break
+            if token[1]:
+                yield start, end, f'"[REDACTED:{found.type}]"'
+                break
+            yield max(start, found.start), min(end, found.end), f"[REDACTED:{found.type}]"
+
+
+def _replace(text: str, find: Callable[[str], Iterable[Finding]]) -> str:
+    if "\\" in text or "%" in text or "&#" in text:
+        view = _Unescaped(text)
+        findings = list(map(view.place, find(view.text)))
+    else:
+        findings = list(find(text))
+    if not findings:
+        return text
+    findings = _merged(findings)
+    plain = ((start, end, f"[REDACTED:{kind}]") for start, end, kind in findings)
+    pieces, position = [], 0
+    for start, end, marker in _in_json(text, findings) if _is_json(text) else plain:
+        pieces += [text[position:start], marker]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _keep_every_member(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Two keys may have become the same marker."""
+    members: dict[str, Any] = {}
+    for number, (name, value) in enumerate(pairs):
+        members[f"{name}#{number}" if name in members else name] = value
+    return members
+
+
+class Redactor:
+    """If it fails, whatever the cause, the whole field goes: the record is kept and nothing leaks."""
+
+    def __init__(self, find_names: FindNames | None = None) -> None:
+        self._find_names = find_names
+
+    def _clean(self, text: str, names_within: int | None) -> str:
+        text = _replace(text, find_personal)
+        if (find := self._find_names) is None:
+            return text
+        return _replace(text, lambda view: (Finding(*span, "name") for span in find(view[:names_within])))
+
+    def text(self, text: str) -> str:
+        try:
+            return text and self._clean(text, _NAMES_WITHIN)
+        except Exception:
+            return FAILED
+
+    def details(self, text: str) -> str:
+        """Takes and returns the compact text of a JSON object."""
+        try:
+            clean = self._clean(text, None)
+            return (
+                text
+                if clean == text
+                else compact_json(json.loads(clean, object_pairs_hook=_keep_every_member))
+            )
+        except Exception:
+            return compact_json({"_redacted": FAILED})
