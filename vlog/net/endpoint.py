@@ -32,6 +32,7 @@ class Endpoint:
         if token and not (token.isascii() and token.isprintable()):
             raise InputError("the token holds characters that no token has")
         self.url = str(parsed.copy_with(userinfo=b"")).rstrip("/")
+        self._whole = parsed
         self._timeout = timeout
         self._client = httpx2.Client(
             base_url=parsed,
@@ -80,6 +81,20 @@ class Endpoint:
         if answer.status in (200, 201):
             return answer.body
         raise self._problem(answer, path)
+
+    def notify(self, document: bytes) -> None:
+        """POST JSON to the URL exactly as it was given. That often holds a secret, so no error repeats it."""
+        try:
+            headers = {"Content-Type": "application/json"}
+            with self._client.stream("POST", self._whole, content=document, headers=headers) as response:
+                if not response.is_success:
+                    raise UnavailableError(
+                        f"{self._whole.host} answered with HTTP status {response.status_code}"
+                    )
+        except httpx2.HTTPError as error:
+            raise UnavailableError(
+                f"{self._whole.host} could not be reached: {type(error).__name__}"
+            ) from None
 
     def _problem(self, answer: Answer, path: str) -> VlogError:
         try:

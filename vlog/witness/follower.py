@@ -1,0 +1,136 @@
+"""Following a tlog-tiles log from outside. Monitors and polling witnesses both do it with this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from vlog.entry.evidence import BadLeaf, Fork, MisbehaviourError, find_fork, leaf_fault
+from vlog.errors import EvidenceError, InputError, RollbackError
+from vlog.net.endpoint import Endpoint
+from vlog.net.tiles import fetch_checkpoint, fetch_hashes, fetch_leaves
+from vlog.state import StateFile
+from vlog.tlog.checkpoint import Checkpoint, check_signed
+from vlog.tlog.merkle import leaf_hash
+from vlog.tlog.note import VerifierKey
+from vlog.tlog.tiles import HEIGHT, WIDTH
+from vlog.tlog.tree import Tree
+from vlog.witness.mirror import FORMAT, Good, Mirror, Sighting
+
+STATE_FILE = "monitor.db"
+
+
+class Followed(NamedTuple):
+    head: Checkpoint
+    """The last good head."""
+    new_leaves: int
+    stale: str | None
+    """A warning, if the log served an older head than is known."""
+
+
+def _refuse_fork(other: Checkpoint, head: Checkpoint, tree: Tree) -> None:
+    if fork := find_fork(other, head, tree):
+        raise MisbehaviourError(fork)
+
+
+def _tile(tree: Tree, level: int, number: int) -> list[bytes]:
+    end = min((number + 1) * WIDTH, tree.size >> level * HEIGHT)
+    return [tree.node(level * HEIGHT, index) for index in range(number * WIDTH, end)]
+
+
+def _tiles_between(old_size: int, new_size: int, level: int) -> range:
+    first, end = old_size >> level * HEIGHT, new_size >> level * HEIGHT
+    return range(first // WIDTH, -(-end // WIDTH) if first < end else 0)
+
+
+class Follower:
+    def __init__(self, folder: Path, max_stale_ms: int, clock: Callable[[], int]) -> None:
+        self._state = StateFile(folder / STATE_FILE, FORMAT)
+        self._max_stale_ms = max_stale_ms
+        self._clock = clock
+
+    def close(self) -> None:
+        self._state.close()
+
+    def follow(self, log: Endpoint, keys: Sequence[VerifierKey], views: Mapping[str, Checkpoint]) -> Followed:
+        """Check the log once. If that fails, the state is as it was.
+
+        `views` are heads that it signed for others, fetched before this call: an honest log is never behind.
+        """
+        served = fetch_checkpoint(log)
+        check_signed(served, keys)
+        now = self._clock()
+        with self._state.transaction() as sql:
+            mirror = Mirror(sql)
+            good = mirror.good()
+            if good and good.head.origin != served.origin:
+                raise InputError(f"this folder follows {good.head.origin}; each log needs its own")
+            sightings = [*mirror.ahead(), *(Sighting(name, head, now) for name, head in views.items())]
+            old_size = good.head.size if good else 0
+            if good is None or served.size > old_size:
+                good = self._advance(log, mirror, good, served, sightings)
+            tree = mirror.tree(good.head)
+            for other in [served, *(seen.head for seen in sightings if seen.head.size <= tree.size)]:
+                _refuse_fork(other, good.head, tree)
+            newer = [seen for seen in sightings if seen.head.size > tree.size]
+            mirror.set_ahead(newer)
+        if served.size < good.head.size:
+            newer.append(Sighting("this folder", good.head, good.seen_at_ms))
+        return Followed(good.head, good.head.size - old_size, self._judge_lag(served, newer, now))
+
+    def _judge_lag(self, served: Checkpoint, newer: list[Sighting], now: int) -> str | None:
+        if not newer:
+            return None
+        seen_by, head, seen_at_ms = min(newer, key=lambda seen: seen.seen_at_ms)
+        lag = (
+            f"the log serves a head of {served.size:,} entries, but {seen_by} has held one of "
+            f"{head.size:,} for {max(0, now - seen_at_ms) // 1000:,} s"
+        )
+        if now - seen_at_ms >= self._max_stale_ms:
+            raise RollbackError(
+                f"{lag}, which is past --max-stale: it was rolled back, or hides newer entries"
+            )
+        return f"{lag}; a cache may be stale"
+
+    def _advance(
+        self, log: Endpoint, mirror: Mirror, good: Good | None, head: Checkpoint, sightings: list[Sighting]
+    ) -> Good:
+        for seen in sightings:  # These need no tile, so a log cannot escape by withholding them.
+            if seen.head.size == head.size and seen.head.root != head.root:
+                raise MisbehaviourError(Fork(seen.head, head, head.root, []))
+        old_size, last_leaf = (good.head.size, good.last_leaf) if good else (0, None)
+        try:
+            tree = Tree(head.size, head.root, partial(fetch_hashes, log), HEIGHT)
+            if good:
+                _refuse_fork(good.head, head, tree)
+            for level in range(-(-head.size.bit_length() // HEIGHT)):
+                for number in _tiles_between(old_size, head.size, level):
+                    mirror.put_tile(level, number, hashes := _tile(tree, level, number))
+                    if level == 0:
+                        leaves = fetch_leaves(log, number, len(hashes))
+                        if list(map(leaf_hash, leaves)) != hashes:
+                            raise EvidenceError(f"entry bundle {number} does not hash to the tree")
+                        for index in range(max(old_size, number * WIDTH), number * WIDTH + len(leaves)):
+                            _check_leaf(tree, head, index, leaves[index % WIDTH], last_leaf)
+                            last_leaf = leaves[index % WIDTH]
+        except MisbehaviourError:
+            raise
+        except EvidenceError as error:
+            raise EvidenceError(
+                f"the log's tiles do not match its signed head of {head.size:,} entries: {error}. "
+                "Tiles are not signed, so there is no evidence to show others"
+            ) from None
+        mirror.set_good(good := Good(head, self._clock(), last_leaf))
+        return good
+
+    def prove_consistency(self, old_size: int, head: Checkpoint) -> list[bytes]:
+        """From its own hashes, up to a head that it has found good."""
+        with self._state.transaction() as sql:
+            return Mirror(sql).tree(head).prove_consistency(old_size, head.size)
+
+
+def _check_leaf(tree: Tree, head: Checkpoint, index: int, leaf: bytes, previous: bytes | None) -> None:
+    if leaf_fault(index, leaf, previous):
+        shown = [(index, leaf)] if previous is None else [(index - 1, previous), (index, leaf)]
+        proved = [(data, tree.prove_inclusion(place, head.size)) for place, data in shown]
+        raise MisbehaviourError(BadLeaf(head, index, proved))
