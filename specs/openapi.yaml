@@ -250,6 +250,66 @@ paths:
           description: Revoked, by the log event at seq
           content: {application/json: {schema: {$ref: "#/components/schemas/Revoked"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/erase:
+    post:
+      operationId: erase
+      summary: Remove parts of entries
+      security: [{token: [admin]}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
+      responses:
+        "200":
+          description: What went
+          content: {application/json: {schema: {$ref: "#/components/schemas/Removed"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/expire:
+    post:
+      operationId: expire
+      summary: Remove old entries whole
+      security: [{token: [admin]}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Expiry"}}}
+      responses:
+        "200":
+          description: What went
+          content: {application/json: {schema: {$ref: "#/components/schemas/Removed"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/holds:
+    get:
+      operationId: listHolds
+      summary: The holds in force
+      security: [{token: [admin]}]
+      responses:
+        "200":
+          description: The holds
+          content: {application/json: {schema: {$ref: "#/components/schemas/Holds"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addHold
+      summary: Protect entries from erasure and expiry
+      security: [{token: [admin]}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/HoldOrder"}}}
+      responses:
+        "201":
+          description: Placed, by the log event whose seq is its id
+          content: {application/json: {schema: {$ref: "#/components/schemas/HoldPlaced"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/holds/{id}:
+    delete:
+      operationId: releaseHold
+      summary: Release a hold
+      security: [{token: [admin]}]
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: integer, minimum: 1}}
+      responses:
+        "200":
+          description: Released, by the log event at seq
+          content: {application/json: {schema: {$ref: "#/components/schemas/HoldReleased"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/settings:
     get:
       operationId: listSettings
@@ -355,6 +415,7 @@ components:
         hash: {type: [string, "null"], description: Another name for source_hash}
     Entry:
       type: object
+      description: The fields of a removed part are null
       required: [seq, logged_at_ms, kind, timestamp_ms, submitter, agent_name, tool_name, outcome, id,
         agent_permissions, session_id, run_id, trace_id, duration_us, ifc_label, source, source_seq,
         source_check, obo_sub, act_chain, tool_args, tool_args_size, tool_args_sha256, tool_result,
@@ -362,35 +423,36 @@ components:
       properties:
         seq: {$ref: "#/components/schemas/Count"}
         logged_at_ms: {$ref: "#/components/schemas/Count"}
-        kind: {$ref: "#/components/schemas/Kind"}
-        timestamp_ms: {$ref: "#/components/schemas/Count"}
-        submitter: {type: string}
-        agent_name: {type: string}
-        tool_name: {type: string}
-        outcome: {type: string}
+        kind: {oneOf: [{$ref: "#/components/schemas/Kind"}, {type: "null"}]}
+        timestamp_ms: {$ref: "#/components/schemas/CountOrNull"}
+        submitter: {type: [string, "null"]}
+        agent_name: {type: [string, "null"]}
+        tool_name: {type: [string, "null"]}
+        outcome: {type: [string, "null"]}
         id: {type: [string, "null"]}
-        agent_permissions: {type: string}
-        session_id: {type: string}
+        agent_permissions: {type: [string, "null"]}
+        session_id: {type: [string, "null"]}
         run_id: {type: [string, "null"]}
         trace_id: {type: [string, "null"]}
-        duration_us: {$ref: "#/components/schemas/Count"}
-        ifc_label: {type: string}
+        duration_us: {$ref: "#/components/schemas/CountOrNull"}
+        ifc_label: {type: [string, "null"]}
         source: {type: [string, "null"]}
         source_seq: {$ref: "#/components/schemas/CountOrNull"}
         source_check: {enum: [ok, gap, bad_link, bad_hash, rewritten, null]}
         obo_sub: {type: [string, "null"]}
         act_chain: {type: [string, "null"]}
-        tool_args: {type: string}
+        tool_args: {type: [string, "null"]}
         tool_args_size: {$ref: "#/components/schemas/CountOrNull"}
         tool_args_sha256: {$ref: "#/components/schemas/DigestOrNull"}
-        tool_result: {type: string}
+        tool_result: {type: [string, "null"]}
         tool_result_size: {$ref: "#/components/schemas/CountOrNull"}
         tool_result_sha256: {$ref: "#/components/schemas/DigestOrNull"}
         details: {type: [object, "null"]}
-        prev_hash: {$ref: "#/components/schemas/Digest"}
-        hash: {$ref: "#/components/schemas/Digest"}
+        prev_hash: {$ref: "#/components/schemas/DigestOrNull"}
+        hash: {$ref: "#/components/schemas/DigestOrNull"}
         source_prev_hash: {type: [string, "null"]}
         source_hash: {type: [string, "null"]}
+        removed: {type: array, description: Only where parts were removed, items: {$ref: "#/components/schemas/Part"}}
     EntryPage:
       type: object
       required: [entries, next]
@@ -405,6 +467,7 @@ components:
         hash: {$ref: "#/components/schemas/DigestOrNull"}
         duplicate: {type: boolean}
         source_check: {enum: [ok, gap, bad_link, bad_hash, rewritten]}
+        removed: {const: true, description: "A duplicate of a source's row that is gone; seq is a removal event's"}
         proof: {$ref: "#/components/schemas/Proof"}
     Receipt:
       type: object
@@ -519,6 +582,70 @@ components:
         title: {type: string}
         status: {type: integer, minimum: 400, maximum: 599}
         detail: {type: string}
+    Part: {enum: [action, context, subject, args, result, details, chain]}
+    Range: {type: [array, "null"], items: {$ref: "#/components/schemas/Count"}, minItems: 2, maxItems: 2}
+    Erasure:
+      type: object
+      description: Exactly one of seqs (first and last), session and obo_sub
+      additionalProperties: false
+      required: [reason]
+      properties:
+        seqs: {$ref: "#/components/schemas/Range"}
+        session: {type: [string, "null"]}
+        obo_sub: {type: [string, "null"]}
+        reason: {type: string, description: "At most 1,000 bytes, kept for good"}
+        parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
+        dry_run: {type: boolean}
+    Expiry:
+      type: object
+      description: Exactly one of older_than and through_seq
+      additionalProperties: false
+      properties:
+        older_than: {type: [string, "null"], examples: [400d]}
+        through_seq: {$ref: "#/components/schemas/CountOrNull"}
+        reason: {type: string}
+        dry_run: {type: boolean}
+    Removed:
+      type: object
+      required: [entries, held, first_seq, last_seq, events]
+      properties:
+        entries: {$ref: "#/components/schemas/Count"}
+        held: {$ref: "#/components/schemas/Count"}
+        first_seq: {$ref: "#/components/schemas/CountOrNull"}
+        last_seq: {$ref: "#/components/schemas/CountOrNull"}
+        events: {$ref: "#/components/schemas/Count"}
+    HoldOrder:
+      type: object
+      description: Exactly one of seqs (first and last), session and obo_sub
+      additionalProperties: false
+      required: [reason]
+      properties:
+        seqs: {$ref: "#/components/schemas/Range"}
+        session: {type: [string, "null"]}
+        obo_sub: {type: [string, "null"]}
+        reason: {type: string, description: "At most 1,000 bytes, kept for good"}
+    HoldPlaced: {type: object, required: [id], properties: {id: {$ref: "#/components/schemas/Count"}}}
+    HoldReleased:
+      type: object
+      required: [id, seq]
+      properties: {id: {$ref: "#/components/schemas/Count"}, seq: {$ref: "#/components/schemas/Count"}}
+    Holds:
+      type: object
+      required: [holds]
+      properties:
+        holds:
+          type: array
+          items:
+            type: object
+            required: [id, "on", seqs, pseudonym, reason, by, created_at_ms]
+            properties:
+              id: {$ref: "#/components/schemas/Count"}
+              "on": {enum: [seqs, session, obo_sub]}
+              seqs: {$ref: "#/components/schemas/Range"}
+              pseudonym: {type: [string, "null"]}
+              reason: {type: string}
+              by: {type: string}
+              created_at_ms: {$ref: "#/components/schemas/Count"}
     Settings:
       type: object
       required: [settings]

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,3 +49,22 @@ def locked_folder(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def holds_files(folder: Path) -> bool:
+    """True also for the remains of a log or witness, which a new, empty one must never replace."""
+    return folder.is_dir() and any(folder.iterdir())
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """Fill a folder beside its place and then move it in, so that a crash leaves all of it or none."""
+    make_private_folder(folder.parent)
+    draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".new-"))
+    try:
+        yield draft
+        sync_folder(draft)
+        draft.rename(folder)
+        sync_folder(folder.parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

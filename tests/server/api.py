@@ -27,6 +27,10 @@ EXAMPLES = {key: (key[1], None) for key in OPERATIONS} | {
     ("GET", "/v1/proof/consistency"): ("/v1/proof/consistency?from=1", None),
     ("POST", "/v1/tokens"): ("/v1/tokens", {"name": "new", "scopes": ["read"]}),
     ("PUT", "/v1/settings/{name}"): ("/v1/settings/redact", {"value": "off"}),
+    ("POST", "/v1/erase"): ("/v1/erase", {"session": "none", "reason": "case 1", "dry_run": True}),
+    ("POST", "/v1/expire"): ("/v1/expire", {"older_than": "400d", "dry_run": True}),
+    ("POST", "/v1/holds"): ("/v1/holds", {"session": "s", "reason": "case 2"}),
+    ("DELETE", "/v1/holds/{id}"): ("/v1/holds/{id}", None),
     ("DELETE", "/v1/tokens/{name}"): ("/v1/tokens/spare", None),
 }
 # The document leaves room for new fields in answers; the tests allow none that it does not name.

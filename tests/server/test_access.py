@@ -12,6 +12,8 @@ def test_each_route_takes_its_scope_and_no_other(server):
     server.new_token("spare", "read")
     for (method, template), operation in OPERATIONS.items():
         path, body = EXAMPLES[method, template]
+        if "{id}" in path:
+            path = path.format(**server.http.get("/v1/holds").json()["holds"][0])
         headers = {}
         if operation["security"]:
             [needed] = operation["security"][0]["token"]

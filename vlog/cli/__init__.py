@@ -23,6 +23,13 @@ _COMMANDS = {
     "consistency": "prove:consistency",
     "prove": "prove:prove",
     "verify": "verify:verify",
+    "erase": "remove:erase",
+    "expire": "remove:expire",
+    "hold": "remove:hold",
+    "config": "config:config",
+    "pii": "pii:pii",
+    "witness": "witness:witness",
+    "monitor": "monitor:monitor",
     "backup": "restore:backup",
     "successor": "restore:successor",
 }

@@ -10,12 +10,12 @@ from vlog.cli.target import Target
 from vlog.cli.trust import read_checkpoint, trusted_keys
 from vlog.errors import EvidenceError
 from vlog.log.audit import audit_folder, audit_served
-from vlog.log.auditor import AuditError, count_entries
+from vlog.log.auditor import Audited, AuditError, count_entries
 from vlog.log.log import Log
 from vlog.tlog.checkpoint import Checkpoint
 
 
-def _audit(target: Target, vkeys: Sequence[str], saved: list[Checkpoint]) -> Checkpoint:
+def _audit(target: Target, vkeys: Sequence[str], saved: list[Checkpoint]) -> Audited:
     with target.open() as log, progress_bar("Verifying") as advance:
         if not isinstance(log, Log):
             return audit_served(log, trusted_keys(vkeys), saved, advance)
@@ -29,7 +29,7 @@ def _audit(target: Target, vkeys: Sequence[str], saved: list[Checkpoint]) -> Che
 
 def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path], as_json: bool) -> None:
     try:
-        checkpoint = _audit(target, vkeys, list(map(read_checkpoint, saved)))
+        checkpoint, erased, expired = _audit(target, vkeys, list(map(read_checkpoint, saved)))
     except EvidenceError as error:
         found = error if isinstance(error, AuditError) else AuditError(f"Audit failed: {error}.")
         if as_json:
@@ -39,6 +39,17 @@ def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path], as_j
         sys.exit(found.exit_status)
     note = checkpoint.encode().decode()
     if as_json:
-        show_json({"verified": True, "entries": checkpoint.size, "checkpoint": note})
+        show_json(
+            {
+                "verified": True,
+                "entries": checkpoint.size,
+                "erased": erased,
+                "expired": expired,
+                "checkpoint": note,
+            }
+        )
     else:
-        show(f"Hash chain verified: {count_entries(checkpoint.size)}, all valid.", "", *note.splitlines())
+        show(f"Hash chain verified: {count_entries(checkpoint.size)}, all valid.")
+        if erased or expired:
+            show(f"Removed, each under a logged event: {erased:,} erased in part, {expired:,} expired whole.")
+        show("", *note.splitlines())

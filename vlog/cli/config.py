@@ -3,9 +3,9 @@
 import click
 
 from vlog.cli.options import json_option
-from vlog.cli.output import Table, show, show_json
+from vlog.cli.output import Table, say, show, show_json
 from vlog.cli.target import Target, with_target
-from vlog.entry.settings import DEFAULTS, parse_setting
+from vlog.entry.settings import DEFAULTS, parse_setting, retention_warning
 
 _name = click.argument("name", type=click.Choice(list(DEFAULTS), case_sensitive=False))
 
@@ -23,6 +23,8 @@ def config() -> None:
 def set_(target: Target, name: str, value: str, as_json: bool) -> None:
     """Change a setting, at once, also on a running server. The change is a log event."""
     value = parse_setting(name, value)
+    if name == "retention" and (warning := retention_warning(value)):
+        say(warning)
     with target.open() as log:
         seq = log.set_setting(name, value)
     show_json({"name": name, "value": value, "seq": seq}) if as_json else show(

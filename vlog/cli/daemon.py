@@ -1,7 +1,6 @@
 """What the commands that listen have in common."""
 
 import functools
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,20 +8,8 @@ from typing import Any
 import click
 
 from vlog.cli.options import Command, existing_file
-from vlog.cli.output import safe
+from vlog.cli.output import log_to_stderr
 from vlog.serving import Listener
-
-
-class _SafeFormatter(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
-        return safe(super().formatMessage(record))
-
-
-def log_to_stderr() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger("vlog").setLevel(logging.INFO)
 
 
 def with_listener(default: str) -> Callable[[Command], Command]:

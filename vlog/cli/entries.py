@@ -37,7 +37,9 @@ def entry_table() -> Table:
 
 def table_row(entry: Entry) -> list[object]:
     time = "" if entry.timestamp_ms is None else format_time(entry.timestamp_ms)
-    names = map(cell, (entry.agent_name, entry.tool_name, entry.outcome))
+    names = map(
+        cell, (entry.agent_name, "(erased)" if "action" in entry.removed else entry.tool_name, entry.outcome)
+    )
     return [entry.seq, time, *names, _duration(entry), cell(_label(entry))]
 
 
@@ -54,7 +56,7 @@ def detail_lines(entry: Entry, withheld: Collection[str] = ()) -> list[str]:
     duration = None if entry.duration_us is None else f"{entry.duration_us}us"
     sent = None if entry.timestamp_ms is None else format_time(entry.timestamp_ms)
     always = {"args": entry.tool_args, "result": entry.tool_result, "ifc": _label(entry)}
-    if "context" in withheld:
+    if entry.ifc_label is None:
         del always["ifc"]
     if_present = {
         "clipped": _pairs(args_bytes=entry.tool_args_size, result_bytes=entry.tool_result_size),
@@ -70,6 +72,7 @@ def detail_lines(entry: Entry, withheld: Collection[str] = ()) -> list[str]:
         "for": _pairs(obo_sub=entry.obo_sub, act_chain=entry.act_chain),
         "source": _pairs(source=entry.source, source_seq=entry.source_seq, check=entry.source_check),
         "withheld": ", ".join(withheld),
+        "removed": ", ".join(entry.removed),
     }
     rows = {name: text for name, text in always.items() if text is not None}
     rows |= {name: text for name, text in if_present.items() if text}

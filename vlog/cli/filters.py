@@ -1,12 +1,12 @@
 """The audit filters as options."""
 
 import functools
-import time
 from typing import Any
 
 import click
 
 from vlog.cli.options import Command
+from vlog.clock import now_ms
 from vlog.entry.query import Query, parse_query
 
 _HELP = {
@@ -33,7 +33,7 @@ def with_filters(command: Command) -> Command:
     @functools.wraps(command)
     def run(**options: Any) -> None:
         filters = {name: options.pop(name) for name in Query._fields}
-        command(query=parse_query(filters, time.time_ns() // 1_000_000), **options)
+        command(query=parse_query(filters, now_ms()), **options)
 
     decorated: Command = run
     for name in reversed(Query._fields):

@@ -81,3 +81,16 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         yield advance
         for bar in bars:
             advance(bar.length or 0, 0)
+
+
+def log_to_stderr() -> None:
+    import logging  # Verifying a proof should not wait for it.
+
+    class SafeFormatter(logging.Formatter):
+        def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+            return safe(super().formatMessage(record))
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(SafeFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("vlog").setLevel(logging.INFO)

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vlog.cli.options import existing_file, json_option, not_empty
+from vlog.cli.options import DURATION, existing_file, json_option, not_empty
 from vlog.cli.output import say, show, show_json, show_signed
 from vlog.cli.target import Target, with_target
 from vlog.cli.trust import read_checkpoint, trusted_keys
 from vlog.entry.fields import MAX_INTEGER, PARTS, parse_parts
 from vlog.entry.query import parse_query
-from vlog.entry.times import parse_duration
 from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError
 from vlog.tlog.checkpoint import check_signed, other_key_notice
 from vlog.tlog.encoding import encode_base64
@@ -93,7 +92,7 @@ def _witnessed_proof(log: "Log | RemoteLog", seq: int, hide: Collection[str], pa
     help=f"Parts to withhold: {', '.join(PARTS)}.",
 )
 @click.option("--witnessed", is_flag=True, help="Prove against a head that met the witnesses' quorum.")
-@click.option("--wait", default="30s", show_default=True, metavar="TIME", help="How long to wait for one.")
+@click.option("--wait", default="30s", show_default=True, type=DURATION, help="How long to wait for one.")
 @json_option
 @with_target
 def prove(
@@ -103,13 +102,13 @@ def prove(
     source_seq: str | None,
     hide: tuple[str, ...],
     witnessed: bool,
-    wait: str,
+    wait: int,
     as_json: bool,
 ) -> None:
     """Print a proof of one entry, for `vlog verify`."""
     if (seq is None) == (source_seq is None) or (seq and source):
         raise InputError("name the entry by --seq N, or by --source NAME --source-seq N")
-    hidden, patience_ms = parse_parts(hide), parse_duration(wait)
+    hidden = parse_parts(hide)
     with target.open() as log:
         if seq is None:
             found = log.page(
@@ -121,5 +120,5 @@ def prove(
                 choices = ", ".join(f"--seq {entry.seq} (from {entry.source})" for entry in found)
                 raise InputError(f"several entries have source seq {source_seq}; choose one: {choices}")
             seq = found[0].seq
-        proof = _witnessed_proof(log, seq, hidden, patience_ms) if witnessed else log.prove(seq, hidden)
+        proof = _witnessed_proof(log, seq, hidden, wait) if witnessed else log.prove(seq, hidden)
     show_json({"seq": seq, "proof": proof.decode(errors="replace")}) if as_json else show_signed(proof)

@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from vlog.cli.daemon import with_listener
-from vlog.cli.options import existing_file
+from vlog.cli.options import DURATION, existing_file
 from vlog.cli.output import say, show
 from vlog.cli.target import Target, with_folder
 from vlog.cli.trust import read_policy_file
-from vlog.entry.times import parse_duration
 from vlog.errors import EvidenceError
-from vlog.log.folder import create_log, holds_log
+from vlog.files import holds_files
+from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.server.app import make_app
 from vlog.serving import Listener, serve_until_stopped
@@ -48,16 +48,15 @@ def _get_ready(log: Log, policy: bytes | None) -> None:
 @click.option(
     "--policy", type=existing_file, help="Get heads cosigned by this policy's witnesses, from now on."
 )
-@click.option("--renew", default="60s", show_default=True, metavar="TIME", help="Renew idle cosignatures.")
+@click.option("--renew", default="60s", show_default=True, type=DURATION, help="Renew idle cosignatures.")
 @with_folder
 @with_listener("127.0.0.1:6962")
-def serve(target: Target, listener: Listener, policy: Path | None, renew: str) -> None:
+def serve(target: Target, listener: Listener, policy: Path | None, renew: int) -> None:
     """Serve the folder's logs over HTTP. The first start creates one."""
-    renew_seconds = parse_duration(renew) / 1000
     policy_file = read_policy_file(policy) if policy else None
-    if not holds_log(target.folder):
+    if not holds_files(target.folder):
         _first_start(target, listener.url)
     log = target.open_local()
     _get_ready(log, policy_file)
-    app = make_app(target.directory, log, renew_seconds)
+    app = make_app(target.directory, log, renew / 1000)
     serve_until_stopped(app, listener, lambda: say(f"Listening on {listener.url}"))

@@ -33,12 +33,13 @@ class Target(NamedTuple):
 
         return Log(self.folder)
 
-    def open(self) -> "Log | RemoteLog":
+    def open(self, patient: bool = False) -> "Log | RemoteLog":
+        """`patient` is for work that may keep a server busy for hours."""
         if self.url is None:
             return self.open_local()
         from vlog.client.remote import RemoteLog
 
-        return RemoteLog(self.url, self.token)
+        return RemoteLog(self.url, self.token, 86_400.0 if patient else 120.0)
 
 
 def _choose(directory: str | None, log_name: str | None, url: str | None, token: str | None) -> Target:

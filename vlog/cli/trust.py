@@ -39,10 +39,12 @@ def trusted_keys(vkeys: Sequence[str]) -> list[VerifierKey]:
 def with_trust(command: Command) -> Command:
     """Adds --vkey and --policy, and passes them as `policy`."""
 
-    @click.option("--vkey", help="The log's verifier key, from a source that you trust.")
+    @click.option(
+        "--vkey", "vkeys", multiple=True, help="The log's verifier key, from a source that you trust."
+    )
     @click.option("--policy", type=existing_file, help="A tlog-policy file: logs, witnesses and a quorum.")
     @functools.wraps(command)
-    def run(vkey: str | None, policy: Path | None, **options: Any) -> None:
-        command(policy=trust_from(vkey, read_policy_file(policy) if policy else None), **options)
+    def run(vkeys: tuple[str, ...], policy: Path | None, **options: Any) -> None:
+        command(policy=trust_from(vkeys, read_policy_file(policy) if policy else None), **options)
 
     return run

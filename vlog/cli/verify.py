@@ -1,25 +1,46 @@
 """`vlog verify`. It runs offline, and imports no server library."""
 
+import sys
+
 import click
 
 from vlog.cli.entries import detail_lines
 from vlog.cli.options import file_or_stdin, json_option
-from vlog.cli.output import show, show_json
+from vlog.cli.output import say, show, show_json
 from vlog.cli.trust import with_trust
 from vlog.entry.proof import check_proof, proved_entry
 from vlog.entry.times import format_time
+from vlog.errors import EvidenceError
+from vlog.tlog.checkpoint import other_key_notice
 from vlog.tlog.policy import Policy
 from vlog.tlog.proof import MAX_PROOF_BYTES
 
 
-@click.command()
-@click.argument("file", type=file_or_stdin)
-@with_trust
-@json_option
-def verify(file: str, policy: Policy, as_json: bool) -> None:
-    """Check a proof offline, and print the entry that it proves."""
-    with click.open_file(file, "rb") as opened:
-        disclosure, checkpoint, verdict = check_proof(opened.read(MAX_PROOF_BYTES + 1), policy)
+def _verify_evidence(data: bytes, policy: Policy, as_json: bool) -> None:
+    from vlog.entry.evidence import check_evidence, parse_evidence
+
+    evidence = parse_evidence(data)
+    finding = check_evidence(evidence, policy.log_keys)
+    notes = [head.encode().decode() for head in evidence.heads()]
+    if as_json:
+        show_json(
+            {
+                "verified": False,
+                "misbehaviour": evidence.members()["kind"],
+                "finding": finding,
+                "heads": notes,
+            }
+        )
+    else:
+        show(f"The log misbehaved: {finding}.", "Only the holder of its key could have signed this:")
+        show(*(line for note in notes for line in ["", *note.splitlines()]))
+    sys.exit(EvidenceError.exit_status)
+
+
+def _verify_proof(data: bytes, policy: Policy, as_json: bool) -> None:
+    disclosure, checkpoint, verdict = check_proof(data, policy)
+    if notice := other_key_notice(checkpoint, policy.log_keys):
+        say(f"{notice}.")
     proved = proved_entry(disclosure, checkpoint, verdict)
     if as_json:
         show_json({"verified": True, **proved._asdict()})
@@ -32,3 +53,15 @@ def verify(file: str, policy: Policy, as_json: bool) -> None:
     if proved.existed_by_ms is not None:
         show(f"The entry is known to have existed by {format_time(proved.existed_by_ms)}.")
     show("", *detail_lines(entry, proved.withheld))
+
+
+@click.command()
+@click.argument("file", type=file_or_stdin)
+@with_trust
+@json_option
+def verify(file: str, policy: Policy, as_json: bool) -> None:
+    """Check a proof or a monitor's evidence offline, and print what it shows."""
+    with click.open_file(file, "rb") as opened:
+        data = opened.read(MAX_PROOF_BYTES + 1)
+    is_json = data.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
+    (_verify_evidence if is_json else _verify_proof)(data, policy, as_json)

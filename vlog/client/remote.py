@@ -10,12 +10,14 @@ from vlog.entry.fields import entry_from_json
 from vlog.entry.keys import KeyHistory, key_history_from_json
 from vlog.entry.query import Page, Query, Session
 from vlog.entry.receipt import Appended, Placement
+from vlog.entry.removal import Hold, Removed, Selector
 from vlog.entry.tokens import Token, check_token_name
 from vlog.errors import InputError, UnavailableError
 from vlog.net.endpoint import Endpoint
+from vlog.net.tiles import fetch_checkpoint
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.encoding import decode_hash
-from vlog.tlog.note import MAX_NOTE_BYTES, VerifierKey, parse_vkey
+from vlog.tlog.note import VerifierKey, parse_vkey
 from vlog.tlog.proof import MAX_PROOF_BYTES
 
 _MAX_ANSWER_BYTES = 512 << 20
@@ -56,22 +58,21 @@ class RemoteLog:
             return key_history_from_json(answer)
 
     def checkpoint(self) -> Checkpoint:
-        return self._checkpoint("checkpoint")
+        return fetch_checkpoint(self.endpoint)
 
     def witnessed_checkpoint(self) -> Checkpoint:
-        return self._checkpoint("checkpoint/witnessed")
-
-    def _checkpoint(self, path: str) -> Checkpoint:
-        data = self.endpoint.fetch("GET", path, MAX_NOTE_BYTES)
-        try:
-            return parse_checkpoint(data)
-        except InputError as error:
-            raise UnavailableError(f"{self.endpoint.url} did not answer with a checkpoint: {error}") from None
+        return fetch_checkpoint(self.endpoint, "checkpoint/witnessed")
 
     def append(self, body: bytes) -> Appended:
         with self._json("POST", "v1/entries", body=body) as answer:
             placements = [
-                Placement(int(item["seq"]), item["hash"], item["duplicate"], item.get("source_check"))
+                Placement(
+                    int(item["seq"]),
+                    item["hash"],
+                    item["duplicate"],
+                    item.get("source_check"),
+                    item.get("removed", False),
+                )
                 for item in answer["entries"]
             ]
             return Appended(parse_checkpoint(answer["checkpoint"].encode()), placements)
@@ -121,4 +122,31 @@ class RemoteLog:
 
     def set_setting(self, name: str, value: str) -> int:
         with self._json("PUT", f"v1/settings/{name}", body=json.dumps({"value": value}).encode()) as answer:
+            return int(answer["seq"])
+
+    def _remove(self, path: str, **order: object) -> Removed:
+        with self._json("POST", path, body=json.dumps(order).encode()) as answer:
+            return Removed._make(answer[name] for name in Removed._fields)
+
+    def erase(self, selector: Selector, parts: Collection[str], reason: str, dry_run: bool) -> Removed:
+        return self._remove(
+            "v1/erase", **selector._asdict(), parts=list(parts), reason=reason, dry_run=dry_run
+        )
+
+    def expire(self, older_than: str | None, through_seq: int | None, reason: str, dry_run: bool) -> Removed:
+        return self._remove(
+            "v1/expire", older_than=older_than, through_seq=through_seq, reason=reason, dry_run=dry_run
+        )
+
+    def holds(self) -> list[Hold]:
+        with self._json("GET", "v1/holds") as answer:
+            return [Hold._make(item[name] for name in Hold._fields) for item in answer["holds"]]
+
+    def add_hold(self, selector: Selector, reason: str) -> int:
+        body = json.dumps({**selector._asdict(), "reason": reason}).encode()
+        with self._json("POST", "v1/holds", body=body) as answer:
+            return int(answer["id"])
+
+    def release_hold(self, hold: int) -> int:
+        with self._json("DELETE", f"v1/holds/{hold}") as answer:
             return int(answer["seq"])

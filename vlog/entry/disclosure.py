@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from vlog.entry.fields import CHAINED_PARTS, MAX_INTEGER, PARTS, ZERO_HASH, Entry, fits_field, link_hash
+from vlog.entry.fields import (
+    CHAINED_PARTS,
+    MAX_INTEGER,
+    PARTS,
+    ZERO_HASH,
+    Entry,
+    fits_field,
+    link_hash,
+    without,
+)
 from vlog.errors import EvidenceError, InputError
 
 SEED_SIZE = 16
@@ -58,14 +67,12 @@ class Disclosure(NamedTuple):
     def hide(self, parts: Collection[str]) -> "Disclosure":
         hidden = {*parts, *self.withheld()}
         if len(hidden) == len(PARTS):
-            bare = Entry(self.entry.seq, self.entry.logged_at_ms)
-            return Disclosure(bare, [self.leaf().commitment.hex().encode()])
-        blanks: dict[str, Any] = {name: None for part in hidden for name in Entry._fields[PARTS[part]]}
+            return bare(self.leaf())
         lines = [
             _digest(line).hex().encode() if part in hidden else line
             for part, line in zip(PARTS, self.lines, strict=True)
         ]
-        return Disclosure(self.entry._replace(**blanks), lines)
+        return Disclosure(without(self.entry, hidden), lines)
 
     def link_holds(self) -> bool | None:
         """Whether `hash` is navra's hash of the entry, or None where a part that it needs is withheld."""
@@ -79,6 +86,11 @@ class Disclosure(NamedTuple):
     def encode(self) -> bytes:
         header = f"vlog/1 {self.entry.seq} {self.entry.logged_at_ms}".encode()
         return b"\n".join([header, *self.lines, b""])
+
+
+def bare(leaf: Leaf) -> Disclosure:
+    """What is left of an expired entry."""
+    return Disclosure(without(Entry(leaf.seq, leaf.logged_at_ms), PARTS), [leaf.commitment.hex().encode()])
 
 
 def disclose(entry: Entry, salts: Sequence[str]) -> Disclosure:

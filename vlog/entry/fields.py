@@ -52,6 +52,15 @@ class Entry(NamedTuple):
     source_prev_hash: str | None = None
     source_hash: str | None = None
 
+    @property
+    def removed(self) -> tuple[str, ...]:
+        """The parts that a stored entry has lost to erasure or expiry."""
+        return ()
+
+
+class _Remains(Entry):
+    removed: tuple[str, ...] = ()
+
 
 def _from_to(first: str, last: str) -> slice:
     return slice(Entry._fields.index(first), Entry._fields.index(last) + 1)
@@ -74,6 +83,16 @@ _NEVER_NULL = frozenset(
     {*Entry._fields[: PARTS["action"].stop], "agent_permissions", "session_id", "duration_us", "ifc_label"}
     | {"tool_args", "tool_result", "prev_hash", "hash"}
 )
+
+
+def without(entry: Entry, parts: Collection[str]) -> Entry:
+    """The entry with these parts blank, and marked as removed."""
+    values: list[Any] = list(entry)
+    for part in parts:
+        values[PARTS[part]] = [None] * len(values[PARTS[part]])
+    remains = _Remains(*values)
+    remains.removed = tuple(part for part in PARTS if part in parts)
+    return remains
 
 
 def fits_field(name: str, value: object) -> bool:
@@ -116,6 +135,8 @@ def entry_to_json(entry: Entry, withheld: Collection[str] = ()) -> dict[str, Any
             del fields[name]
     if fields.get("details") is not None:
         fields["details"] = parse_details(fields["details"])
+    if entry.removed and not withheld:
+        fields["removed"] = list(entry.removed)
     return fields
 
 
@@ -123,7 +144,7 @@ def entry_from_json(fields: Mapping[str, Any]) -> Entry:
     values = {name: fields[name] for name in Entry._fields if name in fields}
     if values.get("details") is not None:
         values["details"] = compact_json(values["details"])
-    return Entry(**values)
+    return without(Entry(**values), fields["removed"]) if fields.get("removed") else Entry(**values)
 
 
 def parse_details(text: str) -> dict[str, Any]:

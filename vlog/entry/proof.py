@@ -1,5 +1,6 @@
 """Verifying the proof of one entry, offline."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from vlog.entry.disclosure import Disclosure, parse_disclosure
@@ -25,11 +26,11 @@ class ProvedEntry(NamedTuple):
     """By when a quorum of witnesses had seen the entry."""
 
 
-def trust_from(vkey: str | None, policy: bytes | None) -> Policy:
-    """What the user says to trust. With both, the vkey names the log and the policy its witnesses."""
-    if vkey is None and policy is None:
+def trust_from(vkeys: Sequence[str], policy: bytes | None) -> Policy:
+    """What the user says to trust. With both, the vkeys name the log and the policy its witnesses."""
+    if not vkeys and policy is None:
         raise TrustError("no key to trust: give the log's vkey or a policy, from a source that you trust")
-    logs = trusting([] if vkey is None else [parse_log_vkey(vkey)])
+    logs = trusting(map(parse_log_vkey, vkeys))
     if policy is None:
         return logs
     parsed = parse_policy(policy)
@@ -71,4 +72,4 @@ def verify_proof(proof: bytes, *, vkey: str | None = None, policy: bytes | None 
     Raises EvidenceError if the proof fails, TrustError if no trusted key vouches for it, and
     InputError if it is malformed.
     """
-    return proved_entry(*check_proof(proof, trust_from(vkey, policy)))
+    return proved_entry(*check_proof(proof, trust_from([] if vkey is None else [vkey], policy)))

@@ -12,9 +12,13 @@ class Placement(NamedTuple):
     hash: str | None
     duplicate: bool
     source_check: str | None = None
+    removed: bool = False
+    """A duplicate of a source's row that is gone; `seq` is then that of a removal event."""
 
     def to_json(self) -> dict[str, Any]:
         fields = {"seq": self.seq, "hash": self.hash, "duplicate": self.duplicate}
+        if self.removed:
+            fields["removed"] = True
         return fields if self.source_check is None else {**fields, "source_check": self.source_check}
 
 

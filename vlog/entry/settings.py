@@ -1,8 +1,10 @@
 """A log's settings. Each change is a log event."""
 
+from vlog.entry.times import parse_duration
 from vlog.errors import InputError
 
-DEFAULTS = {"redact": "off"}
+DEFAULTS = {"redact": "off", "retention": "off"}
+_SIX_MONTHS_MS = 184 * 86_400_000
 _REDACT = {"off": "off", "false": "off", "no": "off", "on": "on", "true": "on", "yes": "on", "names": "names"}
 
 
@@ -13,4 +15,14 @@ def parse_setting(name: str, value: str) -> str:
         if value not in _REDACT:
             raise InputError("redact is off, on, or names (on, and people's names too)")
         return _REDACT[value]
+    if name == "retention":
+        if value != "off" and parse_duration(value) < 1000:
+            raise InputError("retention is off, or a time of at least 1s, such as 400d")
+        return value
     raise InputError(f"no setting is called {name[:40]!r}; the settings are {', '.join(DEFAULTS)}")
+
+
+def retention_warning(value: str) -> str | None:
+    if value == "off" or parse_duration(value) >= _SIX_MONTHS_MS:
+        return None
+    return f"Warning: {value} is less than six months, the EU AI Act's minimum for high-risk systems."

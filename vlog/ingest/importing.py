@@ -51,7 +51,7 @@ class ImportReport:
     def note(self, source_seq: int | None, placement: Placement) -> None:
         self.duplicates += placement.duplicate
         self.added += not placement.duplicate
-        if source_seq is not None:
+        if source_seq is not None and not placement.removed:
             lists = [self.mapping]
             if placement.source_check not in (None, "ok"):
                 lists.append(self.findings.setdefault(str(placement.source_check), []))

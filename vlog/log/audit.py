@@ -6,11 +6,10 @@ from typing import Protocol
 
 from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.errors import EvidenceError, InputError, TrustError
-from vlog.log.auditor import AuditError, Auditor
-from vlog.log.listing import rows_with_leaves
+from vlog.log.auditor import Audited, AuditError, Auditor
 from vlog.log.log import Log
-from vlog.log.retries import identity, retry_tag
-from vlog.log.stored import STORED_HEIGHT, disclose_row
+from vlog.log.retries import stored_tag
+from vlog.log.stored import STORED_HEIGHT, stored_records
 from vlog.store.sql import Head, Snapshot
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.note import VerifierKey
@@ -18,6 +17,7 @@ from vlog.tlog.note import VerifierKey
 Progress = Callable[[int, int], None]
 """Takes the number of entries checked and their total."""
 _PROGRESS_STEP = 1000
+_CATCH_UPS = 10
 
 
 class ServedLog(Protocol):
@@ -28,12 +28,13 @@ class ServedLog(Protocol):
 
 def audit_served(
     log: ServedLog, keys: Sequence[VerifierKey], saved: Sequence[Checkpoint], progress: Progress
-) -> Checkpoint:
-    """Recompute everything here; the server is trusted for nothing. Returns the head that was verified."""
+) -> Audited:
+    """Recompute everything here; the server is trusted for nothing."""
     checkpoint = log.checkpoint()
     for signed in (checkpoint, *saved):
         check_signed(signed, keys)
     auditor = Auditor([checkpoint, *saved])
+    catch_ups = 0
     try:
         while (done := auditor.frontier.size) < checkpoint.size:
             progress(done, checkpoint.size)
@@ -42,21 +43,27 @@ def audit_served(
                 break
             for record in records:
                 auditor.add(*record)
+            if auditor.frontier.size == checkpoint.size and auditor.first_unexplained():
+                # It may have been removed during the walk, by an event past the head.
+                newer = log.checkpoint()
+                check_signed(newer, keys)
+                if newer.size > checkpoint.size and (catch_ups := catch_ups + 1) <= _CATCH_UPS:
+                    auditor.expect([checkpoint := newer])
     except AuditError:
         raise
     except (EvidenceError, InputError) as error:
         raise auditor.fault(str(error)) from None
     auditor.finish()
-    return checkpoint
+    return auditor.verdict(checkpoint)
 
 
 def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress) -> None:
     """Check each row, and beside it everything else that is stored for it."""
     nodes = 0
-    for row, leaf in rows_with_leaves(snapshot, 1, head.size):
-        seq = row.entry.seq
-        completed = auditor.add(disclose_row(row), leaf)
-        if row.retry_tag != retry_tag(identity(row.entry)):
+    for disclosure, leaf, row in stored_records(snapshot, 1, head.size):
+        seq = disclosure.entry.seq
+        completed = auditor.add(disclosure, leaf)
+        if row and row.retry_tag != stored_tag(disclosure.entry):
             raise AuditError(f"Audit failed at seq {seq}: its retry tag was altered.", seq)
         for level in range(STORED_HEIGHT, len(completed), STORED_HEIGHT):
             nodes += 1
@@ -70,6 +77,7 @@ def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress) 
     auditor.finish()
     if auditor.frontier.size < head.size:
         raise auditor.fault("it is missing")
+    auditor.check_nothing_lingers()
     if (stray := snapshot.first_stray(head.size)) is not None:
         raise AuditError(f"Audit failed at seq {stray}: this row lies outside the log's tree.", stray)
     if (head.root, head.last_event, nodes) != (
@@ -82,8 +90,8 @@ def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress) 
 
 def audit_folder(
     log: Log, keys: Sequence[VerifierKey], saved: Sequence[Checkpoint], progress: Progress
-) -> Checkpoint:
-    """Check every stored byte that has a meaning. Returns the signed head that covers every entry."""
+) -> Audited:
+    """Check every stored byte that has a meaning."""
     signed = log.sequencer.signed_heads()
     refusal = None  # Kept until after the walk, which can usually name the seq.
     with log.store.read() as snapshot:
@@ -119,4 +127,4 @@ def audit_folder(
             f"no signature covers seq {newest.size + 1} to {size_at_start}; those before are valid. "
             "Copy the log's checkpoint file along with its database"
         )
-    return newest
+    return auditor.verdict(newest)

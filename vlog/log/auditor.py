@@ -1,9 +1,12 @@
-"""The walk of a full audit: every entry against the chain, its leaf and the signed heads."""
+"""The walk of a full audit: every entry against the chain, its leaf, the removals and the signed heads."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from vlog.entry.disclosure import Disclosure, Leaf
-from vlog.entry.fields import LOG_EVENT, ZERO_HASH
+from vlog.entry.fields import LOG_EVENT, PARTS, ZERO_HASH, Entry
+from vlog.entry.ranges import Ranges
+from vlog.entry.removal import removal_in
 from vlog.errors import EvidenceError
 from vlog.log.events import previous_event
 from vlog.tlog.checkpoint import Checkpoint
@@ -19,58 +22,100 @@ class AuditError(EvidenceError):
         self.seq = seq
 
 
+class Audited(NamedTuple):
+    checkpoint: Checkpoint
+    """Every entry under it is valid."""
+    erased: int
+    expired: int
+
+
 def count_entries(count: int) -> str:
     return f"{count:,} {'entry' if count == 1 else 'entries'}"
 
 
+def _failed(seq: int, cause: str) -> AuditError:
+    return AuditError(f"Audit failed at seq {seq}: {cause}. {count_entries(seq - 1)} before it.", seq)
+
+
+def _broken(seq: int, cause: str) -> AuditError:
+    summary = f"Hash chain broken at seq {seq}. {count_entries(seq - 1)} valid before break."
+    return AuditError(summary, seq, f"Seq {seq} {cause}.")
+
+
 class Auditor:
-    """Takes a log's entries in order, in constant memory, and raises AuditError at the first fault."""
+    """Takes a log's entries in order, and raises AuditError at the first fault.
+
+    Its memory grows only with the number of separate ranges that were removed. A removal is logged after
+    what it removes, so missing content is noted on the way and judged at the end.
+    """
 
     def __init__(self, signed: Iterable[Checkpoint]) -> None:
         self.frontier = Frontier()
         self.last_event = 0
-        self._waiting = sorted(signed, key=lambda checkpoint: -checkpoint.size)
+        self._waiting: list[Checkpoint] = []
         self._covered = 0
         self._last_hash: str | None = ZERO_HASH
         self._last_logged_at_ms = 0
+        self._missing = {part: Ranges() for part in PARTS}
+        self._removed = {part: Ranges() for part in PARTS}
+        self._gone = Ranges()
+        self._erased = 0
+        self.expect(signed)
+
+    def expect(self, signed: Iterable[Checkpoint]) -> None:
+        """Heads, no smaller than the walk so far, that the entries must hash to."""
+        self._waiting = sorted([*self._waiting, *signed], key=lambda checkpoint: -checkpoint.size)
         self._check_heads()
 
     def fault(self, cause: str) -> AuditError:
         """A finding at the next entry."""
-        valid = self.frontier.size
-        return AuditError(
-            f"Audit failed at seq {valid + 1}: {cause}. {count_entries(valid)} before it.", valid + 1
-        )
-
-    def _broken(self, cause: str) -> AuditError:
-        valid = self.frontier.size
-        summary = f"Hash chain broken at seq {valid + 1}. {count_entries(valid)} valid before break."
-        return AuditError(summary, valid + 1, f"Seq {valid + 1} {cause}.")
+        return _failed(self.frontier.size + 1, cause)
 
     def add(self, disclosure: Disclosure, stored_leaf: Leaf | None) -> list[bytes]:
         """Returns the nodes that the entry completes."""
         entry = disclosure.entry
-        if entry.seq != self.frontier.size + 1:
-            raise self._broken("is missing")
-        if withheld := disclosure.withheld():
-            raise self.fault(f"its {withheld[0]} part is missing, and no removal was logged")
-        if entry.prev_hash != self._last_hash:
-            raise self._broken("does not link to the entry before it")
-        if not disclosure.link_holds():
-            raise self._broken("does not match its own hash")
+        seq = self.frontier.size + 1
+        if entry.seq != seq:
+            raise _broken(seq, "is missing")
+        if entry.prev_hash != self._last_hash and None not in (entry.prev_hash, self._last_hash):
+            raise _broken(seq, "does not link to the entry before it")
+        if disclosure.link_holds() is False:
+            raise _broken(seq, "does not match its own hash")
         leaf = disclosure.leaf()
         if leaf != stored_leaf:
             raise self.fault("the entry does not match its leaf" if stored_leaf else "its leaf is missing")
         if entry.logged_at_ms < self._last_logged_at_ms:
             raise self.fault("the log's clock goes back")
+        if withheld := disclosure.withheld():
+            self._note_missing(seq, withheld)
         if entry.kind == LOG_EVENT:
-            if previous_event(entry) != self.last_event:
-                raise self.fault("this log event does not name the one before it")
-            self.last_event = entry.seq
+            self._note_event(entry, withheld)
         self._last_hash, self._last_logged_at_ms = entry.hash, entry.logged_at_ms
         completed = self.frontier.append(leaf_hash(leaf.encode()))
         self._check_heads()
         return completed
+
+    def _note_missing(self, seq: int, parts: list[str]) -> None:
+        for part in parts:
+            self._missing[part].add(seq, seq)
+        if len(parts) == len(PARTS):
+            self._gone.add(seq, seq)
+        else:
+            self._erased += 1
+
+    def _note_event(self, event: Entry, withheld: list[str]) -> None:
+        if withheld:
+            raise self.fault("part of this log event is missing")
+        previous = previous_event(event)
+        if previous in self._missing["action"]:
+            raise _broken(previous, "is missing, and log events are never removed")
+        if previous != self.last_event:
+            raise self.fault("this log event does not name the one before it")
+        self.last_event = event.seq
+        if removal := removal_in(event):
+            for part in removal.parts:
+                for first, last in removal.ranges:
+                    self._removed[part].add(first, last)
 
     def _check_heads(self) -> None:
         size = self.frontier.size
@@ -84,7 +129,31 @@ class Auditor:
                 )
             self._covered = size
 
+    def first_unexplained(self) -> tuple[int, str] | None:
+        """The first seq, and its part, that is missing though no removal so far names it."""
+        return _first_difference(self._missing, self._removed)
+
     def finish(self) -> None:
+        if found := self.first_unexplained():
+            seq, part = found
+            if seq in self._gone:
+                raise _broken(seq, "is missing, and no removal was logged")
+            raise _failed(seq, f"its {part} part is missing, and no removal was logged")
         if self._waiting:
             size = self._waiting[0].size
-            raise self.fault(f"it is missing, though the log has signed a head of {count_entries(size)}")
+            cause = f"is missing, though the log has signed a head of {count_entries(size)}"
+            raise _broken(self.frontier.size + 1, cause)
+
+    def check_nothing_lingers(self) -> None:
+        """For a walk of one snapshot: what is logged as removed must be gone."""
+        if found := _first_difference(self._removed, self._missing):
+            raise _failed(found[0], f"its {found[1]} part is there, though its removal was logged")
+
+    def verdict(self, checkpoint: Checkpoint) -> Audited:
+        return Audited(checkpoint, self._erased, self._gone.count())
+
+
+def _first_difference(these: dict[str, Ranges], those: dict[str, Ranges]) -> tuple[int, str] | None:
+    return min(
+        ((seq, part) for part in PARTS if (seq := these[part].first_outside(those[part]))), default=None
+    )

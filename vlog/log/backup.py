@@ -4,9 +4,8 @@ from contextlib import closing
 from pathlib import Path
 
 from vlog.errors import InputError
-from vlog.files import write_durably
+from vlog.files import building, holds_files, write_durably
 from vlog.log.base import DATABASE_FILE, KEY_FILE
-from vlog.log.folder import building, holds_log
 from vlog.log.guard import Guard
 from vlog.log.log import Log
 from vlog.store.sqlite import SQLiteStore
@@ -15,7 +14,7 @@ from vlog.tlog.checkpoint import Checkpoint
 
 def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
     """Copy the log to a new folder. Returns the copy's signed head, which covers all that it holds."""
-    if holds_log(folder):
+    if holds_files(folder):
         raise InputError(f"there is already a log in {folder}; a backup never overwrites one")
     with building(folder) as draft:
         log.store.copy_to(draft / DATABASE_FILE)

@@ -1,12 +1,12 @@
 """Opening and closing a log, and what all work on it shares."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
+from vlog.clock import now_ms
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.errors import (
     EvidenceError,
@@ -35,10 +35,6 @@ KEY_FILE = "key"
 logger = logging.getLogger(__name__)
 
 
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
 def _open_store(folder: Path) -> Store:
     if (folder / DATABASE_FILE).exists():
         return SQLiteStore(folder / DATABASE_FILE)
@@ -52,6 +48,7 @@ def _open_store(folder: Path) -> Store:
 
 class LogBase:
     def __init__(self, folder: Path, clock: Callable[[], int] = now_ms) -> None:
+        self.clock = clock
         self.folder = folder
         self.directory = folder.parent.parent
         self.store = _open_store(folder)

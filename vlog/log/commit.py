@@ -51,8 +51,8 @@ class Commit:
 
     def place(self, drafts: Sequence[Draft], sent_hashes: SentHashes) -> list[Placement]:
         """Append the drafts that are not duplicates. Call it once a commit."""
-        earlier = Earlier(self.transaction, self.tree, drafts)
-        chains = SourceChains(self.transaction, drafts, sent_hashes)
+        earlier = Earlier(self.transaction, self.tree, self.config, drafts)
+        chains = SourceChains(self.transaction, self.config.marks, drafts, sent_hashes)
         # One system call, since each lets other threads take the GIL.
         seeds = os.urandom(SEED_SIZE * len(drafts))
         placements = []

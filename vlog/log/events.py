@@ -4,11 +4,13 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, Entry, compact_json, parse_details
+from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, PARTS, Entry, compact_json, parse_details
 from vlog.entry.keys import KeyRecord
+from vlog.entry.removal import REMOVE, Hold
 from vlog.entry.settings import DEFAULTS
 from vlog.entry.tokens import Token
 from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
+from vlog.log.marks import Marks
 from vlog.log.stored import checked_disclosure
 from vlog.store.sql import Snapshot
 from vlog.tlog.policy import Policy, parse_policy
@@ -20,6 +22,8 @@ KEY_ROTATE = "vlog.key.rotate"
 KEY_RETIRE = "vlog.key.retire"
 POLICY_SET = "vlog.policy.set"
 SETTING_SET = "vlog.setting.set"
+HOLD_ADD = "vlog.hold.add"
+HOLD_RELEASE = "vlog.hold.release"
 SUCCESSOR = "vlog.successor"
 
 
@@ -34,12 +38,18 @@ class Config:
     """Shared between threads once built, so it is changed only through a copy."""
 
     last_event: int = 0
+    last_needed: int = 0
+    """The newest event that later ones do not repeat in full. Expiries after it can be skipped."""
     tokens: dict[str, Token] = field(default_factory=dict)
     """By the token's digest."""
 
     keys: dict[str, KeyRecord] = field(default_factory=dict)
     """By vkey, oldest first. Empty until the first rotation."""
     successions: list[str] = field(default_factory=list)
+    pseudonym_mask: bytes = b""
+    holds: dict[int, Hold] = field(default_factory=dict)
+    marks: Marks = field(default_factory=Marks)
+    has_erasures: bool = False
     policy: Policy | None = None
     settings: dict[str, Setting] = field(default_factory=dict)
 
@@ -56,6 +66,7 @@ class Config:
         elif name == KEY_ROTATE:
             self.keys.setdefault(details["old"], KeyRecord(details["old"]))
             self.keys[details["new"]] = KeyRecord(details["new"], event.seq)
+            self.pseudonym_mask = bytes.fromhex(details["mask"])
             self.successions.append(details["succession"])
         elif name == KEY_RETIRE:
             self.keys[details["vkey"]] = self.keys[details["vkey"]]._replace(retired_seq=event.seq)
@@ -63,9 +74,21 @@ class Config:
             self.policy = parse_policy(details["policy"].encode())
         elif name == SETTING_SET and details["name"] in DEFAULTS:
             self.settings[details["name"]] = Setting(details["value"], event.seq, event.logged_at_ms)
+        elif name == HOLD_ADD:
+            seqs = tuple(details["seqs"]) if "seqs" in details else None
+            what = (details["on"], seqs, details.get("pseudonym"))
+            self.holds[event.seq] = Hold(
+                event.seq, *what, details["reason"], details["by"], event.logged_at_ms
+            )
+        elif name == HOLD_RELEASE:
+            del self.holds[details["hold"]]
+        elif name == REMOVE:
+            self.marks.apply(event.seq, details)
+            self.has_erasures |= len(details["parts"]) < len(PARTS)
         elif name != SUCCESSOR:
             raise UnavailableError(f"seq {event.seq} is a log event from a newer vlog. Upgrade vlog")
         self.last_event = event.seq
+        self.last_needed = details.get("skip_to", event.seq)
 
     def setting(self, name: str) -> str | None:
         return self.settings[name].value if name in self.settings else None
@@ -106,7 +129,7 @@ def draft_event(name: str, previous: int, details: dict[str, Any]) -> Entry:
 
 def previous_event(event: Entry) -> int:
     """The seq of the log event before this one, or 0."""
-    if event.kind == LOG_EVENT and event.details is not None:
+    if event.kind == LOG_EVENT and event.details is not None and not event.removed:
         previous = parse_details(event.details).get("prev_event")
         if type(previous) is int and 0 <= previous < event.seq:
             return previous
@@ -118,7 +141,9 @@ def load_config(snapshot: Snapshot, tree: Tree, last_event: int, known: Config) 
     events = []
     while last_event > known.last_event:
         events.append(checked_disclosure(snapshot, tree, last_event).entry)
-        last_event = previous_event(events[-1])
+        previous = previous_event(events[-1])
+        # Retention logs events without end, and start-up must not grow with them.
+        last_event = parse_details(events[-1].details or "").get("skip_to", previous)
     if not events:
         return known
     config = known.copy()

@@ -3,14 +3,10 @@
 import os
 import re
 import secrets
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from vlog.errors import InputError
-from vlog.files import make_private_folder, sync_folder, write_durably
+from vlog.files import building, holds_files, write_durably
 from vlog.log.base import DATABASE_FILE, KEY_FILE
 from vlog.log.keys import SEED_SIZE, LogKey, format_seed
 from vlog.log.log import Log
@@ -30,25 +26,6 @@ def log_folder(directory: Path, name: str) -> Path:
     return directory / "logs" / name
 
 
-def holds_log(folder: Path) -> bool:
-    """True also for the remains of one, which must never be replaced by a new, empty log."""
-    return folder.is_dir() and any(folder.iterdir())
-
-
-@contextmanager
-def building(folder: Path) -> Iterator[Path]:
-    """Build a log beside its place and then move it in, so that a crash leaves all of it or none."""
-    make_private_folder(folder.parent)
-    draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".new-"))
-    try:
-        yield draft
-        sync_folder(draft)
-        draft.rename(folder)
-        sync_folder(folder.parent)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
 def fill_new_log(draft: Path, name: str, origin: str | None, seed: bytes | None) -> None:
     if origin is None:
         origin = f"vlog.invalid/{name}/{secrets.token_hex(8)}"
@@ -62,7 +39,7 @@ def fill_new_log(draft: Path, name: str, origin: str | None, seed: bytes | None)
 
 
 def create_log(folder: Path, origin: str | None = None, seed: bytes | None = None) -> None:
-    if holds_log(folder):
+    if holds_files(folder):
         raise InputError(f"there is already a log in {folder}")
     with building(folder) as draft:
         fill_new_log(draft, folder.name, origin, seed)

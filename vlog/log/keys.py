@@ -58,6 +58,10 @@ def describe_key(vkey: VerifierKey) -> dict[str, str]:
     return {"origin": vkey.name, "vkey": str(vkey), "did": did}
 
 
+def pseudonym(key: bytes, on: str, value: str | None) -> str:
+    return hmac.digest(key, f"{on}\n{value}".encode(), "sha256").hex()[:32]
+
+
 class LogKey(Signer):
     def __init__(self, origin: str, seed: bytes) -> None:
         super().__init__(origin, seed)
@@ -74,6 +78,11 @@ class LogKey(Signer):
         return Head(
             self._vkey_text, size, root, last_event, hmac.digest(self._mac_key, text.encode(), "sha256")
         )
+
+    def unmask(self, mask: bytes) -> bytes:
+        """The key for pseudonyms. It outlives rotations: each logs the mask that suits the new key."""
+        pad = hmac.digest(self.seed, b"vlog/1 pseudonyms", "sha256")
+        return (int.from_bytes(pad) ^ int.from_bytes(mask)).to_bytes(len(pad))
 
     def made(self, head: Head) -> bool:
         expected = self.make_head(head.size, head.root, head.last_event)

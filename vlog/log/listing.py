@@ -1,28 +1,30 @@
 """Listing entries as they are stored."""
 
-from collections.abc import Iterator
-
-from vlog.entry.disclosure import Disclosure, Leaf
-from vlog.entry.fields import Entry, fits_field, parse_details
+from vlog.entry.disclosure import Disclosure, Leaf, bare
+from vlog.entry.fields import PARTS, Entry, fits_field, parse_details
 from vlog.entry.query import Page, Query, Session
 from vlog.errors import (
     EvidenceError,
     InputError,
 )
 from vlog.log.base import LogBase
-from vlog.log.stored import check_exists, disclose_row
+from vlog.log.salts import stored_entry
+from vlog.log.stored import check_exists, expired_leaf, stored_records
 from vlog.store.search import find_seqs, find_sessions
 from vlog.store.sql import Row, Snapshot
 
 _PAGE_DETAILS_CHARACTERS = 8 << 20
-_LEAVES_AT_ONCE = 1024
 
 
-def _well_formed(entry: Entry) -> Entry:
+def well_formed(row: Row) -> Entry:
+    entry = stored_entry(row)
+    blank = {name for part in entry.removed for name in Entry._fields[PARTS[part]]}
     try:
         if entry.details is not None:
             parse_details(str(entry.details))
-        if all(map(fits_field, Entry._fields, entry)):
+        if all(
+            name in blank or fits_field(name, value) for name, value in zip(Entry._fields, entry, strict=True)
+        ):
             return entry
     except InputError:
         pass
@@ -36,8 +38,8 @@ def read_page(snapshot: Snapshot, query: Query, cursor: int | None, limit: int, 
     seqs = find_seqs(snapshot, query, first, last, limit + 1, newest_first)
     entries = []
     weight = 0
-    for entry, _, _ in snapshot.rows_at(seqs[:limit]):
-        entries.append(_well_formed(entry))
+    for row in snapshot.rows_at(seqs[:limit]):
+        entries.append(entry := well_formed(row))
         if (weight := weight + len(entry.details or "")) > _PAGE_DETAILS_CHARACTERS:
             break
     return Page(entries, entries[-1].seq if 0 < len(entries) < len(seqs) else None)
@@ -47,18 +49,8 @@ def read_entry(snapshot: Snapshot, seq: int) -> Entry:
     head = snapshot.head()
     check_exists(seq, head.size)
     if (row := snapshot.row(seq)) is None:
-        raise EvidenceError(f"seq {seq} is in the tree, but its row is missing")
-    return _well_formed(row.entry)
-
-
-def rows_with_leaves(snapshot: Snapshot, first: int, last: int) -> Iterator[tuple[Row, Leaf | None]]:
-    """Each stored row beside its stored leaf, with nothing checked."""
-    leaves: dict[int, Leaf] = {}
-    for row in snapshot.rows(first, last):
-        seq = row.entry.seq
-        if seq not in leaves:
-            leaves = {leaf.seq: leaf for leaf in snapshot.leaves(seq, seq + _LEAVES_AT_ONCE)}
-        yield row, leaves.get(seq)
+        return bare(expired_leaf(snapshot, seq)).entry
+    return well_formed(row)
 
 
 def read_records(snapshot: Snapshot, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
@@ -66,10 +58,10 @@ def read_records(snapshot: Snapshot, first: int, last: int) -> list[tuple[Disclo
     records: list[tuple[Disclosure, Leaf | None]] = []
     weight = 0
     try:
-        for row, leaf in rows_with_leaves(snapshot, first, min(last, snapshot.head().size)):
-            _well_formed(row.entry)
-            records.append((disclose_row(row), leaf))
-            if (weight := weight + len(row.entry.details or "")) > _PAGE_DETAILS_CHARACTERS:
+        for disclosure, leaf, row in stored_records(snapshot, first, min(last, snapshot.head().size)):
+            details = row and well_formed(row).details
+            records.append((disclosure, leaf))
+            if (weight := weight + len(details or "")) > _PAGE_DETAILS_CHARACTERS:
                 break
     except EvidenceError:
         if not records:

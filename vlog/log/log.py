@@ -4,7 +4,8 @@ from vlog.log.admin import Administering
 from vlog.log.appending import Appending
 from vlog.log.listing import Listing
 from vlog.log.proving import Proving
+from vlog.log.removing import Removing
 
 
-class Log(Appending, Listing, Proving, Administering):
+class Log(Appending, Listing, Proving, Administering, Removing):
     """Each base class is one kind of work. RemoteLog has the same methods for a log behind a server."""

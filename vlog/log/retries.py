@@ -7,15 +7,19 @@ from operator import attrgetter
 
 import orjson
 
-from vlog.entry.fields import ZERO_HASH, Entry
+from vlog.entry.fields import ZERO_HASH, Entry, without
 from vlog.entry.receipt import Placement
 from vlog.entry.schema import Draft
 from vlog.errors import EvidenceError
+from vlog.log.events import Config
+from vlog.log.marks import Marks
 from vlog.log.stored import check_row
-from vlog.store.sql import Snapshot
+from vlog.store.sql import ERASED_TAG, Snapshot
 from vlog.tlog.tree import Tree
 
 Identity = tuple[object, ...]
+_Key = tuple[Identity | None, int | None, tuple[str, ...]]
+"""An identity, a timestamp or None for any, and the parts that were removed."""
 SentHashes = dict[str | None, tuple[int, str]]
 """Each source's last seq and hash, in memory only: with redaction on, the log stores no source hash."""
 
@@ -38,24 +42,40 @@ def retry_tag(key: Identity | None) -> int | None:
     return None if key is None else int.from_bytes(sha256(orjson.dumps(key)).digest()[:6]) >> 1
 
 
+def stored_tag(entry: Entry) -> int | None:
+    key = identity(entry)
+    return ERASED_TAG if key is not None and entry.removed else retry_tag(key)
+
+
 class Earlier:
     """The entries that some drafts may repeat, looked up together, and then the drafts as they are placed."""
 
-    def __init__(self, snapshot: Snapshot, tree: Callable[[], Tree], drafts: Sequence[Draft]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, tree: Callable[[], Tree], config: Config, drafts: Sequence[Draft]
+    ) -> None:
+        self._marks = config.marks
+        self._erasures: set[tuple[str, ...]] = set()
         self.identities = [identity(draft.entry) for draft in drafts]
         self.tags = list(map(retry_tag, self.identities))
-        self._entries: dict[tuple[Identity | None, int | None], Entry] = {}
+        self._entries: dict[_Key, Entry] = {}
         by_id, by_source = [], []
         for entry, tag in self._forms(drafts):
             if entry.source_seq is not None:
                 by_source.append((entry.source, entry.source_seq, tag, entry.timestamp_ms))
             else:
                 by_id.append((entry.id, tag, entry.timestamp_ms))
-        for seq in sorted({*snapshot.first_with_id(by_id), *snapshot.first_from_source(by_source)}):
+        seqs = {*snapshot.first_with_id(by_id), *snapshot.first_from_source(by_source)}
+        if config.has_erasures:
+            seqs.update(snapshot.erased_with_id([(key, time) for key, _, time in by_id]))
+            seqs.update(snapshot.erased_from_source([(name, seq, time) for name, seq, _, time in by_source]))
+        for seq in sorted(seqs):
             # An altered row is no duplicate: the entry is recorded again rather than lost.
             with suppress(EvidenceError):
                 for row in snapshot.rows(seq, seq):
-                    self.add(identity(row.entry), check_row(tree(), row).entry)
+                    entry = check_row(tree(), row).entry
+                    self.add(identity(entry), entry)
+                    if entry.removed:
+                        self._erasures.add(entry.removed)
 
     def _forms(self, drafts: Sequence[Draft]) -> Iterator[tuple[Entry, int]]:
         for draft, tag in zip(drafts, self.tags, strict=True):
@@ -65,21 +85,31 @@ class Earlier:
                     yield draft.other_form, retry_tag(identity(draft.other_form)) or 0
 
     def find(self, key: Identity, draft: Draft) -> Placement | None:
-        time = draft.entry.timestamp_ms
-        entry = self._entries.get((key, time))
-        if entry is None and draft.other_form:
-            entry = self._entries.get((identity(draft.other_form), time))
-        return entry and Placement(entry.seq, entry.hash, True, entry.source_check)
+        entry = self._entries.get((key, draft.entry.timestamp_ms, ()))
+        if entry is None and (draft.other_form or self._erasures):
+            entry = next(filter(None, map(self._entries.get, self._other_keys(draft))), None)
+        if entry is not None:
+            return Placement(entry.seq, entry.hash, True, entry.source_check)
+        event = self._marks.removed_by(draft.entry)
+        return None if event is None else Placement(event, None, True, removed=True)
+
+    def _other_keys(self, draft: Draft) -> Iterator[_Key]:
+        """After an erasure, the parts that remain decide."""
+        for form in filter(None, (draft.entry, draft.other_form)):
+            for parts in ((), *self._erasures):
+                rest = without(form, parts)
+                yield identity(rest), rest.timestamp_ms, parts
 
     def add(self, key: Identity | None, entry: Entry) -> None:
-        self._entries.setdefault((key, entry.timestamp_ms), entry)
-        self._entries.setdefault((key, None), entry)
+        self._entries.setdefault((key, entry.timestamp_ms, entry.removed), entry)
+        self._entries.setdefault((key, None, entry.removed), entry)
 
 
 class SourceChains:
     """Re-checks navra's rows against those that came before them from the same source."""
 
-    def __init__(self, snapshot: Snapshot, drafts: Sequence[Draft], sent: SentHashes) -> None:
+    def __init__(self, snapshot: Snapshot, marks: Marks, drafts: Sequence[Draft], sent: SentHashes) -> None:
+        self._marks = marks
         places = {
             (draft.entry.source, draft.link.seq - back) for draft in drafts if draft.link for back in (0, 1)
         }
@@ -97,9 +127,9 @@ class SourceChains:
             return "bad_hash"
         if link.seq <= 1:
             return "ok" if link.prev_hash == ZERO_HASH else "bad_link"
-        if (source, link.seq - 1) not in self._hashes:
+        if (source, link.seq - 1) not in self._hashes and self._marks.expired_through(source) != link.seq - 1:
             return "gap"
-        expected = self._hashes[source, link.seq - 1]
+        expected = self._hashes.get((source, link.seq - 1))
         if expected is None and (sent := self._sent.get(source)) and sent[0] == link.seq - 1:
             expected = sent[1]
         return "ok" if expected in (None, link.prev_hash) else "bad_link"

@@ -22,7 +22,10 @@ def rotate_key(log: Log, seed: bytes | None, admin: str | None = None) -> Verifi
             raise InputError("this log has used that key before")
         ring.replace([old, new])
         succession = sign_succession(old, new).note.encode().decode()
-        commit.log_event(KEY_ROTATE, by=by, old=str(old.vkey), new=str(new.vkey), succession=succession)
+        mask = new.unmask(old.unmask(commit.config.pseudonym_mask)).hex()
+        commit.log_event(
+            KEY_ROTATE, by=by, old=str(old.vkey), new=str(new.vkey), succession=succession, mask=mask
+        )
     log.sequencer.sign_head(closing=True)
     return new.vkey
 

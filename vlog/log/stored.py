@@ -1,11 +1,18 @@
 """Reading the stored tree and rows so that nothing is believed until it hashes to a trusted root."""
 
-from vlog.entry.disclosure import SEED_SIZE, Disclosure, derive_salts, disclose
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vlog.entry.disclosure import Disclosure, Leaf, bare
+from vlog.entry.ranges import Ranges
+from vlog.entry.removal import removal_in
 from vlog.errors import EvidenceError, NotFoundError
+from vlog.log.salts import disclose_row
 from vlog.store.sql import Row, Snapshot
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.tree import Tree
 
+_LEAVES_AT_ONCE = 1024
 STORED_HEIGHT = 4
 """Every fourth level of the tree is stored: one node for 15 entries, and 16 hashes read for 4 levels."""
 
@@ -20,15 +27,6 @@ def stored_tree(snapshot: Snapshot, size: int, root: bytes) -> Tree:
     return Tree(size, root, read_tile, STORED_HEIGHT)
 
 
-def disclose_row(row: Row) -> Disclosure:
-    """What a row says of itself, unchecked."""
-    if type(row.salts) is not bytes or len(row.salts) != SEED_SIZE:
-        raise EvidenceError(f"the salts of seq {row.entry.seq} are malformed")
-    if type(row.entry.logged_at_ms) is not int:
-        raise EvidenceError(f"seq {row.entry.seq} holds a value of the wrong type")
-    return disclose(row.entry, derive_salts(row.salts))
-
-
 def check_row(tree: Tree, row: Row) -> Disclosure:
     seq = row.entry.seq
     disclosure = disclose_row(row)
@@ -39,9 +37,50 @@ def check_row(tree: Tree, row: Row) -> Disclosure:
 
 def checked_disclosure(snapshot: Snapshot, tree: Tree, seq: int) -> Disclosure:
     row = snapshot.row(seq)
-    if row is None:
-        raise EvidenceError(f"seq {seq} is in the tree, but its row is missing")
-    return check_row(tree, row)
+    if row is not None:
+        return check_row(tree, row)
+    leaf = expired_leaf(snapshot, seq)
+    if leaf_hash(leaf.encode()) != tree.node(0, seq - 1):
+        raise EvidenceError(f"the leaf of seq {seq} does not match the tree")
+    return bare(leaf)
+
+
+def expired_leaf(snapshot: Snapshot, seq: int) -> Leaf:
+    """The leaf of an entry that has no row, provided that a log event accounts for that."""
+    event = snapshot.row(snapshot.expiry(seq)[0])
+    if event is not None:
+        head = snapshot.head()
+        removal = removal_in(check_row(stored_tree(snapshot, head.size, head.root), event).entry)
+        if removal and seq in Ranges(removal.ranges) and (leaves := snapshot.leaves(seq, seq)):
+            return leaves[0]
+    raise EvidenceError(f"seq {seq} is in the tree, but its row is missing and no removal was logged")
+
+
+class Record(NamedTuple):
+    """What is stored for one seq, unchecked. An expired entry has only its leaf."""
+
+    disclosure: Disclosure
+    leaf: Leaf | None
+    row: Row | None
+
+
+def stored_records(snapshot: Snapshot, first: int, last: int) -> Iterator[Record]:
+    """One for each seq, in bounded memory. It ends early at a seq that is simply missing."""
+    rows = snapshot.rows(first, last)
+    leaves: dict[int, Leaf] = {}
+    row, more, expired_through = None, True, 0
+    for seq in range(first, last + 1):
+        if more and (row is None or row.entry.seq < seq):
+            more = (row := next(rows, None)) is not None
+        if seq not in leaves:
+            leaves = {leaf.seq: leaf for leaf in snapshot.leaves(seq, min(last, seq + _LEAVES_AT_ONCE))}
+        leaf = leaves.get(seq)
+        if row and row.entry.seq == seq:
+            yield Record(disclose_row(row), leaf, row)
+        elif leaf and (seq <= expired_through or (expired_through := snapshot.expiry(seq)[1])):
+            yield Record(bare(leaf), leaf, None)
+        else:
+            return
 
 
 def check_exists(seq: int, size: int) -> None:

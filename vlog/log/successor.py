@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
-from vlog.files import sync_folder
+from vlog.files import building, holds_files, sync_folder
 from vlog.log.base import DATABASE_FILE, KEY_FILE
 from vlog.log.events import SUCCESSOR
-from vlog.log.folder import building, fill_new_log, holds_log
+from vlog.log.folder import fill_new_log
 from vlog.log.guard import Guard
 from vlog.log.keyring import KeyRing
 from vlog.log.log import Log
@@ -86,7 +86,7 @@ def _assess_remains(folder: Path, saved: Sequence[Checkpoint]) -> Loss:
 
 
 def assess_loss(folder: Path, saved: Sequence[Checkpoint], policy: Policy | None) -> Loss:
-    if not holds_log(folder):
+    if not holds_files(folder):
         raise UnavailableError(f"there is no log in {folder}")
     if not (folder / DATABASE_FILE).exists():
         return _assess_remains(folder, saved)

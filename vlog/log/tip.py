@@ -38,4 +38,6 @@ def load_tip(snapshot: Snapshot, head: Head, ring: Mapping[str, LogKey], known: 
     if head.size == 0:
         return Tip(head, (), ZERO_HASH, 0, config)
     last = checked_disclosure(snapshot, tree, head.size).entry
+    if last.removed:  # A removal's own event always follows it.
+        raise EvidenceError(f"part of the last entry, seq {head.size}, is missing")
     return Tip(head, tuple(tree.frontier().hashes), last.hash, last.logged_at_ms, config)

@@ -5,13 +5,13 @@ from pathlib import Path
 from aiohttp import web
 
 from vlog.log.log import Log
-from vlog.server import admin, appends, public, reads
+from vlog.server import admin, appends, public, reads, removals
 from vlog.server.host import HOST, Host
 from vlog.server.problems import answer_with_problems
 
 ROUTES = [
     route
-    for module in (appends, reads, public, admin)
+    for module in (appends, reads, public, admin, removals)
     for route in module.routes
     if isinstance(route, web.RouteDef)
 ]
@@ -21,7 +21,7 @@ def make_app(directory: Path, default: Log, renew_seconds: float) -> web.Applica
     """Takes over the default log, and closes it with the others."""
     app = web.Application(middlewares=[answer_with_problems])
     host = app[HOST] = Host(directory, default, renew_seconds)
-    app.on_cleanup.append(host.close)
+    app.cleanup_ctx.append(host.running)
     for prefix in ("", "/logs/{log}"):
         app.add_routes(web.route(route.method, prefix + route.path, route.handler) for route in ROUTES)
     return app

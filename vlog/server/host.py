@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,14 +12,17 @@ from aiohttp import web
 
 from vlog.entry.receipt import Appended
 from vlog.errors import EvidenceError, InputError, NotFoundError, UnavailableError, VlogError
+from vlog.files import holds_files
 from vlog.log.appending import Submission
 from vlog.log.cosigning import Cosigner
-from vlog.log.folder import holds_log, log_folder
+from vlog.log.folder import log_folder
 from vlog.log.log import Log
+from vlog.log.retention import Retention
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 _COMMIT_ENTRIES = 10_000
+_RETENTION_SECONDS = 2
 logger = logging.getLogger(__name__)
 
 
@@ -38,6 +41,7 @@ class HostedLog:
 
     def __init__(self, log: Log, commits: Workers, resources: ExitStack) -> None:
         self.log = log
+        self.retention = Retention()
         self._resources = resources
         self._commits = commits
         self._waiting: list[tuple[Submission, asyncio.Future[Appended]]] = []
@@ -89,7 +93,9 @@ class Host:
         self.receipts = Workers("receipt", 4)  # What an append reads: its log, token and proofs.
         self.lookups = Workers("lookup", 4)
         self.queries = Workers("query", 4)
+        self.removals = Workers("removal", 2)
         self.queued_bytes = 0
+        self._closing = False
         self._directory = directory
         self._renew_seconds = renew_seconds
         self._default_log = default.folder.name
@@ -109,7 +115,7 @@ class Host:
             folder = log_folder(self._directory, name)
         except InputError:
             folder = None
-        if folder is None or not holds_log(folder):
+        if folder is None or not holds_files(folder):
             raise NotFoundError("this server has no such log")
         try:
             return self._host(Log(folder))
@@ -126,8 +132,21 @@ class Host:
                     resources.enter_context(Cosigner(log, self._renew_seconds))
             return HostedLog(log, self.commits, resources.pop_all())
 
-    async def close(self, _: web.Application) -> None:
-        for workers in (self.parsers, self.receipts, self.lookups, self.queries):
+    async def _apply_retention(self) -> None:
+        while True:
+            for hosted in list(self._logs.values()):
+                try:
+                    await self.removals.run(hosted.retention.tend, hosted.log, lambda: not self._closing)
+                except (VlogError, OSError) as error:
+                    logger.error("Retention of %s failed: %s", hosted.log.folder.name, error)
+            await asyncio.sleep(_RETENTION_SECONDS)
+
+    async def running(self, _: web.Application) -> AsyncIterator[None]:
+        janitor = asyncio.create_task(self._apply_retention())
+        yield
+        self._closing = True
+        janitor.cancel()
+        for workers in (self.parsers, self.receipts, self.lookups, self.queries, self.removals):
             await self.commits.run(workers.pool.shutdown)
         for hosted in self._logs.values():
             await hosted.close()

@@ -2,9 +2,9 @@
 
 from aiohttp import web
 
+from vlog.clock import now_ms
 from vlog.entry.fields import entry_to_json, parse_parts
 from vlog.entry.query import MAX_PAGE, Query, parse_query
-from vlog.log.base import now_ms
 from vlog.server.calls import admit, json_answer, text_answer
 
 routes = web.RouteTableDef()

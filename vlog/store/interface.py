@@ -20,6 +20,9 @@ class Store(Protocol):
     def check_structure(self) -> None:
         """Raise EvidenceError if an index or a table's definition could hide rows from queries."""
 
+    def scrub(self) -> None:
+        """Clear what is left of removed rows from the store's files, as far as the engine allows."""
+
     def copy_to(self, path: Path) -> None:
         """Write one snapshot of the whole log to a new SQLite file."""
 

@@ -1,8 +1,10 @@
 """The SQL behind the audit filters."""
 
+from bisect import bisect_left
 from typing import Any
 
 from vlog.entry.query import Query, Session
+from vlog.entry.removal import Selector
 from vlog.errors import EvidenceError
 from vlog.store.sql import Snapshot
 
@@ -62,8 +64,9 @@ def find_sessions(
 ) -> list[Session]:
     """The sessions of the matching entries, by their last entry, newest first."""
     where, values = _where(query, 1, size)
-    sql = f"""SELECT sessions.*, (SELECT agent_name FROM blackbox WHERE seq = first_seq) FROM (
-            SELECT session_id, count(*), min(timestamp_ms), max(timestamp_ms),
+    sql = f"""SELECT sessions.*, (SELECT coalesce(agent_name, '') FROM blackbox WHERE seq = first_seq) FROM (
+            SELECT session_id, count(*), min(coalesce(timestamp_ms, logged_at_ms)),
+                max(coalesce(timestamp_ms, logged_at_ms)),
                 min(seq) AS first_seq, max(seq) AS last_seq
             FROM blackbox WHERE {where} AND session_id <> '' GROUP BY session_id
             HAVING max(seq) < ? ORDER BY last_seq DESC LIMIT ?) AS sessions
@@ -72,3 +75,26 @@ def find_sessions(
     if any(tuple(map(type, row)) != (str, int, int, int, int, int, str) for row in rows):
         raise EvidenceError("a row holds a value of the wrong type; `vlog audit --verify` finds it")
     return list(map(Session._make, rows))
+
+
+def find_removable(snapshot: Snapshot, selector: Selector, after: int, size: int, limit: int) -> list[int]:
+    first, last = selector.seqs or (1, size)
+    tests = ["seq BETWEEN ? AND ?", "coalesce(kind, '') <> 'log_event'"]
+    values: list[object] = [max(first, after + 1), min(last, size)]
+    for column, value in (("session_id", selector.session), ("obo_sub", selector.obo_sub)):
+        if value:
+            tests.append(f"{column} = ?")
+            values.append(value)
+    sql = f"SELECT seq FROM blackbox WHERE {' AND '.join(tests)} ORDER BY seq LIMIT ?"
+    return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]
+
+
+def first_logged_at(snapshot: Snapshot, time_ms: int, size: int) -> int:
+    """The first seq logged at or after a time, or size + 1. The log's clock never goes back."""
+
+    def logged_at(seq: int) -> int:
+        if not (leaves := snapshot.leaves(seq, seq)):
+            raise EvidenceError(f"the leaf of seq {seq} is missing")
+        return leaves[0].logged_at_ms
+
+    return bisect_left(range(1, size + 1), time_ms, key=logged_at) + 1

@@ -16,6 +16,8 @@ _ROW_COLUMNS = ", ".join([*COLUMNS, "salts", "retry_tag"])
 _ROWS_AT_ONCE = 64
 _VALUES_AT_ONCE = 128
 _LEVEL_SHIFT = 56
+ERASED_TAG = -1
+"""The retry tag of an entry with parts removed: one made from its content would confirm a guess."""
 
 
 class Head(NamedTuple):
@@ -118,6 +120,29 @@ class Snapshot:
         values = [(tag, *_moment(time), source, seq) for source, seq, tag, time in keys]
         return self._first_sent("source = column4 AND source_seq = column5", values)
 
+    def erased_with_id(self, keys: Sequence[tuple[str | None, int | None]]) -> list[int]:
+        """The partly erased entries with each id and timestamp (None for any)."""
+        return self._erased("id = column3", [(*_moment(time), key) for key, time in keys])
+
+    def erased_from_source(self, keys: Sequence[tuple[str | None, int | None, int | None]]) -> list[int]:
+        values = [(*_moment(time), source, seq) for source, seq, time in keys]
+        return self._erased("source = column3 AND source_seq = column4", values)
+
+    def _erased(self, match: str, values: Sequence[tuple[object, ...]]) -> list[int]:
+        sql = f"""SELECT seq FROM (VALUES {{}}) AS sent CROSS JOIN blackbox
+            WHERE {match} AND retry_tag = {ERASED_TAG}
+            AND (timestamp_ms BETWEEN column1 AND column2 OR timestamp_ms IS NULL)"""
+        return [seq for (seq,) in self._with_values(sql, list(set(values)))]
+
+    def expiry(self, seq: int) -> tuple[int, int]:
+        """The event said to have removed this entry whole, and the last seq of that range; or zeros."""
+        sql = """SELECT first_seq, event_seq, last_seq FROM expiries
+            WHERE last_seq >= ? ORDER BY last_seq LIMIT 1"""
+        for first, event, last in self.execute(sql, (seq,)):
+            if type(first) is type(event) is int and first <= seq:
+                return event, last
+        return 0, 0
+
     def _first_sent(self, match: str, values: Sequence[tuple[object, ...]]) -> list[int]:
         # `+seq` keeps the planner from walking the table in seq order instead of using the index.
         sql = f"""SELECT seq FROM (SELECT (SELECT min(+seq) FROM blackbox WHERE {match}
@@ -167,6 +192,19 @@ class Transaction(Snapshot):
         self._with_values("INSERT INTO leaves (seq, logged_at_ms, commitment) VALUES {}", leaves)
         keyed = [(level << _LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
         self._with_values("INSERT INTO nodes (id, hash) VALUES {}", keyed)
+
+    def replace_row(self, row: Row) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in (*COLUMNS[1:], "salts", "retry_tag"))
+        seq, *values = row.entry
+        self.execute(
+            f"UPDATE blackbox SET {assignments} WHERE seq = ?", (*values, row.salts, row.retry_tag, seq)
+        )
+
+    def delete_rows(self, ranges: Sequence[tuple[int, int]], event_seq: int) -> None:
+        for span in ranges:
+            self.execute("DELETE FROM blackbox WHERE seq BETWEEN ? AND ?", span)
+        expiries = [(first, last, event_seq) for first, last in ranges]
+        self._with_values("INSERT INTO expiries (first_seq, last_seq, event_seq) VALUES {}", expiries)
 
     def set_head(self, head: Head, checkpoint: bytes | None) -> None:
         """The counter makes this a real write even if nothing else changes, so the commit syncs."""

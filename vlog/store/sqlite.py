@@ -10,6 +10,7 @@ from typing import Any
 import apsw
 
 from vlog.errors import EvidenceError, UnavailableError, VlogError
+from vlog.store.scrub import scrub
 from vlog.store.sql import Head, Snapshot, Transaction
 from vlog.store.sqlite_schema import APPLICATION_ID, SCHEMA, VERSION
 
@@ -142,6 +143,20 @@ class SQLiteStore:
             [(verdict,)] = snapshot.execute("PRAGMA integrity_check(1)", ())
         if verdict != "ok":
             raise EvidenceError(f"the database is damaged: {verdict}")
+
+    def scrub(self) -> None:
+        @contextmanager
+        def write_lock() -> Iterator[None]:
+            with closing(self._connect(_WRITER_SETUP)) as writer:  # Its page cache goes with it.
+                _execute(writer, "BEGIN IMMEDIATE")
+                yield
+                _execute(writer, "UPDATE head SET commits = commits + 1; COMMIT")
+
+        try:
+            with closing(self._connect(_WRITER_SETUP)) as connection:
+                scrub(connection, write_lock)
+        except apsw.Error as error:
+            raise _translate(error) from None
 
     def copy_to(self, path: Path) -> None:
         path.touch(mode=0o600, exist_ok=False)

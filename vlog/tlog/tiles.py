@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vlog.errors import InputError
+from vlog.tlog.encoding import HASH_SIZE
 
 HEIGHT = 8
 WIDTH = 1 << HEIGHT
@@ -53,3 +54,7 @@ def parse_bundle(data: bytes) -> list[bytes]:
             raise InputError(f"an entry bundle holds more than {WIDTH} entries")
         leaves.append(data[start:end])
     return leaves
+
+
+def split_hashes(data: bytes) -> list[bytes]:
+    return [data[start : start + HASH_SIZE] for start in range(0, len(data), HASH_SIZE)]
