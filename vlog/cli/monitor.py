@@ -19,6 +19,14 @@ from vlog.tlog.policy import Policy
 from vlog.witness.alarm import Alarm
 from vlog.witness.monitor import Monitor
 
+_MAX_INTERVAL_MS = 365 * 86_400_000
+
+
+def _interval(context: click.Context, option: click.Parameter, value: int) -> int:
+    if not 0 < value <= _MAX_INTERVAL_MS:
+        raise click.BadParameter("it must be from 1ms to 365d")
+    return value
+
 
 def with_following(command: Command) -> Command:
     """The options that a monitor and a polling witness share."""
@@ -32,7 +40,12 @@ def with_following(command: Command) -> Command:
             help="How long an older head may be served.",
         ),
         click.option(
-            "--interval", type=DURATION, default="60s", show_default=True, help="The time between checks."
+            "--interval",
+            type=DURATION,
+            callback=_interval,
+            default="60s",
+            show_default=True,
+            help="The time between checks.",
         ),
     ):
         command = option(command)
@@ -97,7 +110,8 @@ def monitor(
     policy, url = _one_log(policy, url, origin)
     alarm = Alarm(folder, webhook)
     log_to_stderr()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if not once:  # A single check that is cut short must not look like one that passed.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     shown = None
     with closing(Monitor(folder, url, policy, follow_rotation, max_stale, now_ms)) as checker:
         while True:

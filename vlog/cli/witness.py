@@ -12,6 +12,7 @@ from vlog.cli.options import json_option, state_folder
 from vlog.cli.output import Table, say, show, show_json
 from vlog.clock import now_ms
 from vlog.entry.times import format_time
+from vlog.net.endpoint import Endpoint
 from vlog.serving import Listener, serve_until_stopped
 from vlog.tlog.encoding import encode_base64
 from vlog.tlog.policy import parse_log_vkey
@@ -57,6 +58,8 @@ def init(folder: Path, name: str, algorithm: str, as_json: bool) -> None:
 @json_option
 def key(folder: Path, url: str | None, as_json: bool) -> None:
     """Print the witness's verifier key; with --json, also its line for a policy file."""
+    if url is not None:
+        Endpoint(url).close()
     _show_key(folder, url, as_json)
 
 

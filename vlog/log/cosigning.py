@@ -10,7 +10,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from vlog.errors import UnavailableError, VlogError
+from vlog.errors import InputError, UnavailableError, VlogError
 from vlog.log.log import Log
 from vlog.log.witnessed import save_witnessed
 from vlog.net.witness import WitnessClient
@@ -99,11 +99,13 @@ class Cosigner:
                 threading.Thread(target=self._ask, args=(witness, current), daemon=True).start()
 
     def _adopt(self, policy: Policy | None) -> None:
-        self._policy, self._round = policy, None
-        parties = policy.witnesses.items() if policy else ()
-        self._witnesses = [
-            _Witness(name, WitnessClient(key, url, _TIMEOUT_SECONDS)) for name, (key, url) in parties if url
-        ]
+        self._policy, self._round, self._witnesses = policy, None, []
+        for name, (key, url) in policy.witnesses.items() if policy else ():
+            try:
+                if url:
+                    self._witnesses.append(_Witness(name, WitnessClient(key, url, _TIMEOUT_SECONDS)))
+            except InputError as error:
+                logger.error("Witness %s did not cosign, and will not be asked: %s", name, error)
 
     def _finish(self, current: _Round, policy: Policy) -> bool:
         """Save the round if it has a quorum. Returns whether it is over."""

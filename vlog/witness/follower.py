@@ -1,12 +1,12 @@
 """Following a tlog-tiles log from outside. Monitors and polling witnesses both do it with this."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from vlog.entry.evidence import BadLeaf, Fork, MisbehaviourError, find_fork, leaf_fault
-from vlog.errors import EvidenceError, InputError, RollbackError
+from vlog.errors import EvidenceError, InputError, RollbackError, UnavailableError, VlogError
 from vlog.net.endpoint import Endpoint
 from vlog.net.tiles import fetch_checkpoint, fetch_hashes, fetch_leaves
 from vlog.state import StateFile
@@ -26,6 +26,25 @@ class Followed(NamedTuple):
     new_leaves: int
     stale: str | None
     """A warning, if the log served an older head than is known."""
+
+
+def _served_head(log: Endpoint) -> Checkpoint:
+    """A server may own up to a fault. It may not choose any other verdict on itself."""
+    try:
+        return fetch_checkpoint(log)
+    except UnavailableError:
+        raise
+    except VlogError as error:
+        kind = EvidenceError if isinstance(error, EvidenceError) else UnavailableError
+        raise kind(f"{log.url} serves no head, and says: {error}") from None
+
+
+def _refuse_twins(heads: Iterable[Checkpoint]) -> None:
+    """Two heads of one size are compared without tiles, so a log cannot escape by withholding them."""
+    by_size: dict[int, Checkpoint] = {}
+    for head in heads:
+        if (first := by_size.setdefault(head.size, head)).root != head.root:
+            raise MisbehaviourError(Fork(first, head, head.root, []))
 
 
 def _refuse_fork(other: Checkpoint, head: Checkpoint, tree: Tree) -> None:
@@ -57,7 +76,7 @@ class Follower:
 
         `views` are heads that it signed for others, fetched before this call: an honest log is never behind.
         """
-        served = fetch_checkpoint(log)
+        served = _served_head(log)
         check_signed(served, keys)
         now = self._clock()
         with self._state.transaction() as sql:
@@ -66,9 +85,10 @@ class Follower:
             if good and good.head.origin != served.origin:
                 raise InputError(f"this folder follows {good.head.origin}; each log needs its own")
             sightings = [*mirror.ahead(), *(Sighting(name, head, now) for name, head in views.items())]
+            _refuse_twins([*([good.head] if good else []), *(seen.head for seen in sightings), served])
             old_size = good.head.size if good else 0
             if good is None or served.size > old_size:
-                good = self._advance(log, mirror, good, served, sightings)
+                good = self._advance(log, mirror, good, served)
             tree = mirror.tree(good.head)
             for other in [served, *(seen.head for seen in sightings if seen.head.size <= tree.size)]:
                 _refuse_fork(other, good.head, tree)
@@ -92,12 +112,7 @@ class Follower:
             )
         return f"{lag}; a cache may be stale"
 
-    def _advance(
-        self, log: Endpoint, mirror: Mirror, good: Good | None, head: Checkpoint, sightings: list[Sighting]
-    ) -> Good:
-        for seen in sightings:  # These need no tile, so a log cannot escape by withholding them.
-            if seen.head.size == head.size and seen.head.root != head.root:
-                raise MisbehaviourError(Fork(seen.head, head, head.root, []))
+    def _advance(self, log: Endpoint, mirror: Mirror, good: Good | None, head: Checkpoint) -> Good:
         old_size, last_leaf = (good.head.size, good.last_leaf) if good else (0, None)
         try:
             tree = Tree(head.size, head.root, partial(fetch_hashes, log), HEIGHT)

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from vlog.errors import NotFoundError, TrustError, UnavailableError, VlogError
+from vlog.errors import TrustError, UnavailableError, VlogError
 from vlog.net.endpoint import Endpoint
 from vlog.net.successions import fetch_successors
 from vlog.net.witness import WitnessClient
@@ -79,8 +79,6 @@ class Monitor:
         try:
             heads = {f"witness {name}": head for name, (head, _) in views.items()}
             head, new_leaves, stale = self._follower.follow(self._log, keys, heads)
-        except NotFoundError as error:
-            raise UnavailableError(f"{self.url}: {error}") from None
         except TrustError as error:
             raise TrustError(self._rotation_notice() or str(error)) from None
         agreeing = {name: view for name, view in views.items() if view[0].size <= head.size}
