@@ -110,7 +110,7 @@ def test_payloads_keep_key_order_and_integers():
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"tool_name": None}, "tool_name: must"),
+        ({"tool_name": None}, "tool_name is required"),
         ({"colour": 1}, "unknown field 'colour'"),
         ({"kind": "log_event"}, "kind: must"),
         ({"agent_perms": "a", "agent_permissions": "b"}, "agent_perms is given twice"),
@@ -193,7 +193,7 @@ def test_details_past_a_limit_are_clipped_with_a_marker(details):
     details = {"small": 1} | details
     whole = json.dumps(details, separators=(",", ":"), ensure_ascii=False).encode()
     kept = json.loads(sent(details=details, tool_args=nested(300)).details)
-    assert (kept["small"], kept["_clipped"]) == (1, {"size": len(whole), "sha256": sha256(whole).hexdigest()})
+    assert (kept["small"], kept["_clipped"]) == (1, {"size": len(whole)})
 
 
 def test_batches_keep_the_order_and_stay_under_the_limits():

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from vlog.entry.fields import LOCAL_SUBMITTER, MAX_INTEGER, SENDER_KINDS, Entry, compact_json, link_hash
+from vlog.entry.fields import LOCAL_SUBMITTER, SENDER_KINDS, Entry, compact_json, link_hash
+from vlog.entry.kinds import DETAILS, Integer
 from vlog.entry.limits import (
     MAX_BATCH,
     MAX_DEPTH,
@@ -20,7 +21,6 @@ from vlog.entry.redaction import Redactor
 from vlog.entry.sending import encode_entry
 from vlog.errors import InputError, LimitError
 
-Integer = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _SPELLINGS = {
     "agent_permissions": "agent_perms",
@@ -39,8 +39,8 @@ class SentEntry(BaseModel):
 
     model_config = ConfigDict(strict=True, extra="forbid")
 
-    tool_name: str
-    outcome: str
+    tool_name: str | None = None
+    outcome: str | None = None
     kind: Literal[*SENDER_KINDS] | None = None  # type: ignore[valid-type]
     timestamp_ms: Integer | None = None
     agent_name: str | None = None
@@ -96,8 +96,6 @@ def _explain(error: ValidationError) -> InputError:
     if not first["loc"]:
         return InputError("must be a JSON object")
     name = str(first["loc"][0])
-    if first["type"] == "missing":
-        return InputError(f"{name} is required")
     if first["type"] != "extra_forbidden":
         return InputError(f"{name}: {first['msg'].replace('Input should', 'must')}")
     if name in _SPELLINGS.values():
@@ -119,7 +117,26 @@ def _as_text(name: str, value: object) -> str:
     raise LimitError(f"{name} is nested more than {MAX_DEPTH} levels deep")
 
 
+def _name_and_outcome(sent: SentEntry) -> tuple[str, str]:
+    """Also checks the details of its kind. Those of a call outside any run are the sender's own."""
+    name, outcome, details = sent.tool_name, sent.outcome, sent.details or {}
+    if sent.kind not in (None, "tool_call") or (details and sent.run_id is not None):
+        shape = DETAILS[sent.kind or "tool_call"]
+        try:
+            typed = shape.model_validate(details)
+        except ValidationError as error:
+            if "_clipped" not in details:  # Clipping may have turned a list into text.
+                raise InputError(f"details.{_explain(error)}") from None
+            typed = shape()
+        if defaults := typed.defaults():
+            name, outcome = defaults[0] if name is None else name, defaults[1] if outcome is None else outcome
+    if name is None or outcome is None:
+        raise InputError(f"{'tool_name' if name is None else 'outcome'} is required")
+    return name, outcome
+
+
 def _unclipped(sent: SentEntry, submitter: str) -> Entry:
+    tool_name, outcome = _name_and_outcome(sent)
     if sent.id is not None and len(sent.id.encode()) > MAX_ID_BYTES:
         raise InputError(f"id is longer than {MAX_ID_BYTES} bytes")
     details = None if sent.details is None else _as_text("details", sent.details)
@@ -135,8 +152,8 @@ def _unclipped(sent: SentEntry, submitter: str) -> Entry:
         timestamp_ms=sent.timestamp_ms,
         submitter=submitter,
         agent_name="anonymous" if sent.agent_name is None else sent.agent_name,
-        tool_name=sent.tool_name,
-        outcome=sent.outcome,
+        tool_name=tool_name,
+        outcome=outcome,
         id=sent.id,
         agent_permissions=sent.agent_permissions or "",
         session_id=sent.session_id or "",
