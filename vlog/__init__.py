@@ -3,15 +3,41 @@
 The names exported here are the Python API. Every module below this one is internal.
 """
 
-from vlog.entry.proof import ProvedEntry, verify_proof
-from vlog.errors import EvidenceError, InputError, TrustError, UnavailableError, VlogError
+import importlib
+from typing import TYPE_CHECKING
+
+from vlog.errors import EvidenceError, InputError, SpoolFullError, TrustError, UnavailableError, VlogError
+
+if TYPE_CHECKING:
+    from vlog.client.client import AsyncClient, Client
+    from vlog.client.helpers import Run
+    from vlog.client.types import Receipt
+    from vlog.entry.proof import ProvedEntry, verify_proof
 
 __all__ = [
+    "AsyncClient",
+    "Client",
     "EvidenceError",
     "InputError",
     "ProvedEntry",
+    "Receipt",
+    "Run",
+    "SpoolFullError",
     "TrustError",
     "UnavailableError",
     "VlogError",
     "verify_proof",
 ]
+_ON_DEMAND = {
+    **dict.fromkeys(("AsyncClient", "Client"), "client.client"),
+    **dict.fromkeys(("ProvedEntry", "verify_proof"), "entry.proof"),
+    "Receipt": "client.types",
+    "Run": "client.helpers",
+}
+
+if not TYPE_CHECKING:  # Every command imports this module, and most need none of those.
+
+    def __getattr__(name: str) -> object:
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module 'vlog' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"vlog.{_ON_DEMAND[name]}"), name)

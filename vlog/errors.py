@@ -65,6 +65,12 @@ class BusyError(UnavailableError):
     problem = "busy"
 
 
+class SpoolFullError(UnavailableError):
+    """The spool has no room, so the entry was not recorded. The log is told how many were dropped."""
+
+    problem = "spool-full"
+
+
 class TokenError(VlogError):
     """The token is missing, unknown or revoked."""
 

@@ -63,8 +63,8 @@ class RemoteLog:
     def witnessed_checkpoint(self) -> Checkpoint:
         return fetch_checkpoint(self.endpoint, "checkpoint/witnessed")
 
-    def append(self, body: bytes) -> Appended:
-        with self._json("POST", "v1/entries", body=body) as answer:
+    def append(self, body: bytes, with_proofs: bool = False) -> Appended:
+        with self._json("POST", "v1/entries", {"proof": "true" if with_proofs else None}, body) as answer:
             placements = [
                 Placement(
                     int(item["seq"]),
@@ -72,6 +72,7 @@ class RemoteLog:
                     item["duplicate"],
                     item.get("source_check"),
                     item.get("removed", False),
+                    item.get("proof", "").encode(),
                 )
                 for item in answer["entries"]
             ]

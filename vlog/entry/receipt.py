@@ -14,6 +14,7 @@ class Placement(NamedTuple):
     source_check: str | None = None
     removed: bool = False
     """A duplicate of a source's row that is gone; `seq` is then that of a removal event."""
+    proof: bytes = b""
 
     def to_json(self) -> dict[str, Any]:
         fields = {"seq": self.seq, "hash": self.hash, "duplicate": self.duplicate}

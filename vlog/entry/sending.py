@@ -2,17 +2,19 @@
 
 import json
 import re
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
-from vlog.entry.fields import compact_json
 from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
+from vlog.entry.redaction import Redactor
 
 # Far more than the log keeps, so that it can redact a secret that straddles its own cut.
 SENT_TEXT_BYTES = 64 << 10
 _BATCH_ENTRIES = 1000
 _BATCH_BYTES = 4 << 20
+_lenient_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=str).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -21,7 +23,11 @@ def _whole_code_points(text: str) -> str:
 
 
 def _as_text(value: object) -> str:
-    return _whole_code_points(value if isinstance(value, str) else compact_json(value))
+    """Content never blocks a record, so what is not JSON becomes its `str`."""
+    try:
+        return _whole_code_points(value if isinstance(value, str) else _lenient_json(value))
+    except (ValueError, TypeError, RecursionError):
+        return _whole_code_points(reprlib.repr(value))
 
 
 def _fit_id(text: str) -> str:
@@ -33,8 +39,19 @@ def _fit_id(text: str) -> str:
     return clip(text, MAX_ID_BYTES - len(suffix)) + suffix
 
 
-def _fit_details(details: dict[str, Any]) -> dict[str, Any]:
+def _as_json(value: object) -> Any:
+    text = _as_text(value)
+    try:
+        return text if isinstance(value, str) else json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _fit_details(given: Mapping[Any, Any], redactor: Redactor | None) -> dict[str, Any]:
     """Keep the members that fit, shorten the others, and say so under `_clipped`."""
+    details: dict[str, Any] = {_as_text(name): _as_json(value) for name, value in given.items()}
+    if redactor:
+        details = json.loads(redactor.details(_as_text(details)))
     whole = _as_text(details).encode()
     if len(whole) <= MAX_DETAILS_BYTES and not too_deep(details):
         return details
@@ -47,11 +64,11 @@ def _fit_details(details: dict[str, Any]) -> dict[str, Any]:
         if (size := len(_as_text(member).encode())) <= room:
             kept.update(member)
             room -= size
-    return {**kept, "_clipped": {"size": len(whole), "sha256": sha256(whole).hexdigest()}}
+    return {**kept, "_clipped": {"size": len(whole)}}  # A digest would outlive the log's redaction.
 
 
-def encode_entry(entry: Mapping[str, Any]) -> bytes:
-    """One line of JSON, without its line end, that no limit refuses. The values must be JSON values."""
+def encode_entry(entry: Mapping[str, Any], redactor: Redactor | None = None) -> bytes:
+    """One line of JSON, without its line end, that no limit refuses."""
     fields = {name: value for name, value in entry.items() if value is not None}
     for name, value in list(fields.items()):
         if name in ("tool_args", "tool_result"):
@@ -60,13 +77,15 @@ def encode_entry(entry: Mapping[str, Any]) -> bytes:
             fields[name] = clipped[0]
             if clipped[1] is not None:
                 fields[size], fields[digest] = clipped[1:]
-        elif name == "details" and isinstance(value, dict):
-            fields[name] = _fit_details(value)
+            if redactor and (clean := redactor.text(clipped[0])) != clipped[0]:
+                fields[name], fields[digest] = clean, None
+        elif name == "details" and isinstance(value, Mapping):
+            fields[name] = _fit_details(value, redactor)
         elif name == "id" and isinstance(value, str):
             fields[name] = _fit_id(_whole_code_points(value))
         elif name == "act_chain" or isinstance(value, str):
             fields[name] = clip(_as_text(value), SENT_TEXT_BYTES)
-    return json.dumps(fields, separators=(",", ":")).encode()
+    return json.dumps(fields, separators=(",", ":"), default=str).encode()
 
 
 def batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import httpx2
 
-from vlog.errors import InputError, UnavailableError, VlogError, error_for
+from vlog.errors import InputError, LimitError, UnavailableError, VlogError, error_for
 
 _CONNECT_SECONDS = 10.0
 
@@ -103,4 +103,5 @@ class Endpoint:
                 return kind(str(problem["detail"])[:1000])
         except (ValueError, KeyError, TypeError, RecursionError):
             pass
-        return UnavailableError(f"{self.url}/{path} answered with HTTP status {answer.status}")
+        kind = LimitError if answer.status == 413 else UnavailableError  # As from a reverse proxy.
+        return kind(f"{self.url}/{path} answered with HTTP status {answer.status}")

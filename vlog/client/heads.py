@@ -1,0 +1,54 @@
+"""A sender's watch on its log: every head must be signed by a pinned key, and extend those seen before."""
+
+import threading
+from collections.abc import Sequence
+from typing import Protocol
+
+from vlog.client.spool import Spool
+from vlog.entry.receipt import Appended
+from vlog.errors import EvidenceError, NotFoundError, RollbackError, UnavailableError
+from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint
+from vlog.tlog.merkle import check_consistency
+from vlog.tlog.note import VerifierKey
+
+
+class Destination(Protocol):
+    def append(self, body: bytes) -> Appended: ...
+
+    def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]: ...
+
+
+class Heads:
+    """The newest head is kept in the spool, so that it outlives the process. Without keys nothing is checked."""
+
+    def __init__(self, spool: Spool, keys: Sequence[VerifierKey]) -> None:
+        self._spool = spool
+        self._keys = keys
+        self._turn = threading.Lock()
+
+    def newest(self) -> Checkpoint | None:
+        note = self._keys and self._spool.note(f"head {self._keys[0].name}")
+        return parse_checkpoint(note) if note else None
+
+    def check(self, log: Destination, appended: Appended, count: int, before: Checkpoint | None) -> None:
+        """`before` was the newest when the request left. Answers may overtake each other, but not that."""
+        head, placements = appended
+        if len(placements) != count:
+            raise UnavailableError(f"the log answered for {len(placements)} of {count} entries")
+        if not self._keys:
+            return
+        check_signed(head, self._keys)
+        if any(placed.seq > head.size for placed in placements):
+            raise EvidenceError("the log answered with a head that does not cover the entries")
+        if before and head.size < before.size:
+            raise RollbackError(f"the log has shrunk from {before.size:,} entries to {head.size:,}")
+        with self._turn:
+            old, new = sorted([self.newest() or head, head], key=lambda checkpoint: checkpoint.size)
+            try:
+                proof = log.consistency_proof(old.size, new.size)[1] if old.size < new.size else []
+                check_consistency(old.size, old.root, new.size, new.root, proof)
+            except (EvidenceError, NotFoundError) as error:
+                raise EvidenceError(
+                    f"the log has forked from a head that it signed before: {error}"
+                ) from None
+            self._spool.set_note(f"head {head.origin}", new.encode())
