@@ -337,6 +337,32 @@ paths:
           description: Changed, by the log event at seq
           content: {application/json: {schema: {$ref: "#/components/schemas/SettingChanged"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/traces:
+    post:
+      operationId: exportTraces
+      summary: Record the tool and model calls among OTLP traces
+      security: [{token: [append]}]
+      requestBody:
+        required: true
+        content: {application/x-protobuf: {}, application/json: {schema: {type: object}}}
+      responses:
+        "200":
+          description: An OTLP answer; what was skipped is counted in partial_success
+          content: {application/x-protobuf: {}, application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/logs:
+    post:
+      operationId: exportLogs
+      summary: Record the tool and model calls among OTLP logs
+      security: [{token: [append]}]
+      requestBody:
+        required: true
+        content: {application/x-protobuf: {}, application/json: {schema: {type: object}}}
+      responses:
+        "200":
+          description: An OTLP answer; what was skipped is counted in partial_success
+          content: {application/x-protobuf: {}, application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -382,10 +408,10 @@ components:
     SentEntry:
       type: object
       additionalProperties: false
-      required: [tool_name, outcome]
+      description: A tool_call needs tool_name and outcome; other kinds have defaults
       properties:
-        tool_name: {type: string}
-        outcome: {type: string}
+        tool_name: {type: [string, "null"]}
+        outcome: {type: [string, "null"]}
         kind: {enum: [tool_call, model_call, run_start, run_end, flow_task, interaction, state_change, null]}
         timestamp_ms: {$ref: "#/components/schemas/CountOrNull"}
         agent_name: {type: [string, "null"]}

@@ -29,6 +29,11 @@ def vlog(tmp_path):
     command.kill_all()
 
 
+@pytest.fixture(autouse=True)
+def own_spools(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
 def pytest_configure():
     for name in [name for name in os.environ if name.startswith("VLOG_")]:
         del os.environ[name]

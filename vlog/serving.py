@@ -101,14 +101,14 @@ class _Drain:
 
         return count
 
-    async def wait(self) -> None:
+    async def wait(self, seconds: float) -> None:
         self._stopping = True
         if self._active:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), _DRAIN_SECONDS)
+                await asyncio.wait_for(self._idle.wait(), seconds)
 
 
-async def _serve(app: web.Application, listener: Listener, ready: Callable[[], None]) -> None:
+async def _serve(app: web.Application, listener: Listener, ready: Callable[[], None], relaying: bool) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -120,7 +120,8 @@ async def _serve(app: web.Application, listener: Listener, ready: Callable[[], N
         logger=_http_logger,
         auto_decompress=False,
         max_line_size=_MAX_URL_BYTES,
-        shutdown_timeout=3,
+        shutdown_timeout=0.5 if relaying else 3,
+        handler_cancellation=relaying,
     )
     await runner.setup()
     try:
@@ -129,11 +130,16 @@ async def _serve(app: web.Application, listener: Listener, ready: Callable[[], N
         ready()
         await stop.wait()
         await site.stop()
-        await drain.wait()
+        await drain.wait(2 if relaying else _DRAIN_SECONDS)
     finally:
         await runner.cleanup()
 
 
-def serve_until_stopped(app: web.Application, listener: Listener, ready: Callable[[], None]) -> None:
-    """Serve until SIGTERM or SIGINT. The application's own middleware must answer BusyError."""
-    asyncio.run(_serve(app, listener, ready))
+def serve_until_stopped(
+    app: web.Application, listener: Listener, ready: Callable[[], None], relaying: bool = False
+) -> None:
+    """Serve until SIGTERM or SIGINT. The application's own middleware must answer BusyError.
+
+    `relaying` is for streams that never end: a handler is cancelled when its client leaves, and soon on a stop.
+    """
+    asyncio.run(_serve(app, listener, ready, relaying))

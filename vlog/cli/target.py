@@ -28,6 +28,13 @@ class Target(NamedTuple):
 
         return log_folder(self.directory, self.log_name)
 
+    @property
+    def description(self) -> str:
+        """Which log this is, without any password in its URL."""
+        if self.url is None:
+            return str(self.directory.resolve() / "logs" / self.log_name)
+        return re.sub("//[^/]*@", "//", self.url.strip(), count=1).rstrip("/")
+
     def open_local(self) -> "Log":
         from vlog.log.log import Log
 

@@ -6,8 +6,10 @@ from typing import Any, cast
 
 import click
 
+from vlog.cli.follow import follow_navra
 from vlog.cli.options import existing_file, file_or_stdin, json_option, not_empty
 from vlog.cli.output import progress_bar, say, show, show_json
+from vlog.cli.sending import spool_option
 from vlog.cli.target import Target, with_target
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.entry.reading import decode_text, read_values
@@ -97,11 +99,17 @@ def _show_report(report: ImportReport) -> None:
     callback=not_empty,
     help="The gateway's name. Default: navra, or the token's name.",
 )
+@click.option("--follow", is_flag=True, help="Go on shipping navra's rows as it writes them.")
+@spool_option
 @json_option
 @with_target
-def import_(target: Target, file: Path, source: str | None, as_json: bool) -> None:
+def import_(
+    target: Target, file: Path, source: str | None, follow: bool, spool: str | None, as_json: bool
+) -> None:
     """Import navra's blackbox database. Running it again adds only new rows."""
     blackbox = Blackbox(file)
+    if follow:
+        follow_navra(target, blackbox, source, spool)
     count, last = blackbox.extent()
     report = ImportReport()
     entries = ({**entry, "source": source} for entry in blackbox.entries(last))

@@ -14,7 +14,7 @@ _REQUIRED = (
 )
 _OPTIONAL = ("obo_sub", "trace_id", "act_chain")
 _ROWS_AT_ONCE = 1000
-_LOWEST_SEQ = -(2**63)
+LOWEST_SEQ = -(2**63)
 _EXTENT = """SELECT count(*), coalesce(max(seq), 0),
     (SELECT count(DISTINCT seq) FROM blackbox WHERE typeof(seq) = 'integer') FROM blackbox"""
 
@@ -56,7 +56,13 @@ class Blackbox:
             raise InputError(f"not every row in {self.path} has a whole number of its own as its seq")
         return count, last
 
-    def entries(self, last: int, first: int = _LOWEST_SEQ) -> Iterator[dict[str, Any]]:
+    def last_seq(self) -> int:
+        [(last,)] = select(self.path, "SELECT coalesce(max(seq), 0) FROM blackbox")
+        if type(last) is not int:
+            raise InputError(f"a row in {self.path} has a seq that is not a whole number")
+        return last
+
+    def entries(self, last: int, first: int = LOWEST_SEQ) -> Iterator[dict[str, Any]]:
         """The rows from seq `first` through `last`, as a sender would write them."""
         columns = self._columns()
         sql = f"""SELECT seq, {", ".join(map(as_bytes, columns))} FROM blackbox

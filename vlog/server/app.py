@@ -5,13 +5,13 @@ from pathlib import Path
 from aiohttp import web
 
 from vlog.log.log import Log
-from vlog.server import admin, appends, public, reads, removals
+from vlog.server import admin, appends, otlp, public, reads, removals
 from vlog.server.host import HOST, Host
 from vlog.server.problems import answer_with_problems
 
 ROUTES = [
     route
-    for module in (appends, reads, public, admin, removals)
+    for module in (appends, otlp, reads, public, admin, removals)
     for route in module.routes
     if isinstance(route, web.RouteDef)
 ]

@@ -1,0 +1,1 @@
+"""A proxy that records what passes between an MCP client and server."""

@@ -1,0 +1,62 @@
+"""Reading JSON-RPC messages that come from programs which need not follow the protocol."""
+
+import json
+import re
+from collections.abc import Hashable
+from typing import Any
+
+from vlog.entry.reading import read_values
+from vlog.errors import InputError
+
+Message = dict[str, Any]
+MAX_MESSAGE_BYTES = 64 << 20
+META = "io.modelcontextprotocol/"
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
+_CALL = re.compile(r"tools\\?/call")
+_INTERNAL_ERROR = -32603
+
+
+def parse_messages(data: bytes) -> list[Message]:
+    """One message or a batch. What cannot be read but may be a call stands as one, for a laxer server may run it."""
+    text = data.decode(errors="replace")
+    try:
+        return [value for value in read_values(text) if isinstance(value, dict)]
+    except InputError:
+        may_be_call = _CALL.search(text) or len(data) >= MAX_MESSAGE_BYTES
+        return (
+            [{"method": "tools/call", "params": {"name": "(unreadable)", "arguments": text}}]
+            if may_be_call
+            else []
+        )
+
+
+def member(value: object, *names: str) -> Any:
+    """A nested member, or None."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def text_of(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def id_key(value: object) -> Hashable:
+    """1 and "1" are different ids."""
+    return value if type(value) in (int, float, str) else (json.dumps(value),)
+
+
+def trace_id(traceparent: object) -> str | None:
+    match = _TRACEPARENT.match(traceparent.strip()) if isinstance(traceparent, str) else None
+    return match[1] if match else None
+
+
+def refusal(messages: list[Message]) -> bytes:
+    """The answer to requests that a strict proxy did not forward."""
+    error = {"code": _INTERNAL_ERROR, "message": "vlog could not record this call, so it was not made"}
+    answers = [
+        {"jsonrpc": "2.0", "id": message.get("id"), "error": error}
+        for message in messages
+        if "method" in message
+    ]
+    return json.dumps(answers[0] if len(answers) == 1 else answers).encode()

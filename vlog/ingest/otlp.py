@@ -1,0 +1,187 @@
+"""OpenTelemetry spans and log records, in the MCP and GenAI conventions, as entries."""
+
+import base64
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+
+from vlog.entry.fields import MAX_INTEGER
+from vlog.entry.reading import decode_text
+from vlog.errors import InputError
+
+_MODEL_OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings")
+_SKIPPED = "not tool or model calls in the MCP or GenAI conventions, so not recorded"
+_SIDES = {Span.SPAN_KIND_CLIENT: "client", Span.SPAN_KIND_SERVER: "server"}
+
+
+class Export(NamedTuple):
+    entries: list[dict[str, Any]]
+    answer: bytes
+    skipped: int
+
+
+def _plain(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case "array_value":
+            return list(map(_plain, value.array_value.values))
+        case "kvlist_value":
+            return _attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+        case name:
+            return name and getattr(value, name)
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: _plain(pair.value) for pair in pairs}
+
+
+def _text(found: dict[str, Any], *names: str) -> str | None:
+    return next((str(found[name]) for name in names if found.get(name) is not None), None)
+
+
+def _count(found: dict[str, Any], *names: str) -> int | None:
+    text = _text(found, *names) or ""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+
+
+def _entry(found: dict[str, Any], failure: str | None) -> dict[str, Any] | None:
+    """`found` has the attributes of the record and its resource. `failure` is None, or its message."""
+    operation, method = found.get("gen_ai.operation.name"), found.get("mcp.method.name")
+    error_type = _text(found, "error.type")
+    details = {"error_type": error_type, "service": _text(found, "service.name")}
+    if (
+        method == "tools/call"
+        or operation == "execute_tool"
+        or ("gen_ai.tool.name" in found and not (method or operation))
+    ):
+        entry = {
+            "tool_name": _text(found, "gen_ai.tool.name") or "(unnamed)",
+            "outcome": "allowed",
+            "tool_args": found.get("gen_ai.tool.call.arguments"),
+            "tool_result": found.get("gen_ai.tool.call.result", failure),
+        }
+        details["call_id"] = _text(found, "gen_ai.tool.call.id", "jsonrpc.request.id")
+    elif operation in _MODEL_OPERATIONS:
+        model = _text(found, "gen_ai.response.model", "gen_ai.request.model")
+        entry = {
+            "kind": "model_call",
+            "tool_name": model or operation,
+            "outcome": "success",
+            "tool_args": found.get("gen_ai.input.messages"),
+            "tool_result": found.get("gen_ai.output.messages", failure),
+        }
+        details |= {
+            "model_name": model,
+            "operation": operation,
+            "provider": _text(found, "gen_ai.provider.name", "gen_ai.system"),
+        }
+        for ours, older in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens")):
+            details[ours] = _count(found, f"gen_ai.usage.{ours}", f"gen_ai.usage.{older}")  # type: ignore[assignment]
+    else:
+        return None
+    return {
+        **entry,
+        **({"outcome": "error"} if failure is not None or error_type else {}),
+        "agent_name": _text(found, "gen_ai.agent.name", "service.name"),
+        "session_id": _text(found, "mcp.session.id", "gen_ai.conversation.id", "session.id"),
+        "obo_sub": _text(found, "enduser.id", "user.id"),
+        "details": {name: value for name, value in details.items() if value is not None},
+    }
+
+
+def _hex(identifier: bytes, is_json: bool) -> str:
+    """OTLP's JSON writes ids in hex, which protobuf's parser has read as base64. That loses nothing."""
+    return base64.b64encode(identifier).decode().lower() if is_json else identifier.hex()
+
+
+def _spans(request: traces.ExportTraceServiceRequest, is_json: bool) -> Iterator[dict[str, Any] | None]:
+    for group in request.resource_spans:
+        resource = _attributes(group.resource.attributes)
+        for span in (span for scope in group.scope_spans for span in scope.spans):
+            failed = span.status.code == Status.STATUS_CODE_ERROR
+            if entry := _entry(
+                resource | _attributes(span.attributes), span.status.message if failed else None
+            ):
+                trace, start = _hex(span.trace_id, is_json), span.start_time_unix_nano
+                duration_us = min(MAX_INTEGER, max(0, span.end_time_unix_nano - start) // 1000)
+                entry |= {"id": f"otlp:{trace}:{_hex(span.span_id, is_json)}", "trace_id": trace or None}
+                entry |= {"timestamp_ms": start // 1_000_000 or None, "duration_us": duration_us}
+                entry["details"] |= {"side": _SIDES[span.kind]} if span.kind in _SIDES else {}
+            yield entry
+
+
+def _records(request: logs.ExportLogsServiceRequest, is_json: bool) -> Iterator[dict[str, Any] | None]:
+    for group in request.resource_logs:
+        resource = _attributes(group.resource.attributes)
+        for record in (record for scope in group.scope_logs for record in scope.log_records):
+            failure = record.body.string_value if record.severity_number >= SEVERITY_NUMBER_ERROR else None
+            if entry := _entry(resource | _attributes(record.attributes), failure):
+                trace, time = (
+                    _hex(record.trace_id, is_json),
+                    record.time_unix_nano or record.observed_time_unix_nano,
+                )
+                entry |= {
+                    "id": f"otlp:{trace}:{_hex(record.span_id, is_json)}:{time}",
+                    "trace_id": trace or None,
+                }
+                entry["timestamp_ms"] = time // 1_000_000 or None
+            yield entry
+
+
+def _parse(request: Message, body: bytes, is_json: bool) -> None:
+    try:
+        if is_json:
+            json_format.Parse(decode_text(body), request, ignore_unknown_fields=True)
+        else:
+            request.ParseFromString(body)
+    except (
+        DecodeError,
+        json_format.Error,
+        ValueError,
+        TypeError,
+        RecursionError,
+    ):  # Their messages quote content.
+        raise InputError(
+            f"the body is not an {request.DESCRIPTOR.name} in {'JSON' if is_json else 'protobuf'}"
+        ) from None
+
+
+def read_export(signal: str, body: bytes, is_json: bool) -> Export:
+    """`signal` is `traces` or `logs`. Ids come from the trace, span and time, so a batch sent again adds nothing."""
+    answer: traces.ExportTraceServiceResponse | logs.ExportLogsServiceResponse
+    if signal == "traces":
+        _parse(spans := traces.ExportTraceServiceRequest(), body, is_json)
+        found, answer, counter = (
+            list(_spans(spans, is_json)),
+            traces.ExportTraceServiceResponse(),
+            "rejected_spans",
+        )
+    else:
+        _parse(records := logs.ExportLogsServiceRequest(), body, is_json)
+        found, answer, counter = (
+            list(_records(records, is_json)),
+            logs.ExportLogsServiceResponse(),
+            "rejected_log_records",
+        )
+    entries = list(filter(None, found))
+    seen: Counter[str] = Counter()
+    for entry in entries:  # Two records of one instant are two calls.
+        seen[key := entry["id"]] += 1
+        entry["id"] = key if seen[key] == 1 else f"{key}#{seen[key]}"
+    if skipped := len(found) - len(entries):
+        setattr(answer.partial_success, counter, skipped)
+        answer.partial_success.error_message = _SKIPPED
+    return Export(
+        entries,
+        json_format.MessageToJson(answer).encode() if is_json else answer.SerializeToString(),
+        skipped,
+    )
