@@ -1,7 +1,7 @@
 """What personal data and secrets look like.
 
 Every pattern runs in linear time: a look-behind lets a run be entered only at its start, and long repeats
-are possessive. None matches a quote or a backslash, so a replacement cannot break the JSON around it.
+are possessive, with nothing after them that can fail. None matches a double quote.
 """
 
 import re
@@ -39,7 +39,8 @@ def _iban_length(text: str) -> int:
     for end in [len(text), *(space.start() for space in list(re.finditer("[ -]", text))[::-1])]:
         plain = re.sub("[ -]", "", text[:end])
         number = "".join(str(int(char, 36)) for char in plain[4:] + plain[:4])
-        if 15 <= len(plain) <= 34 and int(number) % 97 == 1 and not re.fullmatch("[0-9a-fA-F-]{32,}", text):
+        is_hash = re.fullmatch("(?i)[a-f]{2}[0-9]++(?:[a-f][0-9a-f]*)|(?=.{32})[0-9a-f]*", plain)
+        if 15 <= len(plain) <= 34 and int(number) % 97 == 1 and not is_hash:
             return end
     return 0
 
@@ -105,17 +106,15 @@ _RULES = [
     _Rule("secret", re.compile(r"""://[^\s/:"\\]*+:(?P<it>[^\s/"\\]{1,256})@"""), ("@",), _is_value),
     _Rule(
         "secret",
-        re.compile(
-            rf"""(?i)(?:{_SECRET_NAMES}){_IS}(?:"(?P<it>[^"\\\n]{{4,}}+)|'(?P<other>[^'"\\\n]{{4,}}+))"""
-        ),
+        re.compile(rf"""(?i)(?:{_SECRET_NAMES}){_IS}(?:"(?P<it>[^"\n]{{4,}}+)|'(?P<other>[^'"\n]{{4,}}+))"""),
         _SECRET_CUES,
         _is_value,
     ),
     _Rule(
         "secret",
-        re.compile(rf"""(?i)(?:{_SECRET_NAMES})(?:=| = |: )(?P<it>[^\s"'\\&;,()\[\]{{}}]{{6,}}+)(?![(\[])"""),
+        re.compile(rf"""(?i)(?:{_SECRET_NAMES})(?:=| = |: )(?P<it>[^\s"'\\&;,()\[\]{{}}]{{6,}}+[(\[]?)"""),
         _SECRET_CUES,
-        lambda text: _is_value(text) and not re.fullmatch(r"[a-z_.]+", text),
+        lambda text: _is_value(text) and text[-1] not in "([" and not re.fullmatch(r"[a-z_.]+", text),
     ),
     _Rule(
         "email",
@@ -174,21 +173,25 @@ _IBAN = re.compile(
     r"(?<![0-9A-Za-z])(?=([A-Za-z]{2}[0-9]{2}(?:[0-9A-Za-z]{11,30}|(?:[ -][0-9A-Za-z]{4}){2,7}"
     r"(?:[ -][0-9A-Za-z]{1,3})?))(?![0-9A-Za-z]))"
 )
-_HAS_DIGITS = re.compile("[0-9][0-9]")
-_CUED = [(cue, rule) for rule in _RULES for cue in rule.cues]
-_NUMERIC = [rule for rule in _RULES if not rule.cues]
-_LONG_NUMBER = re.compile("[0-9][0-9 ().-]{8}")
+_CUED = [(cue, rank) for rank, rule in enumerate(_RULES) for cue in rule.cues]
+_CUED_WITHOUT_UNDERSCORE = [(cue, rank) for cue, rank in _CUED if "_" not in cue]
+_NUMERIC = [rank for rank, rule in enumerate(_RULES) if not rule.cues]
+# Most text holds nothing, and a search of bytes says so far sooner than a pattern does.
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def find_personal(text: str) -> Iterator[Finding]:
     """In no order, and they may overlap."""
     lower = text.lower()
-    rules = {id(rule): rule for cue, rule in _CUED if cue in lower}
-    if digits := _HAS_DIGITS.search(text):
-        for match in _IBAN.finditer(text, max(0, digits.start() - 2)):
+    ranks = [rank for cue, rank in (_CUED if "_" in text else _CUED_WITHOUT_UNDERSCORE) if cue in lower]
+    shape = text.encode(errors="replace").translate(_DIGITS_AS_ZERO, b" ().-")
+    if b"0000" in shape:
+        for match in _IBAN.finditer(text):
             if length := _iban_length(match[1]):
                 yield Finding(match.start(), match.start() + length, "iban")
-    for rule in [*rules.values(), *(_NUMERIC if digits and _LONG_NUMBER.search(text) else ())]:
+        if b"0" * 9 in shape:
+            ranks += _NUMERIC
+    for rule in map(_RULES.__getitem__, sorted(set(ranks))):
         for match in rule.pattern.finditer(text):
             group = next((name for name, value in match.groupdict().items() if value), 0)
             if rule.holds(match[group]):

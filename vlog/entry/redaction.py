@@ -15,25 +15,36 @@ FindNames = Callable[[str], Iterable[tuple[int, int]]]
 # A model is slow, and far less than this is left of args or a result once they are clipped.
 _NAMES_WITHIN = 16 << 10
 # A whole run of backslashes is one escape, however many times the text was quoted.
-_ESCAPE = re.compile(r'\\++(?:u([0-9a-fA-F]{4})|([bfnrt/"]))?|%(?:25)?([0-7][0-9a-fA-F])|&#([0-9]{2,3});')
-_CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", None: "\\"}
+_ESCAPE = re.compile(
+    r'\\++(?:u(?P<hex>[0-9a-fA-F]{4})|(?P<letter>[bfnrt/"]))?|&#(?:(?P<decimal>[0-9]{2,3})|x(?P<html>[0-9a-fA-F]{2}));'
+)
+_URL_ESCAPE = re.compile(
+    r"%(?:25)?(?P<url>[0-7][0-9a-fA-F]|[c-fC-F][0-9a-fA-F](?:%(?:25)?[89abAB][0-9a-fA-F]){1,3})"
+)
+_ANY_ESCAPE = re.compile(f"{_ESCAPE.pattern}|{_URL_ESCAPE.pattern}")
+_CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(-?[0-9][0-9.eE+-]*+)', re.DOTALL)
 
 
 class _Unescaped:
     """The text with each escape as one character, and the way back to its positions."""
 
-    def __init__(self, original: str) -> None:
+    def __init__(self, original: str, escape: re.Pattern[str]) -> None:
         self._starts, self._shifts = [0], [0]
-        self.text = _ESCAPE.sub(self._decode, original)
+        self.text = escape.sub(self._decode, original)
 
     def _decode(self, match: re.Match[str]) -> str:
         self._starts.append(match.start() - self._shifts[-1] + 1)
         self._shifts.append(self._shifts[-1] + len(match[0]) - 1)
-        if match[1] or match[3] or match[4]:
-            code = int(match[4]) if match[4] else int(match[1] or match[3], 16)
-            return "\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code)
-        return _CONTROLS.get(match[2], match[2])
+        form = match.lastgroup
+        if form is None:
+            return "\\"
+        if form == "letter":
+            return _CONTROLS.get(match[form], match[form])
+        if form == "url":
+            return bytes.fromhex(match[form].replace("%25", "").replace("%", "")).decode(errors="replace")[0]
+        code = int(match[form], 10 if form == "decimal" else 16)
+        return "\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code)
 
     def place(self, finding: Finding) -> Finding:
         start, end = (at + self._shifts[bisect_right(self._starts, at) - 1] for at in finding[:2])
@@ -75,12 +86,25 @@ def _in_json(text: str, findings: list[Finding]) -> Iterator[tuple[int, int, str
             yield max(start, found.start), min(end, found.end), f"[REDACTED:{found.type}]"
 
 
+def _find_escaped(text: str, find: Callable[[str], Iterable[Finding]]) -> list[Finding]:
+    if "%" in text and _URL_ESCAPE.search(text):
+        view = _Unescaped(text, _ANY_ESCAPE)
+        findings = _merged(list(map(view.place, find(view.text))))
+        # The sign may be no escape: LIKE '%123-45-6789%'. What only that reading finds goes too.
+        view, ends = _Unescaped(text, _ESCAPE), [found.end for found in findings]
+        for found in map(view.place, find(view.text)):
+            place = bisect_right(ends, found.start)
+            if place == len(ends) or findings[place].start >= found.end or findings[place].end < found.end:
+                findings.append(found)
+        return findings
+    if "\\" in text or "&#" in text:
+        view = _Unescaped(text, _ESCAPE)
+        return list(map(view.place, find(view.text)))
+    return list(find(text))
+
+
 def _replace(text: str, find: Callable[[str], Iterable[Finding]]) -> str:
-    if "\\" in text or "%" in text or "&#" in text:
-        view = _Unescaped(text)
-        findings = list(map(view.place, find(view.text)))
-    else:
-        findings = list(find(text))
+    findings = _find_escaped(text, find)
     if not findings:
         return text
     findings = _merged(findings)
