@@ -134,15 +134,16 @@ class Auditor:
         return _first_difference(self._missing, self._removed)
 
     def finish(self) -> None:
+        # First, since a walk that ended early has not reached the events that explain honest removals.
+        if self._waiting:
+            size = self._waiting[0].size
+            cause = f"is missing, though the log has signed a head of {count_entries(size)}"
+            raise _broken(self.frontier.size + 1, cause)
         if found := self.first_unexplained():
             seq, part = found
             if seq in self._gone:
                 raise _broken(seq, "is missing, and no removal was logged")
             raise _failed(seq, f"its {part} part is missing, and no removal was logged")
-        if self._waiting:
-            size = self._waiting[0].size
-            cause = f"is missing, though the log has signed a head of {count_entries(size)}"
-            raise _broken(self.frontier.size + 1, cause)
 
     def check_nothing_lingers(self) -> None:
         """For a walk of one snapshot: what is logged as removed must be gone."""

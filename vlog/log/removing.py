@@ -81,7 +81,9 @@ class Removing(Holding):
             if row and row.entry.kind == LOG_EVENT and selector.seqs[0] == selector.seqs[1]:
                 raise InputError(f"seq {row.entry.seq} is a log event, and those are never removed")
         chosen = parse_parts(parts) or frozenset(ERASED_BY_DEFAULT)
-        return self._remove(_Order(selector.as_stored(), chosen, reason), dry_run, admin)
+        order = _Order(selector.as_stored(), chosen, reason)
+        planned = self._remove(order, True, admin)  # A reason that names anyone is refused before any step.
+        return planned if dry_run else self._remove(order, False, admin)
 
     def expire(
         self,

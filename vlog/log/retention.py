@@ -2,8 +2,8 @@
 
 import json
 import logging
-import time
 from collections.abc import Callable
+from time import monotonic
 from typing import NamedTuple
 
 from vlog.entry.times import format_time, parse_duration
@@ -44,8 +44,8 @@ class Retention:
                 state = json.loads(path.read_bytes())
                 if state["format"] != 1:
                     raise UnavailableError("the retention file has a newer format. Upgrade vlog")
-                reading = _Reading(state["setting_seq"], state["wall_ms"])
-            except (ValueError, KeyError, TypeError):
+                reading = _Reading(int(state["setting_seq"]), int(state["wall_ms"]))
+            except (ValueError, KeyError, TypeError, OverflowError):
                 reading = None
         return (
             reading
@@ -60,13 +60,13 @@ class Retention:
             return
         if setting is None or setting.value == "off":
             return
-        if time.monotonic() < self._due and self._believed and self._believed.setting_seq == setting.seq:
+        if monotonic() < self._due and self._believed and self._believed.setting_seq == setting.seq:
             return
         _, believed_ms, believed_at = self._last_believed(log, setting)
-        now = _Reading(setting.seq, log.clock(), time.monotonic())
+        now = _Reading(setting.seq, log.clock(), monotonic())
         allowed_ms = _JUMP_WHILE_STOPPED_MS
         if believed_at is not None:
-            allowed_ms = _JUMP_MS + round((time.monotonic() - believed_at) * 1000)
+            allowed_ms = _JUMP_MS + round((monotonic() - believed_at) * 1000)
         if now.wall_ms - believed_ms > allowed_ms:
             if not self._paused:
                 logger.warning(
@@ -80,7 +80,7 @@ class Retention:
         state = {"format": 1, "setting_seq": setting.seq, "wall_ms": now.wall_ms}
         write_durably(log.folder / _STATE_FILE, json.dumps(state).encode())
         keep_ms = parse_duration(setting.value)
-        self._due = time.monotonic() + min(_HOUR_MS, keep_ms / 10) / 1000
+        self._due = monotonic() + min(_HOUR_MS, keep_ms / 10) / 1000
 
         def still_wanted() -> bool:
             return go_on() and log.config().settings.get("retention") == setting
@@ -90,6 +90,8 @@ class Retention:
         if self._unscrubbed or log.expire(*order, dry_run=True).entries:
             self._unscrubbed = True
             removed = log.expire(*order, dry_run=False, go_on=still_wanted)
-            self._unscrubbed = not still_wanted()
+            if go_on() and not still_wanted():  # Cut short by a new setting, so no pass may follow.
+                log.store.scrub()
+            self._unscrubbed = not go_on()
             if removed.entries:
                 logger.info("Expired %d entries of %s", removed.entries, log.folder.name)

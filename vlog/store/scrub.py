@@ -1,8 +1,8 @@
 """Clearing the last traces of removed rows from a SQLite file.
 
-`secure_delete` zeroes a row where it lies. But when SQLite rebuilds a page to move rows, it leaves their
-old bytes in the page's unused middle, where a later delete never looks. VACUUM would clear those, at the
-price of locking out every writer while it rewrites the file. So the unused middles are zeroed in place.
+`secure_delete` zeroes a row where it lies. But when SQLite 3.50 rebuilds a page to move rows, it leaves
+their old bytes in the page's unused middle, where a later delete never looks (3.55 does not). VACUUM would
+clear those, but locks out every writer while it rewrites the file. So the middles are zeroed in place.
 """
 
 import time
@@ -68,6 +68,9 @@ def scrub(connection: apsw.Connection, write_lock: Callable[[], AbstractContextM
     flags = apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE
     file = apsw.VFSFile(connection.open_vfs, connection.filename, [flags, 0])
 
+    # The pointer maps of auto-vacuum, which an operator may have turned on, can pass for b-tree pages.
+    map_every = (page_size // 5 + 1) * page_size if connection.pragma("auto_vacuum") else None
+
     def clear(offsets: list[int]) -> bool:
         with write_lock():
             # With no writer and the whole WAL copied, nothing else can write to the file.
@@ -75,6 +78,8 @@ def scrub(connection: apsw.Connection, write_lock: Callable[[], AbstractContextM
                 return False
             page_count = file.xFileSize() // page_size
             for offset in offsets:
+                if map_every and offset % map_every == page_size:
+                    continue
                 if span := _unused(file.xRead(page_size, offset), page_count):
                     file.xWrite(bytes(span[1] - span[0]), offset + span[0])
             file.xSync(apsw.SQLITE_SYNC_FULL)
