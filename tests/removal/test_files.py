@@ -66,7 +66,8 @@ def test_a_pages_unused_middle_is_zeroed_and_no_cache_restores_it(vlog):
 def test_the_pointer_maps_of_auto_vacuum_are_spared(log):
     with connect(log.folder) as database:
         database.execute("PRAGMA auto_vacuum = FULL; VACUUM").fetchall()
-    append(log, *(call(tool_args="x" * 3000) for _ in range(1200)))  # A page each, to fill the second map.
+    # A page each. At this count the second map starts like the header of a b-tree page with a gap.
+    append(log, *(call(tool_args="x" * 3000) for _ in range(1012)))
     erase(log)
     assert edit(log.folder, "PRAGMA integrity_check") == [("ok",)]
 
