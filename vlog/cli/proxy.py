@@ -1,6 +1,7 @@
 """`vlog proxy`."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -49,15 +50,14 @@ def proxy(
     if bool(command) == bool(upstream):
         raise InputError("give the server's command after `--`, or its URL with --upstream")
     log_to_stderr()
-    with sender.shipping() as (spool, shipper):
-        recorder = Recorder(spool, shipper.wake, agent, strict)
+    with closing(Recorder(sender.shipping, agent, strict)) as recorder:
         status = (
             _serve(recorder, upstream, listen, tls_cert, tls_key)
             if upstream
             else StdioProxy(recorder, command).run()
         )
         try:
-            shipper.flush(_CLOSING_SECONDS)
+            recorder.flush(_CLOSING_SECONDS)
         except VlogError as error:
-            say(f"vlog: {error}. The next start, or `vlog spool ship`, sends what waits in {spool.folder}")
+            say(f"vlog: {error}. The next start, or `vlog spool ship`, sends what waits in {sender.folder}")
     sys.exit(status)

@@ -1,14 +1,13 @@
 """Matching an MCP client's requests with their answers, on any transport, so that each call gets one entry."""
 
-import json
 import threading
 from collections.abc import Hashable
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from vlog.ingest.mcp.handshake import Frame, interaction
-from vlog.ingest.mcp.messages import Message, id_key, member, text_of, trace_id
-from vlog.ingest.mcp.recording import OpenEntry, Recorder
+from vlog.ingest.mcp.handshake import Frame
+from vlog.ingest.mcp.messages import Message, canonical, id_key, member, text_of, trace_id
+from vlog.ingest.mcp.recording import OpenEntry, Recorder, interaction
 
 _READS = ("resources/read", "prompts/get")
 _TASK_NOTIFICATIONS = ("notifications/tasks", "notifications/tasks/status")
@@ -17,18 +16,22 @@ _TASK_NOTIFICATIONS = ("notifications/tasks", "notifications/tasks/status")
 class _Request(NamedTuple):
     method: str
     call: OpenEntry | None
-    subject: str | None
-    """For a call, what a retry of it will match; otherwise the task that it asks about."""
+    params: object
 
 
 def _subject(method: str, params: object) -> str:
+    """What a retry with the client's input has in common with its call."""
     same = [method, *(member(params, name) for name in ("name", "uri", "arguments"))]
-    return sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()
+    return sha256(canonical(same).encode()).hexdigest()
 
 
 def _conclude(call: OpenEntry, answer: Message) -> None:
-    """`answer` has `result` or `error`."""
-    failed = answer.get("error") is not None or member(answer, "result", "isError") is True
+    """`answer` is a message or a task, with `result` or `error`."""
+    failed = (
+        answer.get("error") is not None
+        or member(answer, "result", "isError") is True
+        or answer.get("status") == "failed"
+    )
     success = "success" if call.entry.get("kind") == "interaction" else "allowed"
     result = answer.get("result") if answer.get("error") is None else answer["error"]
     call.finish(outcome="error" if failed else success, tool_result=result)
@@ -46,9 +49,14 @@ class Conversation:
         self._wanting_input: dict[tuple[str | None, str | None], list[OpenEntry]] = {}
         self._tasks: dict[str | None, OpenEntry] = {}
         self._closed = False
+        self._shared = False
 
     def _context(self) -> dict[str, Any]:
         return {"agent_name": self._recorder.agent or self._frame.client_name, "session_id": self.session_id}
+
+    def follow(self, earlier: "Conversation") -> None:
+        """This takes over requests that may still come from the earlier client, which only a session tells apart."""
+        self._shared = earlier._shared or earlier._frame.client_name != self._frame.client_name
 
     def expect_end(self) -> None:
         """From now on its end is recorded, even if the proxy dies."""
@@ -71,13 +79,11 @@ class Conversation:
                 if method == "tools/call" or method in _READS:
                     call = self._open_call(method, params, traceparent)
                     spooled &= call.save(outcome="unanswered")
-                    requests.append((message.get("id"), _Request(method, call, _subject(method, params))))
+                    requests.append((message.get("id"), _Request(method, call, params)))
                 elif method == "notifications/cancelled":
                     self._cancel(params)
                 elif "id" in message:
-                    requests.append(
-                        (message["id"], _Request(method, None, text_of(member(params, "taskId"))))
-                    )
+                    requests.append((message["id"], _Request(method, None, params)))
             if self._recorder.strict and not spooled:
                 for _, request in requests:
                     if request.call:
@@ -90,8 +96,8 @@ class Conversation:
     def _open_call(self, method: str, params: object, traceparent: str | None) -> OpenEntry:
         self._frame.settle()
         state = member(params, "requestState")
-        key = (_subject(method, params), text_of(state))
-        if (state is not None or member(params, "inputResponses") is not None) and key in self._wanting_input:
+        retry = state is not None or member(params, "inputResponses") is not None
+        if retry and (key := (_subject(method, params), text_of(state))) in self._wanting_input:
             call = self._wanting_input[key].pop(0)
             if not self._wanting_input[key]:
                 del self._wanting_input[key]
@@ -108,6 +114,8 @@ class Conversation:
                 "tool_args": member(params, "arguments"),
             }
         trace = trace_id(member(params, "_meta", "traceparent")) or trace_id(traceparent)
+        if self._shared:
+            entry["agent_name"] = self._recorder.agent
         return OpenEntry(self._recorder, {**self._context(), **entry, "trace_id": trace})
 
     def _take(self, stream: Hashable, number: object) -> _Request | None:
@@ -120,11 +128,11 @@ class Conversation:
         return requests.pop(0)
 
     def _cancel(self, params: object) -> None:
-        for stream in list(self._pending):
-            if request := self._take(stream, member(params, "requestId")):
-                if request.call:
-                    request.call.finish(outcome="cancelled", tool_result=text_of(member(params, "reason")))
-                return
+        """Clients without sessions may use the same id at once. Then each call is left to its own answer."""
+        number = member(params, "requestId")
+        streams = [stream for stream, waiting in self._pending.items() if id_key(number) in waiting]
+        if len(streams) == 1 and (request := self._take(streams[0], number)) and request.call:
+            request.call.finish(outcome="cancelled", tool_result=text_of(member(params, "reason")))
 
     def from_server(self, messages: list[Message], stream: Hashable = None) -> None:
         with self._turn:
@@ -137,11 +145,12 @@ class Conversation:
                         self._answered(request, message)
 
     def _answered(self, request: _Request, message: Message) -> None:
-        method, call, subject = request
+        method, call, params = request
         result = message.get("result")
         task = result if member(result, "resultType") == "task" else member(result, "task")
         if call is None:
             self._frame.answer(method, message)
+            subject = text_of(member(params, "taskId"))
             if method == "tasks/result" and subject in self._tasks:
                 _conclude(self._tasks.pop(subject), message)
             elif method == "tasks/cancel" and subject in self._tasks and result is not None:
@@ -149,9 +158,8 @@ class Conversation:
             if method in ("tasks/get", "tasks/cancel"):
                 self._task_moved(result)
         elif member(result, "resultType") == "input_required":
-            self._wanting_input.setdefault((subject, text_of(member(result, "requestState"))), []).append(
-                call
-            )
+            key = (_subject(method, params), text_of(member(result, "requestState")))
+            self._wanting_input.setdefault(key, []).append(call)
             call.save(outcome="input_required")
         elif (
             (task_id := text_of(member(task, "taskId")))

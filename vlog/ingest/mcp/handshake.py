@@ -5,16 +5,7 @@ from typing import Any
 
 from vlog.clock import now_ms
 from vlog.ingest.mcp.messages import META, Message, member, text_of
-from vlog.ingest.mcp.recording import OpenEntry, Recorder
-
-
-def interaction(type: str, outcome: str, **details: Any) -> dict[str, Any]:
-    return {
-        "kind": "interaction",
-        "tool_name": type,
-        "outcome": outcome,
-        "details": {"type": type, **details},
-    }
+from vlog.ingest.mcp.recording import OpenEntry, Recorder, interaction
 
 
 class Frame:
@@ -41,7 +32,12 @@ class Frame:
         meta = member(params, "_meta")
         source, prefix = (params, "") if method == "initialize" else (meta, META)
         version = member(source, f"{prefix}protocolVersion")
-        self.client_name = text_of(member(source, f"{prefix}clientInfo", "name")) or self.client_name
+        if (name := text_of(member(source, f"{prefix}clientInfo", "name"))) and name != self.client_name:
+            self.client_name = name
+            if self._end:
+                self._end.save(**self._context())
+        if method == "tools/list" and not member(params, "cursor"):
+            self._listing = []
         if method == "initialize" or (version is not None and not self._greeted):
             if self._handshake and self._handshake.entry["outcome"] == "success":
                 self.settle()  # One that failed is just replaced: clients probe for the newer protocol.
@@ -62,15 +58,15 @@ class Frame:
             self._greeted = True
 
     def answer(self, method: str, message: Message) -> None:
-        result = message.get("result")
+        result, error = message.get("result"), message.get("error")
         if method in ("initialize", "server/discover") and (handshake := self._handshake):
             server = member(result, "serverInfo") or member(result, "_meta", f"{META}serverInfo")
             handshake.details.update(
                 version=member(result, "protocolVersion") or handshake.details["version"],
                 capabilities=member(result, "capabilities"),
-                response={"error": message["error"]} if "error" in message else {"server": server},
+                response={"server": server} if error is None else {"error": error},
             )
-            handshake.save(**self._context(), outcome="error" if "error" in message else "success")
+            handshake.save(**self._context(), outcome="success" if error is None else "error")
         elif method == "tools/list" and isinstance(tools := member(result, "tools"), list):
             self._listing += [text_of(member(tool, "name")) for tool in tools]
             if not member(result, "nextCursor"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from base64 import b64encode
 from collections.abc import AsyncIterator, Hashable
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -53,6 +54,12 @@ def _end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _OF_ONE_HOP)
 
 
+def _basic_login(url: URL) -> str | None:
+    if url.user is None and url.password is None:
+        return None
+    return "Basic " + b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+
+
 def _caller(request: web.Request, messages: list[Message]) -> Hashable:
     """Without a session, requests are one conversation if the same program sends the same credentials."""
     client = next(
@@ -78,10 +85,14 @@ class HttpProxy:
             self._upstream = URL()
         if self._upstream.scheme not in ("http", "https") or not self._upstream.host:
             raise InputError("--upstream must start with http:// or https:// and name a host")
+        self._login = _basic_login(self._upstream)
+        self._upstream = self._upstream.with_user(None)
         self._recorder = recorder
         self._peers: dict[Hashable, _Peer] = {}
+        self._stopping = False
         self.app = web.Application(middlewares=[_answer_errors])
         self.app.cleanup_ctx.append(self._running)
+        self.app.on_shutdown.append(self._note_stop)
         self.app.router.add_route("*", "/{path:.*}", self._handle)
 
     async def _running(self, _: web.Application) -> AsyncIterator[None]:
@@ -97,6 +108,9 @@ class HttpProxy:
             sweeper.cancel()
         for key in list(self._peers):
             self._close(key, "the proxy stopped")
+
+    async def _note_stop(self, _: web.Application) -> None:
+        self._stopping = True
 
     async def _close_idle(self) -> None:
         while True:
@@ -136,14 +150,15 @@ class HttpProxy:
         peer.requests += 1
         try:
             if not peer.conversation.from_client(messages, stream, request.headers.get("traceparent")):
-                return web.Response(body=refusal(messages), content_type="application/json")
+                answer = refusal(messages)
+                return web.Response(
+                    status=200 if answer else 503, body=answer, content_type="application/json"
+                )
             return await self._forward(request, body, peer.conversation, key, stream)
         finally:
             peer.requests -= 1
             peer.last_used = time.monotonic()
-            if stream in self._peers:  # The server keeps no sessions, or refused this one.
-                self._close(caller := _caller(request, messages), "the client started again")
-                self._peers[caller] = self._peers.pop(stream)
+            self._close(stream, "the server refused the handshake")
 
     def _note_session(
         self, request: web.Request, answer: aiohttp.ClientResponse, key: Hashable, stream: object
@@ -153,6 +168,14 @@ class HttpProxy:
             peer = self._peers[session_id] = self._peers.pop(key)
             peer.conversation.session_id = session_id
             peer.conversation.expect_end()
+        elif key is stream and answer.status < 300:  # The server keeps no sessions.
+            peer, caller = self._peers.pop(key), _caller(request, [])
+            if earlier := self._peers.get(caller):
+                peer.conversation.follow(earlier.conversation)
+                if earlier.requests:  # They get their answers, and it is closed when idle.
+                    self._peers[object()] = self._peers.pop(caller)
+                self._close(caller, "the client started again")
+            self._peers[caller] = peer
         elif isinstance(key, str) and request.method == "DELETE" and answer.ok:
             self._close(key, "the client ended the session")
 
@@ -161,6 +184,8 @@ class HttpProxy:
     ) -> web.StreamResponse:
         headers = _end_to_end(request.headers)
         headers["Accept-Encoding"] = "identity"  # The answer must be readable on its way through.
+        if self._login:
+            headers.setdefault("Authorization", self._login)
         ending, reader, response, status = ("cancelled", "the client hung up"), None, None, 0
         try:
             async with self._session.request(
@@ -191,10 +216,15 @@ class HttpProxy:
                 return response
         except (aiohttp.ClientError, OSError, TimeoutError) as error:
             if request.transport and not request.transport.is_closing():
-                ending = ("unanswered" if response else "error", f"the server failed: {type(error).__name__}")
+                unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+                ending = ("error" if unsent else "unanswered", f"the server failed: {type(error).__name__}")
                 if response:
                     request.transport.close()
             return response or web.Response(status=502, text=f"{ending[1]}\n")
+        except asyncio.CancelledError:
+            if self._stopping:
+                ending = ("unanswered", "the proxy stopped")
+            raise
         finally:
             conversation.stream_ended(
                 stream, *ending, resumable=bool(reader and reader.resumable and conversation.session_id)

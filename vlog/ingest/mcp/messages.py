@@ -12,13 +12,14 @@ Message = dict[str, Any]
 MAX_MESSAGE_BYTES = 64 << 20
 META = "io.modelcontextprotocol/"
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
-_CALL = re.compile(r"tools\\?/call")
+# Escaped ASCII could spell the method too.
+_CALL = re.compile(r"tools\\?/call|\\u00[2-7]")
 _INTERNAL_ERROR = -32603
 
 
 def parse_messages(data: bytes) -> list[Message]:
     """One message or a batch. What cannot be read but may be a call stands as one, for a laxer server may run it."""
-    text = data.decode(errors="replace")
+    text = data.decode(json.detect_encoding(data), "replace")  # Python's servers take UTF-16 as well.
     try:
         return [value for value in read_values(text) if isinstance(value, dict)]
     except InputError:
@@ -37,13 +38,20 @@ def member(value: object, *names: str) -> Any:
     return value
 
 
+def canonical(value: object) -> str:
+    try:
+        return json.dumps(value, sort_keys=True)
+    except RecursionError:  # It was only just shallow enough to be read.
+        return "(too deep)"
+
+
 def text_of(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+    return value if value is None or isinstance(value, str) else canonical(value)
 
 
 def id_key(value: object) -> Hashable:
     """1 and "1" are different ids."""
-    return value if type(value) in (int, float, str) else (json.dumps(value),)
+    return value if type(value) in (int, float, str) else (canonical(value),)
 
 
 def trace_id(traceparent: object) -> str | None:
@@ -52,11 +60,11 @@ def trace_id(traceparent: object) -> str | None:
 
 
 def refusal(messages: list[Message]) -> bytes:
-    """The answer to requests that a strict proxy did not forward."""
+    """The answer to requests that a strict proxy did not forward. Notifications get none."""
     error = {"code": _INTERNAL_ERROR, "message": "vlog could not record this call, so it was not made"}
     answers = [
-        {"jsonrpc": "2.0", "id": message.get("id"), "error": error}
+        {"jsonrpc": "2.0", "id": message["id"], "error": error}
         for message in messages
-        if "method" in message
+        if "method" in message and "id" in message
     ]
-    return json.dumps(answers[0] if len(answers) == 1 else answers).encode()
+    return canonical(answers if len(messages) > 1 else answers[0]).encode() + b"\n" if answers else b""

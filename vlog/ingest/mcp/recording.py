@@ -2,39 +2,85 @@
 
 import logging
 import secrets
+import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+from vlog.client.shipper import Shipper
 from vlog.client.spool import Spool, stamped
-from vlog.errors import UnavailableError
+from vlog.errors import SpoolFullError, UnavailableError
 
+Shipping = tuple[Spool, Shipper]
 logger = logging.getLogger(__name__)
 
 
-class Recorder:
-    """A spool that cannot be written is loud, but stops nothing unless the proxy is `strict`."""
+def interaction(type: str, outcome: str, **details: Any) -> dict[str, Any]:
+    return {
+        "kind": "interaction",
+        "tool_name": type,
+        "outcome": outcome,
+        "details": {"type": type, **details},
+    }
 
-    def __init__(self, spool: Spool, wake: Callable[[], None], agent: str | None, strict: bool) -> None:
+
+class Recorder:
+    """A spool that cannot be opened or written is loud, but stops nothing unless the proxy is `strict`."""
+
+    def __init__(
+        self, connect: Callable[[], AbstractContextManager[Shipping]], agent: str | None, strict: bool
+    ) -> None:
         self.agent = agent
         self.strict = strict
-        self._spool = spool
-        self._wake = wake
-
-    def _write(self, write: Callable[[], None]) -> bool:
+        self._connect = connect
+        self._shipping: Shipping | None = None
+        self._resources = ExitStack()
+        self._turn = threading.Lock()
+        self._lost = 0
         try:
-            write()
+            self._open()
         except (UnavailableError, OSError) as error:
-            logger.error("%s", error)
-            return False
-        return True
+            if strict:
+                raise
+            logger.error("%s. Calls go on, and are NOT recorded until the spool can be opened", error)
+
+    def _open(self) -> Shipping:
+        self._shipping = self._shipping or self._resources.enter_context(self._connect())
+        return self._shipping
 
     def hold(self, entry: dict[str, Any], key: str) -> bool:
-        return self._write(lambda: self._spool.hold(self._spool.encode(entry), key))
+        with self._turn:
+            try:
+                spool, _ = self._open()
+                spool.hold(spool.encode(entry), key)
+            except (UnavailableError, OSError) as error:
+                logger.error("%s", error)
+                return False
+            return True
 
-    def put(self, entry: dict[str, Any], key: str | None = None) -> None:
-        self._write(lambda: self._spool.put(self._spool.encode(entry), key))
-        self._wake()
+    def put(self, entry: dict[str, Any], key: str | None = None, held: bool = False) -> None:
+        """If this fails, an entry that is `held` is still recorded as it last stood."""
+        with self._turn:
+            try:
+                spool, shipper = self._open()
+                if self._lost:
+                    spool.put(spool.encode(interaction("spool.dropped", "error", dropped=self._lost)))
+                    self._lost = 0
+                spool.put(spool.encode(entry), key)
+                shipper.wake()
+            except SpoolFullError as error:  # The spool counts these itself.
+                logger.error("%s", error)
+            except (UnavailableError, OSError) as error:
+                self._lost += not held
+                logger.error("%s. %s was NOT recorded", error, "An outcome" if held else "An entry")
+
+    def flush(self, seconds: float) -> None:
+        if self._shipping:
+            self._shipping[1].flush(seconds)
+
+    def close(self) -> None:
+        self._resources.close()
 
 
 class OpenEntry:
@@ -46,13 +92,15 @@ class OpenEntry:
         self._recorder = recorder
         self._key = ("last-" if last else "") + secrets.token_hex(16)
         self._started = time.monotonic_ns()
-        self._finished = False
+        self._held = self._finished = False
 
     def save(self, **fields: Any) -> bool:
         self.entry.update(fields)
-        return self._finished or self._recorder.hold(
-            {**self.entry, "details": self.details or None}, self._key
-        )
+        if self._finished:
+            return True
+        saved = self._recorder.hold({**self.entry, "details": self.details or None}, self._key)
+        self._held |= saved
+        return saved
 
     def finish(self, **fields: Any) -> None:
         if not self._finished:
@@ -61,4 +109,5 @@ class OpenEntry:
             self._recorder.put(
                 {**self.entry, "details": self.details or None, "duration_us": duration_us, **fields},
                 self._key,
+                self._held,
             )

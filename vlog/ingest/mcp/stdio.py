@@ -14,6 +14,7 @@ from vlog.ingest.mcp.messages import MAX_MESSAGE_BYTES, parse_messages, refusal
 from vlog.ingest.mcp.recording import Recorder
 
 _LAST_OUTPUT_SECONDS = 2
+_EXIT_SECONDS = 0.2
 
 
 def _write(descriptor: int, data: bytes) -> None:
@@ -39,6 +40,7 @@ class StdioProxy:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
         )
         self._conversation = Conversation(recorder, str(uuid.uuid4()))
+        self._conversation.expect_end()
         self._output = threading.Lock()
         self._ended_by: str | None = None
 
@@ -49,9 +51,8 @@ class StdioProxy:
     def _inspect_request(self, line: bytes) -> bool:
         messages = parse_messages(line)
         passing = self._conversation.from_client(messages)
-        self._conversation.expect_end()
-        if not passing and any("id" in message for message in messages):
-            self._to_client(refusal(messages) + b"\n")
+        if not passing:
+            self._to_client(refusal(messages))
         return passing
 
     def _inspect_answer(self, line: bytes) -> bool:
@@ -68,6 +69,14 @@ class StdioProxy:
             )
             self._ended_by = self._ended_by or "the client closed the connection"
 
+    def _relay_answers(self, server: IO[bytes]) -> None:
+        _relay(server, self._inspect_answer, self._to_client)
+        try:
+            self._child.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:  # It lives on, so only the end of file tells the client.
+            with self._output:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
     def _pass_signal(self, number: int, _: object) -> None:
         self._ended_by = self._ended_by or f"the proxy got {signal.Signals(number).name}"
         self._child.send_signal(number)
@@ -77,9 +86,7 @@ class StdioProxy:
         child = self._child
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._pass_signal)
-        answers = threading.Thread(
-            target=_relay, args=(child.stdout, self._inspect_answer, self._to_client), daemon=True
-        )
+        answers = threading.Thread(target=self._relay_answers, args=(child.stdout,), daemon=True)
         answers.start()
         threading.Thread(target=self._relay_requests, args=(child.stdin,), daemon=True).start()
         status = child.wait()

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def vlog(vlog):
+    vlog("init")
+    return vlog
