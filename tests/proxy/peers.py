@@ -149,21 +149,23 @@ class Exchange:
             self.headers = http.client.parse_headers(stream)
             self.body = stream.read(int(self.headers.get("Content-Length", 0)))
 
-    def begin(self, status=200, **headers):
+    def _head(self, status=200, **headers):
         lines = [f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items()]
-        self.server.sendall(f"HTTP/1.1 {status} X\r\nConnection: close\r\n{''.join(lines)}\r\n".encode())
+        return f"HTTP/1.1 {status} X\r\nConnection: close\r\n{''.join(lines)}\r\n".encode()
 
     def answer(self, message=b"", status=200, **headers):
         data = encoded(message)
-        self.begin(status, Content_Type="application/json", Content_Length=len(data), **headers)
+        head = self._head(status, Content_Type="application/json", Content_Length=len(data), **headers)
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(self.server.sendall, data)
+            pool.submit(self.server.sendall, head + data)
             self.response = self.client.getresponse()
             assert (self.response.status, self.response.read()) == (status, data)
         return self
 
     def stream(self, *pieces, **headers):
-        self.begin(Content_Type="text/event-stream", Transfer_Encoding="chunked", **headers)
+        self.server.sendall(
+            self._head(Content_Type="text/event-stream", Transfer_Encoding="chunked", **headers)
+        )
         self.response = self.client.getresponse()
         return self.send(*pieces)
 

@@ -92,3 +92,5 @@ def test_1x_on_both_ends_and_behind_a_2x_client(vlog):
         setup.run(OLD, stdio=stdio, http=http)
         setup.run(NEW, probing_stdio=stdio, probing_http=http)
         setup.check(**dict.fromkeys(("stdio", "http", "probing_stdio", "probing_http"), "2025-11-25"))
+    failed = vlog.entries("--tool", "mcp.handshake", "--outcome", "error")
+    assert [entry["agent_name"] for entry in failed] == ["probing_http"]

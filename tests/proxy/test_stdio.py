@@ -133,6 +133,17 @@ def test_any_bytes_pass_unchanged(vlog):
     assert entry["tool_result_size"] == 10_000_000 + len('{"text":""}')
 
 
+def test_a_line_past_the_limit_passes_and_is_recorded(vlog):
+    with Stdio(vlog) as peers:
+        peers.client(
+            b'{"id":1,"params":{"arguments":"%b"},"method":"tools/call"}\n' % (b"x" * (64 << 20)),
+            call(2, "next"),
+        )
+        peers.server(result(1), result(2))
+        peers.end()
+    assert outcomes(recorded(vlog)) == [("next", "allowed"), ("(unreadable)", "unanswered")]
+
+
 def test_input_required_and_tasks_are_not_finished_calls(vlog):
     def modern(number, name, **params):
         return call(number, name, _meta=MODERN, **params)

@@ -56,7 +56,7 @@ class Conversation:
 
     def follow(self, earlier: "Conversation") -> None:
         """This takes over requests that may still come from the earlier client, which only a session tells apart."""
-        self._shared = earlier._shared or earlier._frame.client_name != self._frame.client_name
+        self._shared = earlier._shared or earlier._frame.client_name not in (None, self._frame.client_name)
 
     def expect_end(self) -> None:
         """From now on its end is recorded, even if the proxy dies."""

@@ -179,6 +179,13 @@ class HttpProxy:
         elif isinstance(key, str) and request.method == "DELETE" and answer.ok:
             self._close(key, "the client ended the session")
 
+    def _answer_headers(self, answer: aiohttp.ClientResponse) -> CIMultiDict[str]:
+        headers = _end_to_end(answer.headers)
+        if "Location" in headers and headers["Location"].startswith(origin := f"{self._upstream.origin()}/"):
+            # A client that followed it would leave the proxy behind.
+            headers["Location"] = "/" + headers["Location"].removeprefix(origin).lstrip("/")
+        return headers
+
     async def _forward(
         self, request: web.Request, body: bytes, conversation: Conversation, key: Hashable, stream: object
     ) -> web.StreamResponse:
@@ -186,7 +193,8 @@ class HttpProxy:
         headers["Accept-Encoding"] = "identity"  # The answer must be readable on its way through.
         if self._login:
             headers.setdefault("Authorization", self._login)
-        ending, reader, response, status = ("cancelled", "the client hung up"), None, None, 0
+        ending, reader, status = ("cancelled", "the client hung up"), None, 0
+        response: web.StreamResponse | None = None
         try:
             async with self._session.request(
                 request.method, self._url(request), headers=headers, data=body or None, allow_redirects=False
@@ -195,19 +203,18 @@ class HttpProxy:
                 self._note_session(request, answer, key, stream)
                 streaming = answer.content_type == "text/event-stream"
                 reader = EventStream() if streaming else WholeBody(answer.content_length)
-                response = web.StreamResponse(
-                    status=status, reason=answer.reason, headers=_end_to_end(answer.headers)
-                )
-                if response.headers.get("Location", "").startswith(origin := f"{self._upstream.origin()}/"):
-                    # A client that followed it would leave the proxy behind.
-                    response.headers["Location"] = "/" + response.headers["Location"].removeprefix(
-                        origin
-                    ).lstrip("/")
-                await response.prepare(request)
-                async for chunk in answer.content.iter_any():
-                    conversation.from_server(reader.feed(chunk), stream)
-                    await response.write(chunk)
-                conversation.from_server(reader.feed(b""), stream)
+                headers = self._answer_headers(answer)
+                if answer.content_length and answer.content.is_eof():  # It is all here, so one write will do.
+                    whole = answer.content.read_nowait()
+                    conversation.from_server(reader.feed(whole), stream)
+                    response = web.Response(status=status, reason=answer.reason, headers=headers, body=whole)
+                else:
+                    response = web.StreamResponse(status=status, reason=answer.reason, headers=headers)
+                    await response.prepare(request)
+                    async for chunk in answer.content.iter_any():
+                        conversation.from_server(reader.feed(chunk), stream)
+                        await response.write(chunk)
+                    conversation.from_server(reader.feed(b""), stream)
                 ending = (
                     ("unanswered", "the answer ended early")
                     if status < 300

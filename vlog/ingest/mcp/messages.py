@@ -23,7 +23,7 @@ def parse_messages(data: bytes) -> list[Message]:
     try:
         return [value for value in read_values(text) if isinstance(value, dict)]
     except InputError:
-        may_be_call = _CALL.search(text) or len(data) >= MAX_MESSAGE_BYTES
+        may_be_call = len(data) >= MAX_MESSAGE_BYTES or _CALL.search(text)
         return (
             [{"method": "tools/call", "params": {"name": "(unreadable)", "arguments": text}}]
             if may_be_call
