@@ -1,0 +1,73 @@
+"""`vlog verify`, of a bundle."""
+
+from contextlib import nullcontext
+from typing import IO
+
+from vlog.cli.output import output_file, show, show_json
+from vlog.entry.bundle import Completeness, check_bundle
+from vlog.entry.disclosure import Disclosure
+from vlog.entry.fields import without
+from vlog.entry.tabular import CSV_HEADER, csv_rows
+from vlog.entry.times import format_time
+from vlog.errors import InputError
+from vlog.tlog.policy import Policy
+
+
+def _describe(found: Completeness, filters: dict[str, object]) -> list[str]:
+    head = found.checkpoint
+    terms = [
+        f"{name} {format_time(value)}"
+        if name.endswith(("since", "until")) and isinstance(value, int)
+        else f"{name} = {value!r}"
+        for name, value in filters.items()
+    ]
+    lines = [
+        f"Verified: {found.matches:,} matching {'entry' if found.matches == 1 else 'entries'} "
+        f"of {head.origin}, at tree size {head.size}.",
+        f"Filter: {', '.join(terms) or 'none; every entry matches'}",
+    ]
+    if found.first_logged_at_ms is None or found.last_logged_at_ms is None:
+        lines.append("Complete: up to that head, no entry was logged in the filter's times.")
+    else:
+        lines.append(
+            f"Complete for seq {found.first_seq} to {found.last_seq}, "
+            f"logged {format_time(found.first_logged_at_ms)} to {format_time(found.last_logged_at_ms)}."
+        )
+    if found.unjudged:
+        lines.append(
+            f"Could not be judged, because of logged removals: {found.unjudged:,}. Those may have matched."
+        )
+    if found.hidden:
+        lines.append(f"Withheld from the rows: {', '.join(found.hidden)}.")
+    if found.verdict.cosigned:
+        lines.append(f"Cosigned by {', '.join(found.verdict.cosigned)}.")
+    return lines
+
+
+def verify_bundle(first_line: bytes, file: IO[bytes], policy: Policy, csv: str | None, as_json: bool) -> None:
+    if csv == "-":
+        raise InputError("--csv takes a file, which is written only once the whole bundle has verified")
+    with output_file(csv) if csv else nullcontext() as write:
+
+        def on_match(disclosure: Disclosure) -> None:
+            if write:
+                write(csv_rows([without(disclosure.entry, disclosure.withheld())]))
+
+        if write:
+            write(CSV_HEADER)
+        found = check_bundle(first_line, file.readline, policy, on_match)
+    filters = {name: value for name, value in found.query._asdict().items() if value is not None}
+    if not as_json:
+        show(*_describe(found, filters))
+        return
+    head = {
+        "origin": found.checkpoint.origin,
+        "tree_size": found.checkpoint.size,
+        "witnesses": list(found.verdict.cosigned),
+    }
+    rest = {
+        name: value
+        for name, value in found._asdict().items()
+        if name not in ("query", "checkpoint", "verdict")
+    }
+    show_json({"verified": True, **head, "filter": filters, **rest})

@@ -1,0 +1,50 @@
+"""Exports, as streams of bytes."""
+
+from collections.abc import Collection, Generator
+
+from vlog.entry.fields import PARTS
+from vlog.entry.matching import Matcher
+from vlog.entry.query import MAX_PAGE, Query
+from vlog.entry.tabular import CSV_HEADER, csv_rows, json_lines
+from vlog.errors import InputError
+from vlog.log.bundling import write_bundle
+from vlog.log.listing import read_page
+from vlog.log.proving import Proving
+
+_CHUNK_BYTES = 256 << 10
+
+
+class Exporting(Proving):
+    def export(
+        self, form: str, query: Query, hide: Collection[str], witnessed: bool
+    ) -> Generator[bytes, None, None]:
+        """Names match exactly. If it raises, what came before is not a whole export."""
+        if witnessed and form != "bundle":
+            raise InputError("only a bundle can be witnessed")
+        if len(hide) == len(PARTS):
+            raise InputError("with every part hidden there is nothing to export")
+        if form == "bundle":
+            yield from self._bundle(query, hide, witnessed)
+            return
+        with self.store.read() as snapshot:
+            size = snapshot.head().size
+        cursor: int | None = 0
+        start = CSV_HEADER if form == "csv" else b""
+        while cursor is not None and cursor <= size:
+            with self.store.read() as snapshot:
+                page, cursor = read_page(snapshot, query, cursor, MAX_PAGE, False, exact=True)
+            entries = [entry for entry in page if entry.seq <= size]
+            yield start + (csv_rows if form == "csv" else json_lines)(entries, hide)
+            start = b""
+
+    def _bundle(self, query: Query, hide: Collection[str], witnessed: bool) -> Generator[bytes, None, None]:
+        if needed := [part for part in Matcher(query).reads if part in hide]:
+            raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
+        chunk = bytearray()
+        with self.signed_tree(self.witnessed_checkpoint() if witnessed else None) as view:
+            for piece in write_bundle(*view, query, hide):
+                chunk += piece
+                if len(chunk) >= _CHUNK_BYTES:
+                    yield bytes(chunk)
+                    chunk.clear()
+        yield bytes(chunk)
