@@ -363,6 +363,163 @@ paths:
           description: An OTLP answer; what was skipped is counted in partial_success
           content: {application/x-protobuf: {}, application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/runs:
+    get:
+      operationId: listRuns
+      summary: The runs that have a matching entry
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/submitter"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/source_seq"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/logged_since"
+        - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/RunPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/runs/{run}:
+    get:
+      operationId: getRun
+      summary: A run, and its entries by iteration
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/cursor"
+        - {name: run, in: path, required: true, schema: {type: string, minLength: 1}}
+        - {name: limit, in: query, description: 0 for the summary alone, schema: {type: integer, minimum: 0, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: A page of the timeline
+          content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/flows:
+    get:
+      operationId: listTasks
+      summary: The tasks of flows, each as its latest entry has it
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - {name: flow, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/TaskPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/findings:
+    get:
+      operationId: listFindings
+      summary: The findings in the outputs of tasks
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - {name: flow, in: query, schema: {type: string}}
+        - {name: severity, in: query, schema: {type: string}}
+        - {name: category, in: query, schema: {type: string}}
+        - {name: file, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/FindingPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/activity:
+    get:
+      operationId: getActivity
+      summary: Entries over time by outcome; without a filter, the newest 100,000
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/submitter"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/source_seq"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/logged_since"
+        - $ref: "#/components/parameters/logged_until"
+      responses:
+        "200":
+          description: About 90 stretches of time
+          content: {application/json: {schema: {$ref: "#/components/schemas/Activity"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/silences:
+    get:
+      operationId: listSilences
+      summary: The times in which a submitter sent nothing
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/submitter"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - {name: longer_than, in: query, schema: {type: string, default: 1h}}
+      responses:
+        "200":
+          description: Oldest first
+          content: {application/json: {schema: {$ref: "#/components/schemas/Silences"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/export:
+    get:
+      operationId: export
+      summary: Every matching entry; agent and tool match whole names
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/submitter"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/source_seq"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/logged_since"
+        - $ref: "#/components/parameters/logged_until"
+        - {name: format, in: query, schema: {enum: [jsonl, csv, bundle], default: jsonl}}
+        - {name: hide, in: query, description: Parts with commas between, schema: {type: string}}
+        - {name: witnessed, in: query, schema: {type: boolean, default: false}}
+      responses:
+        "200":
+          description: A stream. If it fails midway, the connection is broken
+          content: {application/x-ndjson: {}, text/csv: {}, application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/report:
+    get:
+      operationId: getReport
+      summary: Audit the log under its own key, and report on a period
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - {name: silence, in: query, schema: {type: string, default: 1h}}
+        - {name: sample, in: query, schema: {type: integer, minimum: 0, maximum: 1000, default: 25}}
+        - {name: format, in: query, schema: {enum: [json, html], default: json}}
+      responses:
+        "200":
+          description: The report
+          content: {application/json: {schema: {type: object}}, text/html: {}}
+        default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -684,3 +841,115 @@ components:
         name: {type: string}
         value: {type: string}
         seq: {$ref: "#/components/schemas/Count"}
+    Run:
+      type: object
+      required: [run_id, state, agent_name, prompt, persona, model, teammates, final_report, exit_reason, started_at_ms, ended_at_ms, duration_ms, first_ms, tool_call_count, model_call_count, top_tools, tokens_by_model, start_seq, end_seq, first_seq, last_seq, erased, partly_expired]
+      properties:
+        run_id: {type: string}
+        state: {enum: [open, ended]}
+        agent_name: {type: [string, "null"]}
+        prompt: {type: [string, "null"]}
+        persona: {type: [string, "null"]}
+        model: {type: [string, "null"]}
+        teammates: {type: [array, "null"]}
+        final_report: {type: [string, "null"]}
+        exit_reason: {type: [string, "null"]}
+        started_at_ms: {$ref: "#/components/schemas/CountOrNull"}
+        ended_at_ms: {$ref: "#/components/schemas/CountOrNull"}
+        duration_ms: {type: [integer, "null"]}
+        first_ms: {$ref: "#/components/schemas/Count"}
+        tool_call_count: {$ref: "#/components/schemas/Count"}
+        model_call_count: {$ref: "#/components/schemas/Count"}
+        top_tools: {type: array, maxItems: 5, items: {type: array, prefixItems: [{type: string}, {type: integer}]}}
+        tokens_by_model: {type: object, additionalProperties: {type: object, required: [calls, input_tokens, output_tokens]}}
+        start_seq: {$ref: "#/components/schemas/CountOrNull"}
+        end_seq: {$ref: "#/components/schemas/CountOrNull"}
+        first_seq: {$ref: "#/components/schemas/Count"}
+        last_seq: {$ref: "#/components/schemas/Count"}
+        erased: {$ref: "#/components/schemas/Count"}
+        partly_expired: {type: boolean}
+    RunPage:
+      type: object
+      required: [runs, next]
+      properties:
+        runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+        next: {type: [string, "null"]}
+    Timeline:
+      type: object
+      required: [run, steps, next]
+      properties:
+        run: {$ref: "#/components/schemas/Run"}
+        steps: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        next: {type: [string, "null"]}
+    Task:
+      type: object
+      required: [seq, flow_id, task_id, status, specialist, model, iterations, tokens, started_at_ms, completed_at_ms, timestamp_ms, findings, history]
+      properties:
+        seq: {$ref: "#/components/schemas/Count"}
+        flow_id: {type: string}
+        task_id: {type: string}
+        status: {type: [string, "null"]}
+        specialist: {type: [string, "null"]}
+        model: {type: [string, "null"]}
+        iterations: {type: [integer, "null"]}
+        tokens: {type: [integer, "null"]}
+        started_at_ms: {type: [integer, "null"]}
+        completed_at_ms: {type: [integer, "null"]}
+        timestamp_ms: {$ref: "#/components/schemas/Count"}
+        findings: {$ref: "#/components/schemas/Count"}
+        history: {type: array, items: {$ref: "#/components/schemas/Count"}}
+    TaskPage:
+      type: object
+      required: [tasks, next]
+      properties:
+        tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+        next: {type: [string, "null"]}
+    Finding:
+      type: object
+      required: [seq, flow_id, task_id, id, file, line, severity, category, description, evidence, remediation, confidence]
+      properties:
+        seq: {$ref: "#/components/schemas/Count"}
+        flow_id: {type: string}
+        task_id: {type: string}
+        id: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {$ref: "#/components/schemas/CountOrNull"}
+        severity: {type: [string, "null"]}
+        category: {type: [string, "null"]}
+        description: {type: [string, "null"]}
+        evidence: {type: [string, "null"]}
+        remediation: {type: [string, "null"]}
+        confidence: {type: [string, "null"]}
+    FindingPage:
+      type: object
+      required: [findings, next]
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        next: {type: [string, "null"]}
+    Bucket:
+      type: object
+      required: [start_ms, outcome, entries]
+      properties:
+        start_ms: {$ref: "#/components/schemas/Count"}
+        outcome: {type: string}
+        entries: {$ref: "#/components/schemas/Count"}
+    Activity:
+      type: object
+      required: [first_seq, width_ms, buckets]
+      properties:
+        first_seq: {$ref: "#/components/schemas/Count"}
+        width_ms: {$ref: "#/components/schemas/Count"}
+        buckets: {type: array, items: {$ref: "#/components/schemas/Bucket"}}
+    Silence:
+      type: object
+      required: [submitter, from_ms, to_ms, ongoing]
+      properties:
+        submitter: {type: string}
+        from_ms: {$ref: "#/components/schemas/Count"}
+        to_ms: {$ref: "#/components/schemas/Count"}
+        ongoing: {type: boolean}
+    Silences:
+      type: object
+      required: [silences]
+      properties:
+        silences: {type: array, items: {$ref: "#/components/schemas/Silence"}}

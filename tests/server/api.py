@@ -18,11 +18,12 @@ SPEC = yaml.safe_load((SPECS / "openapi.yaml").read_text())
 OPERATIONS = {(verb.upper(), path): op for path, item in SPEC["paths"].items() for verb, op in item.items()}
 # A request that succeeds on each route, once the log has a token named `spare`.
 EXAMPLES = {key: (key[1], None) for key in OPERATIONS} | {
-    ("POST", "/v1/entries"): ("/v1/entries?proof=true", call(session_id="s", details={"a": 1})),
+    ("POST", "/v1/entries"): ("/v1/entries?proof=true", call(session_id="s", run_id="r", details={"a": 1})),
     ("POST", "/v1/traces"): ("/v1/traces", {}),
     ("POST", "/v1/logs"): ("/v1/logs", {}),
     ("GET", "/v1/entries/{seq}"): ("/v1/entries/1", None),
     ("GET", "/v1/entries/{seq}/proof"): ("/v1/entries/1/proof", None),
+    ("GET", "/v1/runs/{run}"): ("/v1/runs/r", None),
     ("GET", "/v1/disclosures"): ("/v1/disclosures?first=1&last=9", None),
     ("GET", "/tile/{path}"): ("/tile/entries/000.p/2", None),
     ("GET", "/v1/proof/inclusion"): ("/v1/proof/inclusion?seq=1", None),

@@ -14,7 +14,14 @@ import httpx2
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
-    ["pytest", "tabulate", "vlog.cli.serve", "vlog.cli.write", "vlog.cli.audit_verify", "vlog.client.remote"]
+    [
+        "pytest",
+        "tabulate",
+        "vlog.cli.serve",
+        "vlog.cli.imports",
+        "vlog.cli.audit_verify",
+        "vlog.client.remote",
+    ]
 )
 
 

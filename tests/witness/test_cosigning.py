@@ -97,7 +97,6 @@ def test_slow_dead_and_lying_witnesses_stop_nothing(vlog, vkey, new_site):
     sites["boaster"].pages = {"add-checkpoint": (409, "99\n"), "*": signed(leaves(99))}
     sites["babbler"].pages["*"] = b"\xff" * 99
     lines = [f"witness {name} {Key(name, WITNESS).vkey} {site.url}" for name, site in sites.items()]
-    lines.append(f"witness typo {Key('typo', WITNESS).vkey} witness.example")
     policy = write_policy(vlog.cwd / "policy", vkey, [honest.line(), *lines], "any")
     server = vlog.serve("--policy", policy)
     eventually(lambda: sites["slow"].posted)
@@ -114,6 +113,7 @@ def test_a_policy_that_cannot_work_is_refused(vlog, vkey):
     witness = f"witness w {Key('w', WITNESS).vkey}"
     for log, line, cause in [
         (vkey, witness, "have a URL"),
+        (vkey, f"{witness} witness.example", "http://"),
         (Key("other").vkey, f"{witness} http://127.0.0.1:1", "do not name this log"),
     ]:
         policy = write_policy(vlog.cwd / "policy", log, [line])

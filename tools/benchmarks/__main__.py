@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("appends",)
+BENCHMARKS = ("appends", "proxy", "redaction")
 
 
 def main() -> None:

@@ -1,35 +1,46 @@
 """`vlog audit --verify`."""
 
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vlog.cli.output import progress_bar, say, show, show_json
 from vlog.cli.target import Target
 from vlog.cli.trust import read_checkpoint, trusted_keys
 from vlog.errors import EvidenceError
-from vlog.log.audit import audit_folder, audit_served
+from vlog.log.audit import audit_folder, audit_served, own_keys
 from vlog.log.auditor import Audited, AuditError, count_entries
 from vlog.log.log import Log
-from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.note import VerifierKey
+
+if TYPE_CHECKING:
+    from vlog.client.remote import RemoteLog
 
 
-def _audit(target: Target, vkeys: Sequence[str], saved: list[Checkpoint]) -> Audited:
+@contextmanager
+def auditing(
+    target: Target, vkeys: Sequence[str]
+) -> Iterator[tuple["Log | RemoteLog", list[VerifierKey], Callable[..., Audited]]]:
+    """The log, the keys that it is checked against, and its audit, which takes saved heads."""
     with target.open() as log, progress_bar("Verifying") as advance:
         if not isinstance(log, Log):
-            return audit_served(log, trusted_keys(vkeys), saved, advance)
-        if vkeys:
-            return audit_folder(log, trusted_keys(vkeys), saved, advance)
-        say(f"Using the folder's own key, {log.key().label}. Only --vkey shows whose log this is.")
-        with suppress(EvidenceError):  # The audit will say what is wrong.
-            log.config()
-        return audit_folder(log, log.sequencer.known_keys(), saved, advance)
+            keys = trusted_keys(vkeys)
+            yield log, keys, partial(audit_served, log, keys, advance)
+            return
+        if not vkeys:
+            say(f"Using the folder's own key, {log.key().label}. Only --vkey shows whose log this is.")
+        keys = trusted_keys(vkeys) if vkeys else own_keys(log)
+        yield log, keys, partial(audit_folder, log, keys, advance)
 
 
 def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path], as_json: bool) -> None:
     try:
-        checkpoint, erased, expired = _audit(target, vkeys, list(map(read_checkpoint, saved)))
+        heads = list(map(read_checkpoint, saved))
+        with auditing(target, vkeys) as (_, _, audit):
+            checkpoint, erased, expired = audit(heads)
     except EvidenceError as error:
         found = error if isinstance(error, AuditError) else AuditError(f"Audit failed: {error}.")
         if as_json:

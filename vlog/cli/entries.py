@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Collection
 
-from vlog.cli.output import Table, safe
+from vlog.cli.output import Table
 from vlog.entry.fields import Entry
 from vlog.entry.times import format_time
+from vlog.entry.visible import safe
 
 _DATA_LABEL = re.compile(r"DataLabel \{ integrity: (\w+), confidentiality: (\w+) \}")
 _CELL_WIDTH = 40

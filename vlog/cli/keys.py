@@ -4,10 +4,9 @@ from pathlib import Path
 
 import click
 
-from vlog.cli.options import existing_file, json_option
+from vlog.cli.options import existing_file, json_option, refuse_options_before_subcommand
 from vlog.cli.output import Table, say, show, show_json
 from vlog.cli.target import Target, with_folder, with_target
-from vlog.errors import InputError
 from vlog.log.keys import describe_key, read_seed
 from vlog.tlog.checkpoint import check_signed
 from vlog.tlog.note import VerifierKey
@@ -24,14 +23,9 @@ def show_key(vkey: VerifierKey, as_json: bool) -> None:
 @with_target
 def key(target: Target, as_json: bool) -> None:
     """Print the log's verifier key (vkey), or manage its keys."""
-    context = click.get_current_context()
-    if context.invoked_subcommand is None:
+    if not refuse_options_before_subcommand():
         with target.open() as log:
             show_key(log.key(), as_json)
-    elif any(
-        context.get_parameter_source(name) == click.ParameterSource.COMMANDLINE for name in context.params
-    ):
-        raise InputError(f"options go after the subcommand: vlog key {context.invoked_subcommand} OPTIONS")
 
 
 @key.command("list")

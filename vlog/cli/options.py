@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from vlog.entry.fields import PARTS
 from vlog.entry.times import parse_duration
 from vlog.errors import InputError
 
@@ -19,6 +20,36 @@ def not_empty(context: click.Context, option: click.Parameter, value: object) ->
     if any(text == "" for text in (value if isinstance(value, tuple) else [value])):
         raise click.BadParameter("it is empty")
     return value
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    default="-",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    callback=not_empty,
+    help="Default: standard output.",
+)
+hide_option = click.option(
+    "--hide",
+    multiple=True,
+    metavar="PARTS",
+    callback=not_empty,
+    help=f"Parts to withhold: {', '.join(PARTS)}.",
+)
+
+
+def refuse_options_before_subcommand() -> bool:
+    """For a group that is a command too. Returns whether a subcommand is to run instead."""
+    context = click.get_current_context()
+    given = (
+        context.get_parameter_source(name) == click.ParameterSource.COMMANDLINE for name in context.params
+    )
+    if context.invoked_subcommand and any(given):
+        raise InputError(
+            f"options go after the subcommand: {context.command_path} {context.invoked_subcommand} OPTIONS"
+        )
+    return context.invoked_subcommand is not None
 
 
 def state_folder(text: str) -> Callable[[Command], Command]:

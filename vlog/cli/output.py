@@ -4,17 +4,12 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
-
-def safe(text: object) -> str:
-    """Text with control, bidi and other invisible characters spelled as escapes."""
-    text = str(text)
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+from vlog.entry.visible import safe
 
 
 def show(*lines: str) -> None:
@@ -35,6 +30,22 @@ def show_signed(data: bytes) -> None:
         show(*data.decode(errors="replace").removesuffix("\n").split("\n"))
     else:
         sys.stdout.buffer.write(data)
+
+
+@contextmanager
+def output_file(name: str) -> Iterator[Callable[[bytes], object]]:
+    """Yields a function that writes. A file is private, and appears whole or not at all; `-` is standard output."""
+    from vlog.files import replacing
+
+    path = Path(name)
+    if name == "-":
+        yield show_signed
+    elif path.exists() and not path.is_file():  # A pipe or a device.
+        with path.open("wb") as stream:
+            yield stream.write
+    else:
+        with replacing(path.resolve()) as file:
+            yield file.write
 
 
 class Table:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vlog.cli.options import DURATION, existing_file, json_option, not_empty
+from vlog.cli.options import DURATION, existing_file, hide_option, json_option
 from vlog.cli.output import say, show, show_json, show_signed
 from vlog.cli.target import Target, with_target
 from vlog.cli.trust import read_checkpoint, trusted_keys
-from vlog.entry.fields import MAX_INTEGER, PARTS, parse_parts
+from vlog.entry.fields import MAX_INTEGER, parse_parts
 from vlog.entry.query import parse_query
 from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError
 from vlog.tlog.checkpoint import check_signed, other_key_notice
@@ -84,13 +84,7 @@ def _witnessed_proof(log: "Log | RemoteLog", seq: int, hide: Collection[str], pa
 @click.option("--seq", type=click.IntRange(1, MAX_INTEGER), metavar="N", help="The entry's seq in this log.")
 @click.option("--source", metavar="NAME", help="With --source-seq, where several sources have that seq.")
 @click.option("--source-seq", metavar="N", help="The entry's seq in the chain that it was imported from.")
-@click.option(
-    "--hide",
-    multiple=True,
-    metavar="PARTS",
-    callback=not_empty,
-    help=f"Parts to withhold: {', '.join(PARTS)}.",
-)
+@hide_option
 @click.option("--witnessed", is_flag=True, help="Prove against a head that met the witnesses' quorum.")
 @click.option("--wait", default="30s", show_default=True, type=DURATION, help="How long to wait for one.")
 @json_option

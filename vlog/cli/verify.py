@@ -10,7 +10,7 @@ from vlog.cli.output import say, show, show_json
 from vlog.cli.trust import with_trust
 from vlog.entry.proof import check_proof, proved_entry
 from vlog.entry.times import format_time
-from vlog.errors import EvidenceError
+from vlog.errors import EvidenceError, InputError
 from vlog.tlog.checkpoint import other_key_notice
 from vlog.tlog.policy import Policy
 from vlog.tlog.proof import MAX_PROOF_BYTES
@@ -57,11 +57,22 @@ def _verify_proof(data: bytes, policy: Policy, as_json: bool) -> None:
 
 @click.command()
 @click.argument("file", type=file_or_stdin)
+@click.option(
+    "--csv", type=click.Path(dir_okay=False, allow_dash=True), help="Write a bundle's verified rows here."
+)
 @with_trust
 @json_option
-def verify(file: str, policy: Policy, as_json: bool) -> None:
-    """Check a proof or a monitor's evidence offline, and print what it shows."""
+def verify(file: str, csv: str | None, policy: Policy, as_json: bool) -> None:
+    """Check a proof, a bundle or a monitor's evidence offline, and print what it shows."""
     with click.open_file(file, "rb") as opened:
-        data = opened.read(MAX_PROOF_BYTES + 1)
+        first_line = opened.readline(100)
+        if b"vlog-bundle/" in first_line:
+            from vlog.cli.verify_bundle import verify_bundle
+
+            verify_bundle(first_line, opened, policy, csv, as_json)
+            return
+        data = first_line + opened.read(MAX_PROOF_BYTES)
+    if csv:
+        raise InputError("--csv is for a bundle, and this file is not one")
     is_json = data.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
     (_verify_evidence if is_json else _verify_proof)(data, policy, as_json)

@@ -1,9 +1,10 @@
 """A log behind a server, with the methods that the command line also finds on a local one."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
 
 from vlog.entry.disclosure import Disclosure, Leaf, parse_disclosure, parse_leaf
 from vlog.entry.fields import entry_from_json
@@ -11,7 +12,9 @@ from vlog.entry.keys import KeyHistory, key_history_from_json
 from vlog.entry.query import Page, Query, Session
 from vlog.entry.receipt import Appended, Placement
 from vlog.entry.removal import Hold, Removed, Selector
+from vlog.entry.silences import Silence
 from vlog.entry.tokens import Token, check_token_name
+from vlog.entry.trail import Finding, FindingFilter, Run, Task, Timeline
 from vlog.errors import InputError, UnavailableError
 from vlog.net.endpoint import Endpoint
 from vlog.net.tiles import fetch_checkpoint
@@ -21,6 +24,12 @@ from vlog.tlog.note import VerifierKey, parse_vkey
 from vlog.tlog.proof import MAX_PROOF_BYTES
 
 _MAX_ANSWER_BYTES = 512 << 20
+Shape = TypeVar("Shape")
+
+
+def _tuple(shape: type[Shape], members: Mapping[str, Any]) -> Shape:
+    """A named tuple from its JSON. A later server may send more members."""
+    return shape(*(members[name] for name in shape._fields))  # type: ignore[attr-defined]
 
 
 class RemoteLog:
@@ -87,7 +96,42 @@ class RemoteLog:
         with self._json(
             "GET", "v1/sessions", {**query.parameters(), "cursor": cursor, "limit": limit}
         ) as answer:
-            return [Session._make(item[name] for name in Session._fields) for item in answer["sessions"]]
+            return [_tuple(Session, item) for item in answer["sessions"]]
+
+    def runs(self, query: Query, cursor: int | None, limit: int) -> list[tuple[Run, int]]:
+        with self._json("GET", "v1/runs", {**query.parameters(), "cursor": cursor, "limit": limit}) as answer:
+            return [(_tuple(Run, item), int(answer["next"] or 0)) for item in answer["runs"]]
+
+    def timeline(self, run_id: str, kind: str | None, cursor: int, limit: int) -> Timeline:
+        path = "v1/runs/" + quote(run_id, safe="").replace(".", "%2E")
+        with self._json("GET", path, {"kind": kind, "cursor": cursor, "limit": limit}) as answer:
+            steps = list(map(entry_from_json, answer["steps"]))
+            return Timeline(_tuple(Run, answer["run"]), steps, answer["next"] and int(answer["next"]))
+
+    def tasks(self, flow: str | None, cursor: int, limit: int) -> list[Task]:
+        with self._json("GET", "v1/flows", {"flow": flow, "cursor": cursor, "limit": limit}) as answer:
+            return [_tuple(Task, item) for item in answer["tasks"]]
+
+    def findings(self, wanted: FindingFilter, cursor: int, limit: int) -> list[Finding]:
+        with self._json(
+            "GET", "v1/findings", {**wanted._asdict(), "cursor": cursor, "limit": limit}
+        ) as answer:
+            return [_tuple(Finding, item) for item in answer["findings"]]
+
+    def silences(
+        self, longer_ms: int, submitter: str | None, since: int | None, until: int | None
+    ) -> list[Silence]:
+        filters = Query(submitter=submitter, since=since, until=until).parameters()
+        with self._json(
+            "GET", "v1/silences", {**filters, "longer_than": f"{longer_ms / 1000:.3f}s"}
+        ) as answer:
+            return [_tuple(Silence, item) for item in answer["silences"]]
+
+    def export(
+        self, form: str, query: Query, hide: Collection[str], witnessed: bool
+    ) -> Generator[bytes, None, None]:
+        how = {"format": form, "hide": ",".join(sorted(hide)), "witnessed": str(witnessed).lower()}
+        return self.endpoint.stream("v1/export", {**query.parameters(), **how})
 
     def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
         with self._json("GET", "v1/disclosures", {"first": first, "last": last}) as answer:
@@ -106,7 +150,7 @@ class RemoteLog:
 
     def tokens(self) -> list[Token]:
         with self._json("GET", "v1/tokens") as answer:
-            return [Token._make(item[name] for name in Token._fields) for item in answer["tokens"]]
+            return [_tuple(Token, item) for item in answer["tokens"]]
 
     def create_token(self, name: str, scopes: Iterable[str]) -> str:
         body = json.dumps({"name": name, "scopes": list(scopes)}).encode()
@@ -127,7 +171,7 @@ class RemoteLog:
 
     def _remove(self, path: str, **order: object) -> Removed:
         with self._json("POST", path, body=json.dumps(order).encode()) as answer:
-            return Removed._make(answer[name] for name in Removed._fields)
+            return _tuple(Removed, answer)
 
     def erase(self, selector: Selector, parts: Collection[str], reason: str, dry_run: bool) -> Removed:
         return self._remove(
@@ -141,7 +185,7 @@ class RemoteLog:
 
     def holds(self) -> list[Hold]:
         with self._json("GET", "v1/holds") as answer:
-            return [Hold._make(item[name] for name in Hold._fields) for item in answer["holds"]]
+            return [_tuple(Hold, item) for item in answer["holds"]]
 
     def add_hold(self, selector: Selector, reason: str) -> int:
         body = json.dumps({**selector._asdict(), "reason": reason}).encode()

@@ -28,6 +28,9 @@ class Ranges:
         place = bisect_left(self._lasts, seq)
         return self._lasts[place] if place < len(self._lasts) and self._firsts[place] <= seq else None
 
+    def overlaps(self, first: int, last: int) -> bool:
+        return bisect_left(self._lasts, first) < bisect_right(self._firsts, last)
+
     def count(self) -> int:
         return sum(self._lasts) - sum(self._firsts) + len(self._firsts)
 

@@ -31,7 +31,15 @@ def parse_time(text: str, now_ms: int) -> int:
         return min(int(text), MAX_INTEGER + 1)
     if _DURATION.fullmatch(text.lower()):
         return max(0, now_ms - parse_duration(text))
-    iso = _YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}", text)
+    try:
+        return parse_moment(text) // 1000
+    except InputError as error:
+        raise InputError(f"{error}, an age such as 7d, or milliseconds since 1970") from None
+
+
+def parse_moment(text: str) -> int:
+    """Microseconds since 1970, from a date or an ISO 8601 time (UTC by default)."""
+    iso = _YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}", text.strip())
     iso = iso.upper().removesuffix(" UTC")
     try:
         if _MISREAD.match(iso):
@@ -40,9 +48,14 @@ def parse_time(text: str, now_ms: int) -> int:
     except ValueError:
         raise InputError(
             f"{text[:40]!r} is not a time that can be read without guessing; "
-            "write 2026-03-01, 2026-03-01T14:30:00+01:00, an age such as 7d, or milliseconds since 1970"
+            "write 2026-03-01, 2026-03-01T14:30:00+01:00"
         ) from None
-    return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND)
+    return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1))
+
+
+def format_duration(milliseconds: int) -> str:
+    unit = next((unit for unit in "dhms" if abs(milliseconds) >= _UNITS[unit]), "ms")
+    return f"{milliseconds / _UNITS[unit]:.1f}".removesuffix(".0") + unit
 
 
 def format_time(milliseconds: int) -> str:

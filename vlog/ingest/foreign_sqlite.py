@@ -70,6 +70,12 @@ def select(path: Path, sql: str, values: Sequence[Any] = ()) -> list[Any]:
     raise UnavailableError(f"{path} kept changing while it was read")
 
 
+def is_database(path: Path) -> bool:
+    """By its first bytes or its name, so that a damaged one is reported as such."""
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0" or path.suffix.lower() in (".db", ".sqlite", ".sqlite3")
+
+
 def column_names(path: Path, table: str) -> list[str]:
     return [name for (name,) in select(path, "SELECT lower(name) FROM pragma_table_info(?)", [table])]
 

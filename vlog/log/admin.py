@@ -66,6 +66,11 @@ class Administering(LogBase):
             raise InputError(f"the policy's log lines do not name this log; add `log {self.key()}`")
         if not policy.is_quorum([name for name, witness in policy.witnesses.items() if witness.url]):
             raise InputError("the policy's quorum cannot be met by the witnesses that have a URL")
+        from vlog.net.endpoint import Endpoint  # A log without witnesses need not load an HTTP client.
+
+        for witness in policy.witnesses.values():
+            if witness.url:
+                Endpoint(witness.url).close()
         self.sequencer.inquire(policy)
         with self.administer(None) as (commit, by):
             if commit.config.policy != policy:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Protocol
 
 from vlog.entry.disclosure import Disclosure, Leaf
@@ -16,8 +17,20 @@ from vlog.tlog.note import VerifierKey
 
 Progress = Callable[[int, int], None]
 """Takes the number of entries checked and their total."""
+See = Callable[[Disclosure], None]
+"""Is given each entry as it is checked. They count only if the audit then passes."""
 _PROGRESS_STEP = 1000
 _CATCH_UPS = 10
+
+
+def _ignore(_: Disclosure) -> None:
+    pass
+
+
+def own_keys(log: Log) -> list[VerifierKey]:
+    with suppress(EvidenceError):  # The audit will say what is wrong.
+        log.config()
+    return log.sequencer.known_keys()
 
 
 class ServedLog(Protocol):
@@ -27,7 +40,11 @@ class ServedLog(Protocol):
 
 
 def audit_served(
-    log: ServedLog, keys: Sequence[VerifierKey], saved: Sequence[Checkpoint], progress: Progress
+    log: ServedLog,
+    keys: Sequence[VerifierKey],
+    progress: Progress,
+    saved: Sequence[Checkpoint],
+    see: See = _ignore,
 ) -> Audited:
     """Recompute everything here; the server is trusted for nothing."""
     checkpoint = log.checkpoint()
@@ -43,6 +60,7 @@ def audit_served(
                 break
             for record in records:
                 auditor.add(*record)
+                see(record[0])
             if auditor.frontier.size == checkpoint.size and auditor.first_unexplained():
                 # It may have been removed during the walk, by an event past the head.
                 newer = log.checkpoint()
@@ -57,12 +75,13 @@ def audit_served(
     return auditor.verdict(checkpoint)
 
 
-def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress) -> None:
+def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress, see: See) -> None:
     """Check each row, and beside it everything else that is stored for it."""
     nodes = 0
     for disclosure, leaf, row in stored_records(snapshot, 1, head.size):
         seq = disclosure.entry.seq
         completed = auditor.add(disclosure, leaf)
+        see(disclosure)
         if row and row.retry_tag != stored_tag(disclosure.entry):
             raise AuditError(f"Audit failed at seq {seq}: its retry tag was altered.", seq)
         for level in range(STORED_HEIGHT, len(completed), STORED_HEIGHT):
@@ -89,7 +108,7 @@ def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress) 
 
 
 def audit_folder(
-    log: Log, keys: Sequence[VerifierKey], saved: Sequence[Checkpoint], progress: Progress
+    log: Log, keys: Sequence[VerifierKey], progress: Progress, saved: Sequence[Checkpoint], see: See = _ignore
 ) -> Audited:
     """Check every stored byte that has a meaning."""
     signed = log.sequencer.signed_heads()
@@ -114,7 +133,7 @@ def audit_folder(
         structure = other_core.submit(log.store.check_structure)
         auditor = Auditor([*signed, *saved])
         try:
-            _walk(snapshot, head, auditor, progress)
+            _walk(snapshot, head, auditor, progress, see)
         except AuditError:
             raise
         except (EvidenceError, InputError) as error:

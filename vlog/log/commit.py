@@ -44,6 +44,9 @@ class Commit:
     def signing_vkeys(self) -> list[str]:
         return self._tip._replace(config=self.config).signing_vkeys()
 
+    def next_seq(self) -> int:
+        return self._frontier.size + 1
+
     def tree(self) -> Tree:
         """The tree as it was before this commit."""
         self._tree = self._tree or stored_tree(self.transaction, self._tip.head.size, self._tip.head.root)
@@ -79,7 +82,7 @@ class Commit:
     def _append(
         self, draft: Entry, seed: bytes, tag: int | None = None, source_check: str | None = None
     ) -> Entry:
-        seq = self._frontier.size + 1
+        seq = self.next_seq()
         values: list[Any] = [seq, self.now_ms, *draft[2:]]
         if draft.timestamp_ms is None:
             values[_TIMESTAMP] = self.now_ms

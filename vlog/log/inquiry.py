@@ -4,11 +4,12 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 
-from vlog.errors import VlogError
+from vlog.errors import EvidenceError, RollbackError, VlogError
 from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.cosignature import cosigned_at
 from vlog.tlog.note import VerifierKey
 from vlog.tlog.policy import Policy
 
@@ -42,3 +43,21 @@ def heads_at_witnesses(policies: Iterable[Policy], origin: str) -> list[Checkpoi
     if all(isinstance(answer, VlogError) for answer in found):
         logger.warning("No witness could be reached, so a rollback of the whole folder would go unnoticed")
     return [answer for answer in found if isinstance(answer, Checkpoint)]
+
+
+def check_no_later_key(policy: Policy, foreign: Sequence[Checkpoint], size: int) -> None:
+    """`foreign` are heads of this origin under keys that the log lacks, as after a restore to before a rotation.
+
+    One witness could make such a head up, so it takes a quorum.
+    """
+    ahead = set()
+    for head in foreign:
+        for name, witness in policy.witnesses.items():
+            with suppress(EvidenceError):
+                if head.size > size and cosigned_at(head, witness.key) is not None:
+                    ahead.add(name)
+    if ahead and policy.quorum != "none" and policy.is_quorum(ahead):
+        raise RollbackError(
+            "a quorum of witnesses holds a larger head of this origin under a later key. The folder was rolled "
+            "back past a key rotation, so the log refuses to sign. Put the newest one back, or run `vlog successor`"
+        )

@@ -1,5 +1,7 @@
 """Listing entries as they are stored."""
 
+from collections.abc import Iterable
+
 from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.fields import PARTS, Entry, fits_field, parse_details
 from vlog.entry.query import Page, Query, Session
@@ -31,17 +33,25 @@ def well_formed(row: Row) -> Entry:
     raise EvidenceError(f"seq {entry.seq} holds a value of the wrong type: the row was altered")
 
 
-def read_page(snapshot: Snapshot, query: Query, cursor: int | None, limit: int, newest_first: bool) -> Page:
-    first, last = 1, snapshot.head().size
-    if cursor is not None:
-        first, last = (first, min(last, cursor - 1)) if newest_first else (cursor + 1, last)
-    seqs = find_seqs(snapshot, query, first, last, limit + 1, newest_first)
+def bounded(rows: Iterable[Row]) -> list[Entry]:
+    """A page of entries, which ends early if their details are large."""
     entries = []
     weight = 0
-    for row in snapshot.rows_at(seqs[:limit]):
+    for row in rows:
         entries.append(entry := well_formed(row))
         if (weight := weight + len(entry.details or "")) > _PAGE_DETAILS_CHARACTERS:
             break
+    return entries
+
+
+def read_page(
+    snapshot: Snapshot, query: Query, cursor: int | None, limit: int, newest_first: bool, exact: bool = False
+) -> Page:
+    first, last = 1, snapshot.head().size
+    if cursor is not None:
+        first, last = (first, min(last, cursor - 1)) if newest_first else (cursor + 1, last)
+    seqs = find_seqs(snapshot, query, first, last, limit + 1, newest_first, exact)
+    entries = bounded(snapshot.rows_at(seqs[:limit]))
     return Page(entries, entries[-1].seq if 0 < len(entries) < len(seqs) else None)
 
 

@@ -1,7 +1,7 @@
 """Erasure and expiry. Both are one mechanism: parts go in the commit that logs their removal."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from vlog.entry.fields import LOG_EVENT, PARTS, Entry, parse_parts
@@ -15,11 +15,12 @@ from vlog.log.marks import singles_of
 from vlog.log.retries import stored_tag
 from vlog.log.salts import pack_salts, removed_parts
 from vlog.log.stored import check_exists, check_row
-from vlog.store.search import find_removable, first_logged_at
-from vlog.store.sql import Row
+from vlog.store.search import find_removable, first_logged_at, last_of_runs
+from vlog.store.sql import Row, Snapshot
 
 _STEP = 500
 _MAX_REPEATED_MARKS = 100
+_RUN_GRACE_MS = 7 * 86_400_000
 
 
 class _Order(NamedTuple):
@@ -29,15 +30,28 @@ class _Order(NamedTuple):
     is_expiry: bool = False
     before_ms: int | None = None
 
-    def sort_out(self, rows: Iterable[Row], held: Callable[[Entry], bool]) -> tuple[list[Row], int]:
+    def _is_old(self, entry: Entry, run_ends: Mapping[str, int]) -> bool:
+        """An entry waits for the rest of its run, but a week at most."""
+        if self.before_ms is None:
+            return True
+        waits = self.selector.seqs and run_ends.get(entry.run_id or "", 0) > self.selector.seqs[1]
+        return entry.logged_at_ms < self.before_ms - (_RUN_GRACE_MS if waits else 0)
+
+    def sort_out(
+        self, snapshot: Snapshot, seqs: list[int], held: Callable[[Entry], bool]
+    ) -> tuple[list[Row], int]:
         """The rows that have something to remove and are free to go, and the number that are held."""
+        rows = list(snapshot.rows_at(seqs))
+        run_ends = (
+            {} if self.before_ms is None else last_of_runs(snapshot, (row.entry.run_id for row in rows))
+        )
         due = [
             row
             for row in rows
             if self.selector.matches(row.entry)
             and row.entry.kind != LOG_EVENT
             and not self.parts.issubset(removed_parts(row))
-            and (self.before_ms is None or row.entry.logged_at_ms < self.before_ms)
+            and self._is_old(row.entry, run_ends)
         ]
         if not self.is_expiry:
             for person in {row.entry.obo_sub for row in due}:
@@ -58,7 +72,6 @@ def _take_out(commit: Commit, rows: list[Row], order: _Order, by: str) -> None:
             more["skip_to"] = config.last_needed
     elif parts & {"action", "context"}:
         more = singles_of(entries)
-    event = commit.log_event(REMOVE, ranges=ranges, parts=in_order(parts), by=by, reason=order.reason, **more)
     gone = Ranges()
     for disclosure in found:
         rest = disclosure.hide(parts)
@@ -66,7 +79,13 @@ def _take_out(commit: Commit, rows: list[Row], order: _Order, by: str) -> None:
             gone.add(rest.entry.seq, rest.entry.seq)
         else:
             commit.transaction.replace_row(Row(rest.entry, pack_salts(rest), stored_tag(rest.entry)))
-    commit.transaction.delete_rows(list(gone), event.seq)
+    commit.transaction.delete_rows(list(gone), commit.next_seq())
+    if "context" in parts and (
+        split := last_of_runs(commit.transaction, (entry.run_id for entry in entries))
+    ):
+        more["split_runs"] = sorted(split.values())
+        commit.transaction.note_split_runs(more["split_runs"])
+    commit.log_event(REMOVE, ranges=ranges, parts=in_order(parts), by=by, reason=order.reason, **more)
 
 
 class Removing(Holding):
@@ -128,11 +147,11 @@ class Removing(Holding):
         for seqs in self._steps(order.selector):
             held = self.held(self.config())
             with self.store.read() as snapshot:
-                rows, kept = order.sort_out(snapshot.rows_at(seqs), held)
+                rows, kept = order.sort_out(snapshot, seqs, held)
             if rows and not dry_run:
                 started = time.monotonic()
                 with self.administer(admin) as (commit, by):
-                    rows, kept = order.sort_out(commit.transaction.rows_at(seqs), self.held(commit.config))
+                    rows, kept = order.sort_out(commit.transaction, seqs, self.held(commit.config))
                     if rows:
                         _take_out(commit, rows, order, by)
                 time.sleep(min(0.2, (time.monotonic() - started) / 2))  # Waiting writers get their turn.

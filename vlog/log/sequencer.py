@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from vlog.errors import EvidenceError, InputError, RollbackError, TrustError, UnavailableError, VlogError
 from vlog.log.commit import Commit
 from vlog.log.guard import Guard
-from vlog.log.inquiry import heads_at_witnesses
+from vlog.log.inquiry import check_no_later_key, heads_at_witnesses
 from vlog.log.keyring import KeyRing
 from vlog.log.keys import LogKey
 from vlog.log.rollback import check_extends, newest_of
@@ -78,8 +78,14 @@ class Sequencer:
     def witness_heads(self, also: Policy | None = None) -> list[Checkpoint]:
         """This log's heads at the witnesses in reach: those of its remembered policy, and of `also`."""
         with self._store.read() as snapshot:
-            remembered = self.tip(snapshot).config.policy
-        found = heads_at_witnesses(filter(None, [remembered, also]), self._stored_vkey.name)
+            tip = self.tip(snapshot)
+        policies = list(filter(None, [tip.config.policy, also]))
+        origin = self._stored_vkey.name
+        found = [head for head in heads_at_witnesses(policies, origin) if head.origin == origin]
+        with self._store.read() as snapshot:  # Again: another process may have rotated the key meanwhile.
+            size = snapshot.head().size
+        for policy in policies:
+            check_no_later_key(policy, [head for head in found if not self._is_own(head)], size)
         return list(filter(self._is_own, found))
 
     def _is_own(self, checkpoint: Checkpoint) -> bool:

@@ -53,13 +53,15 @@ def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | Non
     for checkpoint in saved:
         check_signed(checkpoint, sequencer.keys)
     heard = list(saved)
-    with suppress(VlogError):  # A damaged database may not yield its policy.
+    can_sign, kept, diverged = bool(sequencer.ring.load()), 0, False
+    try:
         heard += sequencer.witness_heads(policy)
+    except VlogError:  # A damaged database may not yield its policy.
+        can_sign = False
     for checkpoint in heard:
         with suppress(EvidenceError):
             sequencer.learn(checkpoint)
     heads = [*sequencer.signed_heads(), *heard]
-    can_sign, kept, diverged = bool(sequencer.ring.load()), 0, False
     try:
         heads.append(log.checkpoint())
     except EvidenceError:

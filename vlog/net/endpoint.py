@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from typing import NamedTuple
 
 import httpx2
@@ -81,6 +81,20 @@ class Endpoint:
         if answer.status in (200, 201):
             return answer.body
         raise self._problem(answer, path)
+
+    def stream(self, path: str, params: Mapping[str, str]) -> Generator[bytes, None, None]:
+        """A successful answer of any length."""
+        try:
+            with self._client.stream("GET", path, params=params) as response:
+                if response.status_code != 200:
+                    raise self._problem(
+                        Answer(response.status_code, "", next(response.iter_bytes(1 << 16), b"")), path
+                    )
+                yield from response.iter_bytes()
+        except httpx2.HTTPError as error:
+            raise UnavailableError(
+                f"the answer from {self.url} did not come whole: {error or type(error).__name__}"
+            ) from None
 
     def notify(self, document: bytes) -> None:
         """POST JSON to the URL exactly as it was given. That often holds a secret, so no error repeats it."""

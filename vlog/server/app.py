@@ -5,13 +5,13 @@ from pathlib import Path
 from aiohttp import web
 
 from vlog.log.log import Log
-from vlog.server import admin, appends, otlp, public, reads, removals
+from vlog.server import admin, appends, exports, otlp, public, reads, removals, views
 from vlog.server.host import HOST, Host
-from vlog.server.problems import answer_with_problems
+from vlog.server.problems import add_headers, answer_with_problems
 
 ROUTES = [
     route
-    for module in (appends, otlp, reads, public, admin, removals)
+    for module in (appends, otlp, reads, views, exports, public, admin, removals)
     for route in module.routes
     if isinstance(route, web.RouteDef)
 ]
@@ -21,6 +21,7 @@ def make_app(directory: Path, default: Log, renew_seconds: float) -> web.Applica
     """Takes over the default log, and closes it with the others."""
     app = web.Application(middlewares=[answer_with_problems])
     host = app[HOST] = Host(directory, default, renew_seconds)
+    app.on_response_prepare.append(add_headers)
     app.cleanup_ctx.append(host.running)
     for prefix in ("", "/logs/{log}"):
         app.add_routes(web.route(route.method, prefix + route.path, route.handler) for route in ROUTES)

@@ -8,13 +8,15 @@ from typing import NamedTuple
 from aiohttp import web
 
 from vlog.entry.fields import MAX_INTEGER
-from vlog.entry.query import parse_integer
+from vlog.entry.query import MAX_PAGE, parse_integer
 from vlog.entry.receipt import Appended
 from vlog.entry.tokens import token_digest
 from vlog.errors import InputError, TokenError
 from vlog.log.appending import Read
 from vlog.log.log import Log
 from vlog.server.host import HOST, Host, HostedLog
+
+_DEFAULT_PAGE = 100
 
 
 class Call(NamedTuple):
@@ -41,6 +43,9 @@ class Call(NamedTuple):
     def integer(self, name: str, low: int = 0, high: int = MAX_INTEGER) -> int | None:
         text = self.parameters.get(name)
         return None if text is None else parse_integer(text, name, low, high)
+
+    def page_size(self) -> int:
+        return self.integer("limit", 1, MAX_PAGE) or _DEFAULT_PAGE
 
     def required_integer(self, name: str, low: int = 0) -> int:
         if (number := self.integer(name, low)) is None:

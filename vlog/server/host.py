@@ -94,6 +94,8 @@ class Host:
         self.lookups = Workers("lookup", 4)
         self.queries = Workers("query", 4)
         self.removals = Workers("removal", 2)
+        self.exports = Workers("export", 2)
+        self.exporting = 0
         self.queued_bytes = 0
         self._closing = False
         self._directory = directory
@@ -146,7 +148,7 @@ class Host:
         yield
         self._closing = True
         janitor.cancel()
-        for workers in (self.parsers, self.receipts, self.lookups, self.queries, self.removals):
+        for workers in (self.parsers, self.receipts, self.lookups, self.queries, self.removals, self.exports):
             await self.commits.run(workers.pool.shutdown)
         for hosted in self._logs.values():
             await hosted.close()

@@ -57,8 +57,11 @@ async def answer_with_problems(request: web.Request, handler: Handler) -> web.St
     except Exception:
         logger.exception("A request failed")
         response = _problem(500, "about:blank", "a fault in vlog; the server's output has the details")
+    return response
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.setdefault("Cache-Control", "no-store")
     response.headers["X-Content-Type-Options"] = "nosniff"
     if request.match_info.handler in _PUBLIC:  # Errors too: a page must be able to see that a tile is absent.
         response.headers["Access-Control-Allow-Origin"] = "*"
-    return response

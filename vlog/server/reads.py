@@ -8,14 +8,13 @@ from vlog.entry.query import MAX_PAGE, Query, parse_query
 from vlog.server.calls import admit, json_answer, text_answer
 
 routes = web.RouteTableDef()
-_DEFAULT_PAGE = 100
 
 
 @routes.get("/v1/entries")
 async def list_entries(request: web.Request) -> web.Response:
     call = await admit(request, "read", [*Query._fields, "cursor", "limit", "order"])
     query = parse_query(call.parameters, now_ms())
-    cursor, limit = call.integer("cursor"), call.integer("limit", 1, MAX_PAGE) or _DEFAULT_PAGE
+    cursor, limit = call.integer("cursor"), call.page_size()
     newest_first = call.choice("order", "desc", "asc") == "desc"
 
     def answer() -> web.Response:
@@ -47,7 +46,7 @@ async def get_proof(request: web.Request) -> web.Response:
 async def list_sessions(request: web.Request) -> web.Response:
     call = await admit(request, "read", [*Query._fields, "cursor", "limit"])
     query = parse_query(call.parameters, now_ms())
-    limit = call.integer("limit", 1, MAX_PAGE) or _DEFAULT_PAGE
+    limit = call.page_size()
     found = await call.host.queries.run(call.log.sessions, query, call.integer("cursor"), limit + 1)
     following = str(found[limit - 1].last_seq) if len(found) > limit else None
     return json_answer({"sessions": [session._asdict() for session in found[:limit]], "next": following})

@@ -1,28 +1,20 @@
 """The SQL behind the audit filters."""
 
 from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from vlog.entry.disclosure import SEED_SIZE
+from vlog.entry.fields import MAX_INTEGER
+from vlog.entry.matching import FILTERED
 from vlog.entry.query import Query, Session
 from vlog.entry.removal import Selector
+from vlog.entry.silences import Bucket
 from vlog.errors import EvidenceError
-from vlog.store.sql import Snapshot
+from vlog.store.sql import Row, Snapshot
 
-_TESTS = {
-    "outcome": "outcome = ?",
-    "session": "session_id = ?",
-    "trace": "trace_id = ?",
-    "run": "run_id = ?",
-    "kind": "kind = ?",
-    "submitter": "submitter = ?",
-    "source": "source = ?",
-    "source_seq": "source_seq = ?",
-    "since": "timestamp_ms >= ?",
-    "until": "timestamp_ms < ?",
-    "logged_since": "logged_at_ms >= ?",
-    "logged_until": "logged_at_ms < ?",
-}
-_SUBSTRINGS = {"agent": "agent_name", "tool": "tool_name"}
+_SUBSTRINGS = ("agent", "tool")
+_WALK_STEP = 1000
 
 
 def _contains(column: str) -> str:
@@ -38,25 +30,93 @@ def _contains(column: str) -> str:
         SELECT name FROM names WHERE instr(CAST(lower(name) AS BLOB), ?) > 0)"""
 
 
-def _where(query: Query, first: int, last: int) -> tuple[str, list[Any]]:
+def _where(query: Query, first: int, last: int, exact: bool = False) -> tuple[str, list[Any]]:
     tests = ["seq BETWEEN ? AND ?"]
     values: list[Any] = [first, last]
     for name, value in query._asdict().items():
-        if value is not None and name in _TESTS:
-            tests.append(_TESTS[name])
+        column = FILTERED[name]
+        if name in _SUBSTRINGS and not exact:
+            if value:
+                tests.append(_contains(column))
+                values.append(value.encode().lower())
+        elif value is not None:
+            tests.append(
+                f"{column} {'>=' if name.endswith('since') else '<' if name.endswith('until') else '='} ?"
+            )
             values.append(value)
-        elif value:
-            tests.append(_contains(_SUBSTRINGS[name]))
-            values.append(value.encode().lower())
+    if query.kind not in (None, "tool_call"):
+        tests.append("kind <> 'tool_call'")  # The condition of its index.
     return " AND ".join(tests), values
 
 
 def find_seqs(
-    snapshot: Snapshot, query: Query, first: int, last: int, limit: int, newest_first: bool
+    snapshot: Snapshot,
+    query: Query,
+    first: int,
+    last: int,
+    limit: int,
+    newest_first: bool,
+    exact: bool = False,
 ) -> list[int]:
-    where, values = _where(query, first, last)
+    """With `exact`, agent and tool are whole names."""
+    where, values = _where(query, first, last, exact)
     sql = f"SELECT seq FROM blackbox WHERE {where} ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
     return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]
+
+
+def walk_rows(snapshot: Snapshot, query: Query, first: int, last: int) -> Iterator[Row]:
+    """Every row that matches exactly, in order and in bounded memory."""
+    while seqs := find_seqs(snapshot, query, first, last, _WALK_STEP, False, exact=True):
+        yield from snapshot.rows_at(seqs)
+        first = seqs[-1] + 1 if len(seqs) == _WALK_STEP else last + 1
+
+
+def all_match_whole(snapshot: Snapshot, query: Query, first: int, last: int) -> bool:
+    """Whether every seq of the range has a row that matches exactly and has lost no part."""
+    where, values = _where(query, first, last, exact=True)
+    [(count,)] = snapshot.execute(
+        f"SELECT count(*) FROM blackbox WHERE {where} AND length(salts) = {SEED_SIZE}", values
+    )
+    return bool(count >= last - first + 1)
+
+
+def _typed(rows: list[Any], *types: type) -> list[Any]:
+    if any(tuple(map(type, row)) != types for row in rows):
+        raise EvidenceError("a row holds a value of the wrong type; `vlog audit --verify` finds it")
+    return rows
+
+
+def find_groups(
+    snapshot: Snapshot, column: str, query: Query, size: int, before: int | None, limit: int
+) -> list[tuple[str, int]]:
+    """The column's values among the matching entries, each with its last seq, newest first."""
+    where, values = _where(query, 1, size)
+    sql = f"""SELECT {column}, max(seq) FROM blackbox WHERE {where} AND {column} > ''
+        GROUP BY {column} HAVING max(seq) < ? ORDER BY 2 DESC LIMIT ?"""
+    return _typed(snapshot.execute(sql, [*values, size + 1 if before is None else before, limit]), str, int)
+
+
+def find_buckets(
+    snapshot: Snapshot, column: str, query: Query, first: int, last: int, width_ms: int
+) -> list[Bucket]:
+    where, values = _where(query, first, last)
+    sql = f"""SELECT name, min(moment), max(moment), count(*) FROM (
+            SELECT {column} AS name,
+                CASE WHEN timestamp_ms < logged_at_ms THEN timestamp_ms ELSE logged_at_ms END AS moment
+            FROM blackbox WHERE {where} AND {column} IS NOT NULL) AS timed
+        GROUP BY name, moment / {width_ms:d}"""
+    return list(map(Bucket._make, _typed(snapshot.execute(sql, values), str, int, int, int)))
+
+
+def last_of_runs(snapshot: Snapshot, run_ids: Iterable[str | None]) -> dict[str, int]:
+    """The last seq of each of these runs that still has an entry."""
+    found = {run: find_seqs(snapshot, Query(run=run), 1, MAX_INTEGER, 1, True) for run in set(run_ids) if run}
+    return {run: seqs[0] for run, seqs in found.items() if seqs}
+
+
+def split_runs(snapshot: Snapshot) -> list[int]:
+    """A seq in each run that has expired in part."""
+    return [seq for (seq,) in snapshot.execute("SELECT seq FROM split_runs", ())]
 
 
 def find_sessions(
@@ -72,9 +132,7 @@ def find_sessions(
             HAVING max(seq) < ? ORDER BY last_seq DESC LIMIT ?) AS sessions
         ORDER BY last_seq DESC"""
     rows = snapshot.execute(sql, [*values, size + 1 if before is None else before, limit])
-    if any(tuple(map(type, row)) != (str, int, int, int, int, int, str) for row in rows):
-        raise EvidenceError("a row holds a value of the wrong type; `vlog audit --verify` finds it")
-    return list(map(Session._make, rows))
+    return list(map(Session._make, _typed(rows, str, int, int, int, int, int, str)))
 
 
 def find_removable(snapshot: Snapshot, selector: Selector, after: int, size: int, limit: int) -> list[int]:

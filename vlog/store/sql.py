@@ -203,8 +203,14 @@ class Transaction(Snapshot):
     def delete_rows(self, ranges: Sequence[tuple[int, int]], event_seq: int) -> None:
         for span in ranges:
             self.execute("DELETE FROM blackbox WHERE seq BETWEEN ? AND ?", span)
+            self.execute("DELETE FROM split_runs WHERE seq BETWEEN ? AND ?", span)
         expiries = [(first, last, event_seq) for first, last in ranges]
         self._with_values("INSERT INTO expiries (first_seq, last_seq, event_seq) VALUES {}", expiries)
+
+    def note_split_runs(self, seqs: Sequence[int]) -> None:
+        self._with_values(
+            "INSERT INTO split_runs (seq) VALUES {} ON CONFLICT DO NOTHING", [(seq,) for seq in seqs]
+        )
 
     def set_head(self, head: Head, checkpoint: bytes | None) -> None:
         """The counter makes this a real write even if nothing else changes, so the commit syncs."""

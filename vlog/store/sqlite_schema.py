@@ -20,7 +20,9 @@ CREATE TABLE blackbox (
 CREATE TABLE leaves (seq INTEGER PRIMARY KEY, logged_at_ms INTEGER NOT NULL, commitment BLOB NOT NULL);
 CREATE TABLE nodes (id INTEGER PRIMARY KEY, hash BLOB NOT NULL);
 CREATE TABLE expiries (last_seq INTEGER PRIMARY KEY, first_seq INTEGER NOT NULL, event_seq INTEGER NOT NULL);
+CREATE TABLE split_runs (seq INTEGER PRIMARY KEY);
 
+CREATE INDEX idx_bb_kind ON blackbox (kind) WHERE kind <> 'tool_call';
 CREATE INDEX idx_bb_agent ON blackbox (agent_name);
 CREATE INDEX idx_bb_tool ON blackbox (tool_name);
 CREATE INDEX idx_bb_ts ON blackbox (timestamp_ms);

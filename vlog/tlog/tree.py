@@ -46,8 +46,9 @@ class Tree:
     def extends(self, size: int, root: bytes) -> bool:
         return size <= self.size and self.root_at(size) == root
 
-    def frontier(self) -> merkle.Frontier:
-        return merkle.Frontier(self.size, (self.node(*node) for node in merkle.span_nodes(0, self.size)))
+    def frontier(self, size: int | None = None) -> merkle.Frontier:
+        size = self.size if size is None else size
+        return merkle.Frontier(size, (self.node(*node) for node in merkle.span_nodes(0, size)))
 
     def prove_inclusion(self, index: int, size: int) -> list[bytes]:
         return [self._span_hash(*span) for span in merkle.inclusion_spans(index, size)]

@@ -1,0 +1,124 @@
+"""`vlog import`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vlog.cli.follow import follow_navra
+from vlog.cli.options import existing_file, json_option, not_empty
+from vlog.cli.output import progress_bar, say, show, show_json
+from vlog.cli.sending import spool_option
+from vlog.cli.target import Target, with_target
+from vlog.errors import InputError
+from vlog.ingest.claw import read_interactions
+from vlog.ingest.foreign_sqlite import is_database
+from vlog.ingest.importing import ImportReport, Run, send
+from vlog.ingest.navra import Blackbox
+from vlog.ingest.navra_audit import audit_entries, is_audit_database
+
+_RUNS_SHOWN = 20
+_FINDINGS = {
+    "gap": "Gap in the source: the row before source seq {} is missing.",
+    "bad_link": "Broken link in the source: source seq {} does not follow the row before it (bad_link).",
+    "bad_hash": "Broken chain in the source: source seq {} does not match its own hash (bad_hash).",
+    "rewritten": "Rewritten: the log already holds a different row for source seq {}. "
+    "If this is another gateway, it needs its own --source.",
+}
+
+
+def _span(first: int, count: int) -> str:
+    return str(first) if count == 1 else f"{first} to {first + count - 1}"
+
+
+def _some(runs: list[Run], template: str) -> list[str]:
+    lines = [template.format(_span(run.source_first, run.count), _span(run.first, run.count)) for run in runs]
+    return lines if len(lines) <= _RUNS_SHOWN else [*lines[:_RUNS_SHOWN], "  ... and more, listed by --json."]
+
+
+def _show_report(report: ImportReport) -> None:
+    show(f"Imported {report.added:,} new entries; {report.duplicates:,} were already in the log.")
+    lines = _some(report.mapping, "  source seq {} -> log seq {}")
+    for check, runs in report.findings.items():
+        lines += _some(runs, _FINDINGS.get(check, "Source seq {} failed its check."))
+    if report.findings:
+        lines.append("Those rows are recorded as they stand, each marked in its source_check.")
+    if lines:
+        show(*lines)
+
+
+def _show_claw(report: ImportReport, breaks: list[tuple[int, str]]) -> None:
+    _show_report(report)
+    if not breaks:
+        show("Claw's chain holds.")
+        return
+    number, name = breaks[0]
+    show(
+        f"Claw's chain breaks first at row {number}, id {name}. "
+        f"Rows that fail: {len(breaks):,}; each is marked in details.chain_check."
+    )
+    if number == 1:
+        show("The first row also fails if the export starts after the chain's beginning.")
+
+
+def _import(target: Target, entries: Iterable[Mapping[str, Any]], count: int) -> ImportReport:
+    report = ImportReport()
+    try:
+        with target.open() as log, progress_bar("Importing") as advance:
+            for done, (source_seq, placement) in enumerate(send(log.append, entries)):
+                report.note(source_seq, placement)
+                if count and done % 1000 == 0:
+                    advance(done, count)
+    except BaseException:
+        if report.added:
+            say(f"Stopped after {report.added:,} new entries. Importing again adds only the rest.")
+        raise
+    return report
+
+
+@click.command("import")
+@click.argument("file", type=existing_file)
+@click.option(
+    "--source",
+    metavar="NAME",
+    callback=not_empty,
+    help="The gateway's name. Default: navra or claw; for a blackbox on a server, the token's name.",
+)
+@click.option("--org", metavar="ID", help="Which organisation, if a file from Claw holds several.")
+@click.option("--follow", is_flag=True, help="Go on shipping navra's rows as it writes them.")
+@spool_option
+@json_option
+@with_target
+def import_(
+    target: Target,
+    file: Path,
+    source: str | None,
+    org: str | None,
+    follow: bool,
+    spool: str | None,
+    as_json: bool,
+) -> None:
+    """Import navra's blackbox.db or audit.db, or Claw's interactions. Running it again adds only new rows."""
+    is_claw = not is_database(file)
+    if org is not None and not is_claw:
+        raise InputError("--org is for a file from Claw")
+    if follow:
+        follow_navra(target, Blackbox(file), source, spool)
+    if is_claw:
+        entries, breaks = read_interactions(file, source or "claw", org)
+        report = _import(target, entries, len(entries))
+        first = breaks and {"source_seq": breaks[0][0], "id": breaks[0][1]}
+        show_json(
+            {**asdict(report), "breaks": len(breaks), "first_break": first or None}
+        ) if as_json else _show_claw(report, breaks)
+        return
+    if is_audit_database(file):
+        report = _import(target, audit_entries(file, source or "navra"), 0)
+        report.mapping, report.abridged = [], False  # Each of its tables has numbers of its own.
+    else:
+        blackbox = Blackbox(file)
+        count, last = blackbox.extent()
+        report = _import(target, ({**entry, "source": source} for entry in blackbox.entries(last)), count)
+    show_json(asdict(report)) if as_json else _show_report(report)
