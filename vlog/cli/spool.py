@@ -59,8 +59,6 @@ def ship(sender: Sender, retry_refused: bool, wait: int) -> None:
         if retry_refused:
             opened.retry_refused()
         shipper.flush(wait / 1000)
-        opened.recover()
-        shipper.flush(wait / 1000)
     say("Nothing is waiting any more.")
 
 

@@ -1,17 +1,21 @@
 """The Python client, for gateways."""
 
 import asyncio
+import atexit
+import functools
 import json
 import logging
 import os
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from vlog.client.heads import Heads
 from vlog.client.helpers import RunHelpers
+from vlog.client.receipts import check_same
 from vlog.client.remote import RemoteLog
 from vlog.client.shipper import Shipper
 from vlog.client.spool import DEFAULT_LIMIT, Spool, default_spool
@@ -24,34 +28,7 @@ from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
 
 _RETRY_SECONDS = (0.2, 1.0)
 _CLOSING_SECONDS = 5.0
-_REDACTED = ("[REDACTED:", "[redacted by PII filter]")
-_ALWAYS_AS_SENT = (
-    *("kind", "timestamp_ms", "agent_name", "tool_name", "outcome", "agent_permissions", "session_id"),
-    *("run_id", "trace_id", "duration_us", "ifc_label", "obo_sub", "act_chain"),
-)
 logger = logging.getLogger(__name__)
-
-
-def _check_same(sent: Entry, proved: Entry, duplicate: bool) -> None:
-    """The log may have redacted content and, of a duplicate, erased parts. The rest must be as sent."""
-    for name in (
-        *_ALWAYS_AS_SENT,
-        *(["id"] if sent.source_seq is None else []),
-        "tool_args",
-        "tool_result",
-        "details",
-    ):
-        ours, theirs = getattr(sent, name), getattr(proved, name)
-        redacted = name in ("tool_args", "tool_result", "details") and any(
-            mark in (theirs or "") for mark in _REDACTED
-        )
-        if (
-            ours != theirs
-            and not redacted
-            and not (duplicate and theirs is None)
-            and (ours, name) != (None, "timestamp_ms")
-        ):
-            raise EvidenceError(f"the log's receipt is for an entry with another {name}")
 
 
 class Client(RunHelpers[None]):
@@ -84,6 +61,8 @@ class Client(RunHelpers[None]):
         self._heads = Heads(self._spool, self._policy.log_keys)
         self._shipper = Shipper(self._spool, lambda: nullcontext(self._log), self._heads, on_error)
         self._closed = False
+        self._pid = os.getpid()
+        atexit.register(self.close)
 
     def __enter__(self) -> Self:
         return self
@@ -91,10 +70,15 @@ class Client(RunHelpers[None]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _checked(self, entry: Mapping[str, Any]) -> tuple[bytes, Entry]:
-        """The entry as it is sent, and as the log will read it."""
+    def _check_usable(self) -> None:
         if self._closed:
             raise InputError("the client is closed")
+        if os.getpid() != self._pid:  # SQLite's locks do not cross a fork, nor does the shipping thread.
+            raise InputError("the client was created before a fork; create one in each process")
+
+    def _checked(self, entry: Mapping[str, Any]) -> tuple[bytes, Entry]:
+        """The entry as it is sent, and as the log will read it."""
+        self._check_usable()
         line = self._spool.encode(entry)
         return line, make_draft(next(read_values(line.decode())), "", 1).entry
 
@@ -113,9 +97,8 @@ class Client(RunHelpers[None]):
         """
         given = {**(entry or {}), **fields}
         line, sent = self._checked(given)
-        if (
-            given.get("id") is not None and given.get("timestamp_ms") is None
-        ):  # The caller's retry must match.
+        # The caller's own retry must match, so it cannot carry the time of this attempt.
+        if given.get("id") is not None and given.get("timestamp_ms") is None:
             line = json.dumps({**json.loads(line), "timestamp_ms": None}).encode()
             sent = sent._replace(timestamp_ms=None)
         for pause in _RETRY_SECONDS:
@@ -136,21 +119,21 @@ class Client(RunHelpers[None]):
             raise EvidenceError(f"the log's receipt has no well-formed proof: {error}") from None
         if (disclosure.entry.seq, head.root) != (placed.seq, appended.checkpoint.root):
             raise EvidenceError("the log's proof is not for the seq and head of its receipt")
-        if not placed.removed:
-            _check_same(sent, disclosure.entry, placed.duplicate)
-        return Receipt(
-            seq=placed.seq, hash=disclosure.entry.hash, duplicate=placed.duplicate, proof=placed.proof
-        )
+        check_same(sent, json.loads(line), placed, disclosure)
+        link = None if placed.removed else disclosure.entry.hash
+        return Receipt(seq=placed.seq, hash=link, duplicate=placed.duplicate, proof=placed.proof)
 
     def flush(self, timeout: float = 30.0) -> None:
         """Wait until the log has all that was recorded so far. Raises the reason if it has not."""
+        self._check_usable()
         self._shipper.flush(timeout)
 
     def close(self, timeout: float = _CLOSING_SECONDS) -> None:
         """Try to flush. What is left stays in the spool, and is shipped by the next client that opens it."""
-        if self._closed:
+        if self._closed or os.getpid() != self._pid:
             return
         self._closed = True
+        atexit.unregister(self.close)
         try:
             self._shipper.flush(timeout)
         except VlogError as error:
@@ -186,6 +169,8 @@ class AsyncClient(RunHelpers[Awaitable[None]]):
             timeout=timeout,
             on_error=on_error,
         )
+        # A thread of its own keeps records in order, and clear of appends that wait for the log.
+        self._recorder = ThreadPoolExecutor(1, "vlog recorder")
 
     async def __aenter__(self) -> Self:
         return self
@@ -194,14 +179,19 @@ class AsyncClient(RunHelpers[Awaitable[None]]):
         await self.close()
 
     async def record(self, entry: Mapping[str, Any] | None = None, /, **fields: Unpack[Fields]) -> None:
+        await self._in_turn(functools.partial(self._client.record, {**(entry or {}), **fields}))
+
+    async def _in_turn(self, work: Callable[[], None]) -> None:
         # Shielded: a task that is cancelled must not take its record with it.
-        await asyncio.shield(asyncio.to_thread(self._client.record, entry, **fields))
+        await asyncio.shield(asyncio.wrap_future(self._recorder.submit(work)))
 
     async def append(self, entry: Mapping[str, Any] | None = None, /, **fields: Unpack[Fields]) -> Receipt:
         return await asyncio.to_thread(self._client.append, entry, **fields)
 
     async def flush(self, timeout: float = 30.0) -> None:
+        await self._in_turn(lambda: None)
         await asyncio.to_thread(self._client.flush, timeout)
 
     async def close(self, timeout: float = _CLOSING_SECONDS) -> None:
+        await self._in_turn(lambda: None)
         await asyncio.to_thread(self._client.close, timeout)

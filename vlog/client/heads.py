@@ -1,7 +1,6 @@
 """A sender's watch on its log: every head must be signed by a pinned key, and extend those seen before."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from vlog.client.spool import Spool
@@ -24,13 +23,15 @@ class Heads:
     def __init__(self, spool: Spool, keys: Sequence[VerifierKey]) -> None:
         self._spool = spool
         self._keys = keys
-        self._turn = threading.Lock()
 
-    def newest(self) -> Checkpoint | None:
-        note = self._keys and self._spool.note(f"head {self._keys[0].name}")
-        return parse_checkpoint(note) if note else None
+    def newest(self) -> dict[str, Checkpoint]:
+        """By origin: the keys may be those of a log and of its successor."""
+        notes = {key.name: self._spool.note(f"head {key.name}") for key in self._keys}
+        return {origin: parse_checkpoint(note) for origin, note in notes.items() if note}
 
-    def check(self, log: Destination, appended: Appended, count: int, before: Checkpoint | None) -> None:
+    def check(
+        self, log: Destination, appended: Appended, count: int, before: Mapping[str, Checkpoint]
+    ) -> None:
         """`before` was the newest when the request left. Answers may overtake each other, but not that."""
         head, placements = appended
         if len(placements) != count:
@@ -40,15 +41,20 @@ class Heads:
         check_signed(head, self._keys)
         if any(placed.seq > head.size for placed in placements):
             raise EvidenceError("the log answered with a head that does not cover the entries")
-        if before and head.size < before.size:
-            raise RollbackError(f"the log has shrunk from {before.size:,} entries to {head.size:,}")
-        with self._turn:
-            old, new = sorted([self.newest() or head, head], key=lambda checkpoint: checkpoint.size)
-            try:
-                proof = log.consistency_proof(old.size, new.size)[1] if old.size < new.size else []
-                check_consistency(old.size, old.root, new.size, new.root, proof)
-            except (EvidenceError, NotFoundError) as error:
-                raise EvidenceError(
-                    f"the log has forked from a head that it signed before: {error}"
-                ) from None
-            self._spool.set_note(f"head {head.origin}", new.encode())
+        if (earlier := before.get(head.origin)) and head.size < earlier.size:
+            raise RollbackError(f"the log has shrunk from {earlier.size:,} entries to {head.size:,}")
+        name = f"head {head.origin}"
+        while True:  # Another thread or process may keep a head meanwhile, which this one must fit too.
+            note = self._spool.note(name)
+            kept = parse_checkpoint(note) if note else head
+            _check_one_history(log, *sorted([kept, head], key=lambda checkpoint: checkpoint.size))
+            if (note and head.size <= kept.size) or self._spool.swap_note(name, note, head.encode()):
+                return
+
+
+def _check_one_history(log: Destination, old: Checkpoint, new: Checkpoint) -> None:
+    try:
+        proof = log.consistency_proof(old.size, new.size)[1] if old.size < new.size else []
+        check_consistency(old.size, old.root, new.size, new.root, proof)
+    except (EvidenceError, NotFoundError) as error:
+        raise EvidenceError(f"the log has forked from a head that it signed before: {error}") from None

@@ -1,7 +1,7 @@
 """A method for each kind of entry. They return what `record` does, so the async client's are awaited."""
 
 import uuid
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any, Generic, Literal, TypeVar, Unpack
 
 from vlog.client.types import Fields
@@ -74,9 +74,20 @@ class Helpers(Generic[Result]):
         return self._record(_entry("flow_task", fields, **task, **work, **times))
 
     def interaction(
-        self, type: str, *, request: Any = None, response: Any = None, **fields: Unpack[Fields]
+        self,
+        type: str,
+        *,
+        request: Any = None,
+        response: Any = None,
+        source: str | None = None,
+        target: str | None = None,
+        method: str | None = None,
+        trust_check: Any = None,
+        **fields: Unpack[Fields],
     ) -> Result:
-        return self._record(_entry("interaction", fields, type=type, request=request, response=response))
+        exchange = {"type": type, "request": request, "response": response}
+        parties = {"source": source, "target": target, "method": method, "trust_check": trust_check}
+        return self._record(_entry("interaction", fields, **exchange, **parties))
 
     def state_change(
         self,
@@ -118,7 +129,10 @@ class Run(Helpers[Result]):
         return self._record(_entry("run_end", outcome, final_report=self.final_report, exit_reason=reason))
 
     def __enter__(self: "Run[None]") -> "Run[None]":
-        self._record(self._start)
+        started: object = self._record(self._start)
+        if isinstance(started, Coroutine):
+            started.close()
+            raise TypeError("a run of the async client needs `async with`")
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack
 
 from vlog.client.heads import Destination, Heads
 from vlog.client.spool import Spool
-from vlog.errors import InputError, NotFoundError, UnavailableError, VlogError
+from vlog.errors import InputError, LimitError, UnavailableError, VlogError
 
 _IDLE_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
@@ -47,19 +47,24 @@ class Shipper:
 
     def flush(self, timeout: float) -> None:
         """Wait for what is queued now. Raises what is in the way, or a refusal since the last flush."""
-        last = self._spool.last_number()
         deadline = time.monotonic() + timeout
+        self._drain(deadline)
+        self._spool.recover()  # Dropped entries are accounted for only once there is room.
+        self._drain(deadline)
+        refusal, self._refusal = self._refusal, None
+        if refusal:
+            raise refusal
+
+    def _drain(self, deadline: float) -> None:
+        last = self._spool.last_number()
         self._failure = None
         self._hurry.set()
         self._work.set()
         while self._spool.holds_up_to(last):
-            passing = self._failure is None or type(self._failure).exit_status == UnavailableError.exit_status
-            if time.monotonic() > deadline or not passing:
-                raise self._failure or UnavailableError("entries are still in the spool")
+            failure = self._failure
+            if time.monotonic() > deadline or not isinstance(failure, UnavailableError | None):
+                raise failure or UnavailableError("entries are still in the spool")
             time.sleep(0.005)
-        refusal, self._refusal = self._refusal, None
-        if refusal:
-            raise refusal
 
     def close(self) -> None:
         """A request that is under way is abandoned; its entries are sent again next time."""
@@ -116,9 +121,9 @@ class Shipper:
         before = self._heads.newest()
         try:
             appended = log.append(b"\n".join(line for _, line in batch))
-        except NotFoundError:  # It is the address that is wrong, not an entry.
-            raise
         except InputError as error:
+            if not (isinstance(error, LimitError) or str(error).startswith("entry ")):
+                raise  # It is the address that is wrong, say. Setting every entry aside would lose them.
             if len(batch) > 1:
                 self._ship(batch[: len(batch) // 2])
                 self._ship(batch[len(batch) // 2 :])

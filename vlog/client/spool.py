@@ -199,6 +199,11 @@ class Spool:
         if self.note(name) != value:
             self._state.run("REPLACE INTO notes VALUES (?, ?)", name, value)
 
+    def swap_note(self, name: str, old: object, new: object) -> bool:
+        """Set a note unless it has changed from `old`."""
+        swap = "INSERT INTO notes VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value WHERE value IS ?"
+        return bool(self._state.run(f"{swap} RETURNING 1", name, new, old))
+
     def status(self) -> SpoolStatus:
         tables = ("queue", "open_calls", "refused")
         waiting, calls, refused = (self._state.run(f"SELECT count(*) FROM {table}")[0][0] for table in tables)

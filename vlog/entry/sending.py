@@ -1,20 +1,21 @@
 """How vlog's own senders stay under every limit: payloads as strings, details clipped, batches split."""
 
 import json
+import math
 import re
-import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
-from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
+from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
 from vlog.entry.redaction import Redactor
 
 # Far more than the log keeps, so that it can redact a secret that straddles its own cut.
 SENT_TEXT_BYTES = 64 << 10
+_LONGEST_INTEGER_BITS = 14_000  # Python writes no more than 4,300 decimal digits.
 _BATCH_ENTRIES = 1000
 _BATCH_BYTES = 4 << 20
-_lenient_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=str).encode
+_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -22,12 +23,35 @@ def _whole_code_points(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
+def _described(value: object) -> str:
+    try:
+        return str(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def _plain(value: object, within: tuple[int, ...] = ()) -> object:
+    """The value with each piece that JSON lacks as text. `within` are the containers around it."""
+    if isinstance(value, Mapping | list | tuple | set | frozenset):
+        if id(value) in within or len(within) > MAX_DEPTH:
+            return "..."
+        within = (*within, id(value))
+        if isinstance(value, Mapping):
+            return {_described(name): _plain(item, within) for name, item in value.items()}
+        return [_plain(item, within) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    if isinstance(value, int) and value.bit_length() > _LONGEST_INTEGER_BITS:
+        return hex(value)
+    return value if isinstance(value, str | int | float | None) else _described(value)
+
+
 def _as_text(value: object) -> str:
     """Content never blocks a record, so what is not JSON becomes its `str`."""
     try:
-        return _whole_code_points(value if isinstance(value, str) else _lenient_json(value))
+        return _whole_code_points(value if isinstance(value, str) else _json(value))
     except (ValueError, TypeError, RecursionError):
-        return _whole_code_points(reprlib.repr(value))
+        return _whole_code_points(_json(_plain(value)))
 
 
 def _fit_id(text: str) -> str:
@@ -42,7 +66,7 @@ def _fit_id(text: str) -> str:
 def _as_json(value: object) -> Any:
     text = _as_text(value)
     try:
-        return text if isinstance(value, str) else json.loads(text, parse_constant=str)
+        return text if isinstance(value, str) else json.loads(text)
     except (ValueError, RecursionError):
         return text
 
@@ -85,7 +109,9 @@ def encode_entry(entry: Mapping[str, Any], redactor: Redactor | None = None) -> 
             fields[name] = _fit_id(_whole_code_points(value))
         elif name == "act_chain" or isinstance(value, str):
             fields[name] = clip(_as_text(value), SENT_TEXT_BYTES)
-    return json.dumps(fields, separators=(",", ":"), default=str).encode()
+        elif not isinstance(value, int):  # A UUID, say; or a wrong type, which the log will name.
+            fields[name] = _plain(value)
+    return json.dumps(fields, separators=(",", ":")).encode()
 
 
 def batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:

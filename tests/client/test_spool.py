@@ -1,0 +1,195 @@
+"""Exactly once and in order, whatever fails; and never quietly less."""
+
+import json
+import os
+import signal
+import sqlite3
+import stat
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.client.parties import stored_bytes
+from tests.support.processes import call, eventually
+from vlog import InputError, SpoolFullError, UnavailableError, VlogError
+
+ROOT = Path(__file__).parents[2]
+GATEWAY = """
+import os, sys, vlog
+url, token, vkey, name, count = sys.argv[1:]
+client = vlog.Client(url, token, vkey=vkey)
+for number in range(int(count)):
+    client.record(tool_name="t", outcome="allowed", agent_name=name, tool_args={"n": number})
+    print(number, flush=True)
+"""
+
+
+def gateway(log, name, count, script=GATEWAY):
+    command = [sys.executable, "-c", script, log.process.url, log.token, log.vkey, name, str(count)]
+    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+
+
+def status(vlog, code=0):
+    return vlog("spool", "status", "--json", status=code).json[0]
+
+
+def test_outages_and_lost_answers(log, relay):
+    def answer_lost(body, forward):
+        forward(body)
+
+    errors = []
+    with log.client(relay.url, on_error=errors.append) as client:
+        for turn, fault in enumerate([relay.down, answer_lost, lambda *_: None, lambda *_: (200, {})]):
+            relay.on_append, before = fault, relay.appends
+            for number in range(turn * 150, turn * 150 + 150):
+                client.record(call(number))
+            while relay.appends < before + 2:
+                with pytest.raises(UnavailableError):
+                    client.flush(0.05)
+        relay.on_append = relay.honest
+        client.flush()
+    assert log.numbers() == list(range(600))
+    assert {type(error) for error in errors} == {UnavailableError}
+
+
+def test_record_does_not_wait_for_a_hung_log(log, relay):
+    release = threading.Event()
+    relay.on_append = lambda body, forward: release.wait(60) and forward(body)
+    with log.client(relay.url, timeout=120) as client:
+        client.record(call(0))
+        eventually(lambda: relay.appends)
+        client.record(call(1))
+        assert (relay.appends, log.numbers()) == (1, [])
+        release.set()
+    assert log.numbers() == [0, 1]
+
+
+def test_two_processes_on_one_spool_with_either_side_killed(log, vlog):
+    with gateway(log, "killed", 10**6) as killed, gateway(log, "whole", 400) as whole:
+        try:
+            eventually(lambda: log.entries(agent="killed", limit=1000))
+            log.process.stop(signal.SIGKILL)
+            log.restart()
+            size = log.size()
+            eventually(lambda: log.size() > size)
+        finally:
+            killed.kill()
+        acknowledged = len(killed.stdout.readlines())
+        assert whole.wait(60) == 0
+    vlog("spool", "ship", *log.options, "--vkey", log.vkey)
+    assert log.numbers(agent="whole") == list(range(400))
+    assert log.numbers(agent="killed") in (list(range(acknowledged)), list(range(acknowledged + 1)))
+
+
+def test_a_script_ships_as_it_exits_imports_no_server_and_refuses_a_forked_client(log):
+    script = f"""{GATEWAY}
+print([name for name in sys.modules if name.startswith(
+    ("aiohttp", "google", "vlog.server", "vlog.log", "vlog.store", "vlog.cli.", "vlog.ingest"))], flush=True)
+if os.fork() == 0:
+    try:
+        client.record(tool_name="t", outcome="allowed")
+    except vlog.InputError as error:
+        sys.exit(print(error))
+os.wait()
+client.record(tool_name="t", outcome="allowed", tool_args={{"n": 1}})
+"""
+    with gateway(log, "script", 1, script) as process:
+        _, modules, refusal = process.stdout.read().splitlines()
+    assert (modules, "before a fork" in refusal) == ("[]", True)
+    assert log.numbers() == [0, 1]
+
+
+def test_the_spool_is_private_bounded_and_loud_when_full(log, relay, vlog, tmp_path):
+    relay.on_append, limit, kept = relay.down, 200_000, []
+    mask = os.umask(0)
+    try:
+        client = log.client(relay.url, max_spool_bytes=limit)
+        for number in range(30):
+            try:
+                client.record(call(number, tool_result="planted " * 2500))
+                kept.append(number)
+            except SpoolFullError as error:
+                assert "NOT recorded" in str(error)
+        client.record(call(30))
+    finally:
+        os.umask(mask)
+    counts = status(vlog, 4)
+    assert 5 < len(kept) < 10
+    assert (counts["waiting"], counts["dropped"]) == (len(kept) + 1, 30 - len(kept))
+    assert counts["bytes"] <= limit
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "state").rglob("*")} == {0o600, 0o700}
+
+    relay.on_append = relay.honest
+    client.flush()
+    *calls, account = log.entries()
+    assert [json.loads(entry["tool_args"])["n"] for entry in calls] == [*kept, 30]
+    assert (account["tool_name"], account["details"]["dropped"]) == ("spool.dropped", 30 - len(kept))
+    client.close()
+    assert status(vlog)["dropped"] == 0
+    left = stored_bytes(tmp_path / "state")
+    assert b"planted" not in left and log.token.encode() not in left
+
+
+def test_a_refused_entry_is_set_aside_and_blocks_nothing(log, relay, vlog, caplog):
+    relay.on_append = lambda body, forward: forward(body.replace(b'"session_id":"bad"', b'"colour":"red"'))
+    with log.client(relay.url) as client:
+        for number in range(9):
+            client.record(call(number, session_id="bad" if number == 4 else ""))
+        with pytest.raises(InputError, match=r"refused an entry.*colour"):
+            client.flush()
+        client.flush()
+    assert "vlog spool refused" in caplog.text
+    assert log.numbers() == [0, 1, 2, 3, 5, 6, 7, 8]
+    folder = status(vlog, 4)["spool"]
+    shown = vlog("spool", "refused", "--spool", folder)
+    assert (shown.json[0]["session_id"], "colour" in shown.err) == ("bad", True)
+    vlog("spool", "ship", "--retry-refused", "--spool", folder, *log.options)
+    assert (log.numbers()[-1], status(vlog)["refused"]) == (4, 0)
+
+
+def test_a_wrong_address_or_token_costs_no_entry(log, vlog, tmp_path):
+    url, spool = log.process.url, tmp_path / "spool"
+    wrong = [(f"{url}/logs/absent", log.token), (f"{url}/logs/Not a name", log.token), (url, "revoked")]
+    for number, (address, token) in enumerate(wrong):
+        log.token, right = token, log.token
+        with log.client(address, spool=spool) as client:
+            client.record(call(number))
+            with pytest.raises(VlogError) as raised:
+                client.flush()
+            assert "refused an entry" not in str(raised.value)
+        log.token = right
+    vlog("spool", "ship", "--spool", spool, *log.options)
+    assert log.numbers() == [0, 1, 2]
+
+
+def test_a_spool_of_another_format_is_left_alone(log, vlog, tmp_path):
+    assert "no spool" in vlog("spool", "status", "--spool", tmp_path, status=2).err
+    log.client(spool=tmp_path / "spool").close()
+    with closing(sqlite3.connect(tmp_path / "spool" / "spool.db")) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(UnavailableError, match="has format 2"):
+        log.client(spool=tmp_path / "spool")
+
+
+def test_redaction_comes_before_the_spool(log, relay, vlog, tmp_path):
+    relay.on_append, secret = relay.down, "bo@example.com"
+    with log.client(relay.url, redact=True) as client:
+        client.record(
+            call(tool_args={(1, 2): secret}, tool_result=f"{secret} " * 9000, details={"to": secret})
+        )
+        with client.run(f"write to {secret}") as run:
+            run.final_report = secret
+        spooled = stored_bytes(tmp_path / "state")
+        assert b"[REDACTED:email]" in spooled and secret.encode() not in spooled
+        relay.on_append = relay.honest
+        client.flush()
+        client.append(call(tool_args=secret))
+    first, *_, last = log.entries()
+    assert (first["details"], first["tool_result_sha256"]) == ({"to": "[REDACTED:email]"}, None)
+    assert last["tool_args"] == "[REDACTED:email]"
+    assert secret.encode() not in stored_bytes(vlog.directory)

@@ -1,0 +1,63 @@
+"""Whether the entry that a log proves is the entry that was sent."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from vlog.entry.disclosure import Disclosure
+from vlog.entry.fields import Entry, compact_json, without
+from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_TEXT_BYTES
+from vlog.entry.receipt import Placement
+from vlog.entry.redaction import FAILED
+from vlog.errors import EvidenceError
+
+_AS_SENT = (
+    *("kind", "agent_name", "tool_name", "outcome", "agent_permissions", "session_id", "run_id"),
+    *("trace_id", "duration_us", "ifc_label", "obo_sub", "act_chain", "source_seq"),
+)
+# A number that is replaced gains quotes, and keys that become the same marker are numbered.
+_REPLACED = re.compile(r'"?\[REDACTED:\w+\]"?|#\d+(?=":)')
+_CUT_MARKER = re.compile(r'"?(?:\[[A-Z]{0,8}(?::\w*)?)?\Z')
+_WHOLLY_REDACTED = (FAILED, compact_json({"_redacted": FAILED}))
+
+
+def _is_redacted_form(stored: str, sent: str, clipped: bool) -> bool:
+    """Whether all that stands between the markers is the sender's, in order."""
+    if stored in _WHOLLY_REDACTED:
+        return True
+    first, *rest = _REPLACED.split(_CUT_MARKER.sub("", stored) if clipped else stored)
+    position = len(first)
+    for piece in rest:
+        if (found := sent.find(piece, position)) < 0:
+            return False
+        position = found + len(piece)
+    return sent.startswith(first) and (clipped or (bool(rest) and sent.endswith(rest[-1])))
+
+
+def _differences(sent: Entry, whole: Mapping[str, Any], proved: Entry) -> list[str]:
+    names = [*_AS_SENT, *["id"] * (sent.source_seq is None)]
+    names += ["timestamp_ms"] * (sent.timestamp_ms is not None)
+    wrong = [name for name in names if getattr(sent, name) != getattr(proved, name)]
+    for name in ("tool_args", "tool_result"):
+        stored, digest = getattr(proved, name), getattr(proved, f"{name}_sha256")
+        if (stored, digest) != (getattr(sent, name), getattr(sent, f"{name}_sha256")):
+            clipped = len((stored or "").encode()) > MAX_TEXT_BYTES - 4
+            if stored is None or digest or not _is_redacted_form(stored, whole.get(name, ""), clipped):
+                wrong.append(name)
+    ours, theirs = sent.details or "", proved.details or ""
+    # Markers can take large details past their limit, and the log then clips them.
+    outgrown = len(ours) > MAX_DETAILS_BYTES // 16 and '"_clipped":' in theirs
+    if ours != theirs and not (ours and (outgrown or _is_redacted_form(theirs, ours, False))):
+        wrong.append("details")
+    return wrong
+
+
+def check_same(sent: Entry, whole: Mapping[str, Any], placed: Placement, disclosure: Disclosure) -> None:
+    """The log may have redacted content and, of a duplicate, erased it. `whole` is `sent` before clipping."""
+    if placed.removed and sent.source_seq is not None and disclosure.entry.kind == "log_event":
+        return
+    withheld = disclosure.withheld()
+    if withheld and (not placed.duplicate or "context" in withheld):
+        raise EvidenceError(f"the log's receipt withholds the entry's {', '.join(withheld)}")
+    if wrong := _differences(without(sent, withheld), whole, disclosure.entry):
+        raise EvidenceError(f"the log's receipt is for an entry with another {wrong[0]}")
