@@ -1,7 +1,10 @@
-"""A log for senders, and a relay in front of it that fails or lies on demand."""
+"""A log for senders, a relay in front of it that fails or lies on demand, and a stand-in for navra."""
 
 import json
+import sqlite3
 import threading
+from contextlib import contextmanager
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
@@ -88,6 +91,39 @@ class Relay:
         self._server.shutdown()
         self._server.server_close()
         self._log.close()
+
+
+class Navra:
+    """Like navra, it keeps its seq and last hash in memory."""
+
+    def __init__(self, path):
+        self.path, self.seq, self._hash = path, 0, "0" * 64
+        database = sqlite3.connect(path, isolation_level=None)
+        self.sql, self.close = database.execute, database.close
+        self.sql("PRAGMA journal_mode = WAL")
+        self.sql("""CREATE TABLE blackbox (seq INTEGER PRIMARY KEY, timestamp_ms, agent_name, agent_perms,
+            session_id, tool_name, tool_args, tool_result, outcome, duration_us, ifc_label, prev_hash, hash,
+            obo_sub)""")
+
+    @contextmanager
+    def at_once(self):
+        self.sql("SAVEPOINT change")
+        yield
+        self.sql("RELEASE change")
+
+    def add(self, count=1, tool="t"):
+        insert = "INSERT INTO blackbox VALUES (?, 1, 'a', '', '', ?, '', '', 'ok', 0, '', ?, ?, NULL)"
+        with self.at_once():
+            for _ in range(count):
+                self.seq, before = self.seq + 1, self._hash
+                self._hash = sha256(f"{self.seq}|{before}|a|{tool}|||ok".encode()).hexdigest()
+                self.sql(insert, (self.seq, tool, before, self._hash))
+        return tool
+
+    def cut(self, after):
+        """Delete the newest rows, and restart."""
+        self.sql("DELETE FROM blackbox WHERE seq > ?", [after])
+        self.seq, self._hash = self.sql("SELECT max(seq), hash FROM blackbox").fetchone()
 
 
 def stored_bytes(folder):

@@ -1,5 +1,6 @@
 """`vlog hook`."""
 
+import fcntl
 import os
 import sys
 from typing import Any
@@ -7,9 +8,8 @@ from typing import Any
 import click
 
 from vlog.cli.options import not_empty
-from vlog.cli.output import say
 from vlog.cli.sending import Sender, with_sender
-from vlog.errors import InputError, LimitError, VlogError
+from vlog.errors import InputError, LimitError, UnavailableError, VlogError
 from vlog.ingest.hooks import spool_hook_event
 from vlog.ingest.mcp.messages import MAX_MESSAGE_BYTES
 
@@ -32,6 +32,34 @@ class _NeverBlocking(click.Command):
             raise VlogError(str(error)) from None
 
 
+def _take_turn(sender: Sender) -> bool:
+    """One process ships and one waits, however long the log is away. That one will see this event too."""
+    waiting, working = (
+        os.open(sender.folder / name, os.O_CREAT | os.O_WRONLY, 0o600) for name in ("hook-next", "hook")
+    )
+    try:
+        fcntl.flock(waiting, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    fcntl.flock(working, fcntl.LOCK_EX)
+    os.close(waiting)
+    return True
+
+
+def _ship(sender: Sender) -> None:
+    """An outage is not noted, since it mends itself. Anything else needs a person."""
+    problem = None
+    try:
+        with sender.shipping() as (_, shipper):
+            shipper.flush(_SHIPPING_SECONDS)
+    except UnavailableError:
+        pass
+    except VlogError as error:
+        problem = str(error)
+    with sender.open_spool() as spool:
+        spool.set_note("problem", problem)
+
+
 def _ship_in_background(sender: Sender) -> None:
     """In a process that holds none of the agent's pipes, which the agent would wait for."""
     if os.fork():
@@ -40,12 +68,8 @@ def _ship_in_background(sender: Sender) -> None:
         os.setsid()
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        with sender.shipping() as (spool, shipper):
-            try:
-                shipper.flush(_SHIPPING_SECONDS)
-                spool.set_note("problem", None)
-            except VlogError as error:
-                spool.set_note("problem", str(error))
+        if _take_turn(sender):
+            _ship(sender)
     finally:
         os._exit(0)
 
@@ -64,5 +88,5 @@ def hook(sender: Sender, agent: str | None) -> None:
             spool_hook_event(spool, data, agent)
     finally:
         _ship_in_background(sender)
-    if problem:
-        say(f"vlog: the event is spooled, but earlier ones could not be shipped: {problem}")
+    if problem:  # Agents show what a hook says only if it fails.
+        raise VlogError(f"the event is spooled, but earlier ones could not be shipped: {problem}")

@@ -4,10 +4,11 @@ import json
 import logging
 from collections.abc import Iterable
 from hashlib import sha256
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from vlog.client.spool import Spool
+from vlog.entry.ranges import Ranges
 from vlog.ingest.importing import Append, send
 from vlog.ingest.navra import LOWEST_SEQ, Blackbox
 
@@ -20,7 +21,7 @@ def _digest(rows: object) -> str:
 
 
 class NavraFollower:
-    """The spool keeps only the last row's seq and digest: navra's own database is the queue."""
+    """The spool keeps only the seqs shipped and the last row's digest: navra's own database is the queue."""
 
     def __init__(self, blackbox: Blackbox, source: str | None, append: Append, spool: Spool) -> None:
         self._blackbox = blackbox
@@ -28,8 +29,9 @@ class NavraFollower:
         self._append = append
         self._spool = spool
         self._note = f"follow {_digest([str(blackbox.path.resolve()), source])[:16]}"
-        self._last: tuple[int, str] | None = tuple(json.loads(spool.note(self._note) or "[]")) or None
-        self._reviewed: dict[int, str] = {}
+        self._shipped: list[tuple[int, int]]
+        self._shipped, self._last_digest = json.loads(spool.note(self._note) or '[[], ""]')
+        self._reviewed: dict[int, tuple[int, str]] = {}
         self._review_from = LOWEST_SEQ
 
     def _ship(self, rows: Iterable[dict[str, Any]]) -> int:
@@ -45,44 +47,66 @@ class NavraFollower:
                 )
         return added
 
-    def _set_last(self, last: tuple[int, str] | None) -> None:
-        self._spool.set_note(self._note, json.dumps(last or []))
-        self._last = last
+    def _keep(self, shipped: list[tuple[int, int]], last_digest: str) -> None:
+        self._spool.set_note(self._note, json.dumps([shipped, last_digest]))
+        self._shipped, self._last_digest = shipped, last_digest
 
-    def _start_again(self, seq: int, newest: int) -> None:
-        what = "navra.cut_short" if newest < seq else "navra.rewritten"
-        details = {"type": what, "last_shipped_seq": seq, "newest_seq": newest}
+    def _start_again(self, what: str, change: str, **facts: int) -> None:
+        last = self._shipped[-1][1]
+        details = {"type": what, "last_shipped_seq": last, **facts}
         notice = {"kind": "interaction", "tool_name": what, "outcome": "error", "details": details}
-        self._ship([{**notice, "id": f"{what}:{seq}"}])
-        change = f"now ends at seq {newest}" if newest < seq else "has been rewritten"
-        logger.warning("The source, shipped up to seq %d, %s. That is logged; going on", seq, change)
-        self._set_last(None)
+        self._ship([{**notice, "id": f"{what}:{self._last_digest[:8]}"}])
+        logger.warning("The source, shipped up to seq %d, %s. That is logged; going on", last, change)
+        self._keep([], "")
+        self._review_from = LOWEST_SEQ
+
+    def _has_rows_before(self, seq: int) -> bool:
+        """If not, a missing row is put down to navra's own expiry, which takes the oldest first."""
+        return next(self._blackbox.entries(seq - 1), None) is not None
 
     def step(self) -> int:
         """Ship some new rows, and return how many were read. Each time the last one goes again, to link them."""
         newest = self._blackbox.last_seq()
-        rows = list(
-            islice(self._blackbox.entries(newest, self._last[0] if self._last else LOWEST_SEQ), _BLOCK)
-        )
-        if self._last:
-            seq, digest = self._last
-            # A missing row with newer ones after it is navra's own expiry.
-            if newest < seq or (rows and rows[0]["seq"] == seq and _digest(rows[0]["hash"]) != digest):
-                self._start_again(seq, newest)
+        last = self._shipped[-1][1] if self._shipped else LOWEST_SEQ
+        rows = list(islice(self._blackbox.entries(newest, last), _BLOCK))
+        if self._shipped:
+            is_there = bool(rows) and rows[0]["seq"] == last
+            if newest < last or (not is_there and self._has_rows_before(last)):
+                self._start_again("navra.cut_short", "has been cut short", newest_seq=newest)
                 return 1
-        if not rows or (self._last and rows[-1]["seq"] <= self._last[0]):
+            if is_there and _digest(rows[0]["hash"]) != self._last_digest:
+                self._start_again("navra.rewritten", "has been rewritten", newest_seq=newest)
+                return 1
+        if not rows or rows[-1]["seq"] <= last:
             return 0
         self._ship(rows)
-        self._set_last((rows[-1]["seq"], _digest(rows[-1]["hash"])))
+        self._keep(
+            list(Ranges([*self._shipped, *((row["seq"], row["seq"]) for row in rows)])),
+            _digest(rows[-1]["hash"]),
+        )
         return len(rows)
 
     def review(self) -> None:
-        """Read one block of old rows again, since an edit in place leaves the newest hash as it was."""
-        if not self._last:
+        """Read one block of old rows again, since an edit or deletion there leaves the newest hash as it was."""
+        if not self._shipped:
             return
-        first = self._review_from
-        rows = list(islice(self._blackbox.entries(self._last[0], first), _BLOCK))
-        if rows and self._reviewed.get(first) != (digest := _digest(rows)):
-            self._ship(rows)
-            self._reviewed[first] = digest
-        self._review_from = max(first, rows[-1]["seq"]) + 1 if len(rows) == _BLOCK else LOWEST_SEQ
+        first, last = self._review_from, self._shipped[-1][1]
+        rows = list(islice(self._blackbox.entries(last, first), _BLOCK))
+        if not rows:
+            self._review_from = LOWEST_SEQ
+            return
+        block = rows[0]["seq"] // _BLOCK
+        rows = list(takewhile(lambda row: row["seq"] // _BLOCK == block, rows))
+        end, present = rows[-1]["seq"], Ranges((row["seq"], row["seq"]) for row in rows)
+        start = rows[0]["seq"] if first == LOWEST_SEQ else first
+        expected = Ranges(
+            (max(low, start), min(high, end)) for low, high in self._shipped if low <= end and high >= start
+        )
+        missing = expected.first_outside(present)
+        if missing is not None and self._has_rows_before(missing):
+            self._start_again("navra.rows_deleted", f"has lost seq {missing}", first_missing_seq=missing)
+            return
+        count, digest = self._reviewed.get(block, (0, ""))
+        self._ship(rows[count:] if _digest(rows[:count]) == digest else rows)
+        self._reviewed[block] = len(rows), _digest(rows)
+        self._review_from = max(first, end) + 1 if end < last else LOWEST_SEQ

@@ -1,5 +1,6 @@
 """Claude Code's and Codex's hook events as entries."""
 
+import re
 from typing import Any
 
 from vlog.client.spool import Spool
@@ -10,6 +11,7 @@ from vlog.errors import InputError
 from vlog.ingest.mcp.messages import member, text_of
 
 _PATIENCE_MS = 3_600_000
+_EXIT_LINE = re.compile(r"(?:(?:Chunk ID|Wall time): .*\n)*(?:Exit code:|Process exited with code) -?[1-9]")
 _OUTCOMES = {
     "PreToolUse": "unanswered",
     "PostToolUse": "allowed",
@@ -29,15 +31,18 @@ _OWN_FIELDS = {
 
 
 def _failed(response: object) -> bool:
-    """Codex has no event for a failure; it shows in the response."""
+    """Codex has no event for a failure; at best it shows in the response."""
     flags = (member(response, "isError"), member(response, "is_error"), member(response, "success") is False)
     codes = (member(response, "exit_code"), member(response, "metadata", "exit_code"))
-    said = (
-        isinstance(response, str)
-        and response.startswith("Exit code: ")
-        and not response.startswith("Exit code: 0")
-    )
+    said = isinstance(response, str) and bool(_EXIT_LINE.match(response))
     return any(flag is True for flag in flags) or any(type(code) is int and code for code in codes) or said
+
+
+def _agent(event: dict[str, Any]) -> str:
+    """Codex's session events have no turn, but its transcripts are named rollout-*, or absent."""
+    transcript = event.get("transcript_path", "")
+    is_codex = transcript is None or "/rollout-" in str(transcript) or {"turn_id", "model"} <= event.keys()
+    return "codex" if is_codex else "claude-code"
 
 
 def _tool_call(name: str, event: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +68,7 @@ def spool_hook_event(spool: Spool, data: bytes, agent: str | None) -> None:
     if not isinstance(event, dict) or not isinstance(name := event.get("hook_event_name"), str):
         raise InputError("the input is not one hook event: a JSON object with hook_event_name")
     session, call = text_of(event.get("session_id")) or "", text_of(event.get("tool_use_id"))
-    entry = {"agent_name": agent or ("codex" if "turn_id" in event else "claude-code"), "session_id": session}
+    entry = {"agent_name": agent or _agent(event), "session_id": session}
     owner = f"session {session}"
     if name not in _OUTCOMES:
         if name == "SessionEnd":

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from google.protobuf import json_format
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -14,7 +14,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from vlog.entry.fields import MAX_INTEGER
-from vlog.entry.reading import decode_text
+from vlog.entry.reading import decode_text, read_values
 from vlog.errors import InputError
 
 _MODEL_OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings")
@@ -100,7 +100,13 @@ def _entry(found: dict[str, Any], failure: str | None) -> dict[str, Any] | None:
 
 def _hex(identifier: bytes, is_json: bool) -> str:
     """OTLP's JSON writes ids in hex, which protobuf's parser has read as base64. That loses nothing."""
-    return base64.b64encode(identifier).decode().lower() if is_json else identifier.hex()
+    was_hex = is_json and len(identifier) not in (8, 16)  # Some senders do write base64.
+    return base64.b64encode(identifier).decode().lower() if was_hex else identifier.hex()
+
+
+def _retry_key(trace: str, span: str, *times: int) -> str | None:
+    """Without a time, a second call cannot be told from a retry; a double is better than a loss."""
+    return ":".join(["otlp", trace, span, *map(str, times)]) if any(times) else None
 
 
 def _spans(request: traces.ExportTraceServiceRequest, is_json: bool) -> Iterator[dict[str, Any] | None]:
@@ -113,7 +119,10 @@ def _spans(request: traces.ExportTraceServiceRequest, is_json: bool) -> Iterator
             ):
                 trace, start = _hex(span.trace_id, is_json), span.start_time_unix_nano
                 duration_us = min(MAX_INTEGER, max(0, span.end_time_unix_nano - start) // 1000)
-                entry |= {"id": f"otlp:{trace}:{_hex(span.span_id, is_json)}", "trace_id": trace or None}
+                entry |= {
+                    "id": _retry_key(trace, _hex(span.span_id, is_json), start),
+                    "trace_id": trace or None,
+                }
                 entry |= {"timestamp_ms": start // 1_000_000 or None, "duration_us": duration_us}
                 entry["details"] |= {"side": _SIDES[span.kind]} if span.kind in _SIDES else {}
             yield entry
@@ -125,31 +134,22 @@ def _records(request: logs.ExportLogsServiceRequest, is_json: bool) -> Iterator[
         for record in (record for scope in group.scope_logs for record in scope.log_records):
             failure = record.body.string_value if record.severity_number >= SEVERITY_NUMBER_ERROR else None
             if entry := _entry(resource | _attributes(record.attributes), failure):
-                trace, time = (
-                    _hex(record.trace_id, is_json),
-                    record.time_unix_nano or record.observed_time_unix_nano,
-                )
-                entry |= {
-                    "id": f"otlp:{trace}:{_hex(record.span_id, is_json)}:{time}",
-                    "trace_id": trace or None,
-                }
-                entry["timestamp_ms"] = time // 1_000_000 or None
+                trace, span = _hex(record.trace_id, is_json), _hex(record.span_id, is_json)
+                times = record.time_unix_nano, record.observed_time_unix_nano
+                entry |= {"id": _retry_key(trace, span, *times), "trace_id": trace or None}
+                entry["timestamp_ms"] = (times[0] or times[1]) // 1_000_000 or None
             yield entry
 
 
 def _parse(request: Message, body: bytes, is_json: bool) -> None:
     try:
         if is_json:
-            json_format.Parse(decode_text(body), request, ignore_unknown_fields=True)
+            # Not protobuf's own reader, which refuses a whole batch for one lone surrogate.
+            [document] = read_values(decode_text(body))
+            json_format.ParseDict({**document}, request, ignore_unknown_fields=True)  # type: ignore[dict-item]
         else:
             request.ParseFromString(body)
-    except (
-        DecodeError,
-        json_format.Error,
-        ValueError,
-        TypeError,
-        RecursionError,
-    ):  # Their messages quote content.
+    except Exception:  # The parsers raise many kinds, and their messages quote content.
         raise InputError(
             f"the body is not an {request.DESCRIPTOR.name} in {'JSON' if is_json else 'protobuf'}"
         ) from None
@@ -176,7 +176,7 @@ def read_export(signal: str, body: bytes, is_json: bool) -> Export:
     seen: Counter[str] = Counter()
     for entry in entries:  # Two records of one instant are two calls.
         seen[key := entry["id"]] += 1
-        entry["id"] = key if seen[key] == 1 else f"{key}#{seen[key]}"
+        entry["id"] = key if seen[key] == 1 or key is None else f"{key}#{seen[key]}"
     if skipped := len(found) - len(entries):
         setattr(answer.partial_success, counter, skipped)
         answer.partial_success.error_message = _SKIPPED

@@ -1,5 +1,6 @@
 """The OTLP/HTTP routes."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from aiohttp import web
@@ -13,11 +14,12 @@ routes = web.RouteTableDef()
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 
 
-def _read(signal: str, body: bytes, is_json: bool) -> tuple[list[str], bytes]:
+def _read(signal: str, body: bytes, is_json: bool) -> tuple[Iterator[str], bytes]:
+    """Batches are made one at a time, since each entry repeats its resource's attributes."""
     from vlog.ingest.otlp import read_export  # Most servers never need protobuf.
 
     entries, answer, _ = read_export(signal, body, is_json)
-    return [b"\n".join(batch).decode() for batch in batches(map(encode_entry, entries))], answer
+    return (b"\n".join(batch).decode() for batch in batches(map(encode_entry, entries))), answer
 
 
 @routes.post("/v1/traces")
@@ -29,6 +31,6 @@ async def export(request: web.Request) -> web.Response:
     async with queued_body(request, call.host) as body:
         signal = request.path.rpartition("/")[2]
         texts, answer = await call.host.parsers.run(_read, signal, body, request.content_type == _JSON)
-        for text in texts:
+        while text := await call.host.parsers.run(lambda: next(texts, "")):
             await call.submit(partial(read_values, text))
     return web.Response(body=answer, content_type=request.content_type)

@@ -1,0 +1,151 @@
+"""`vlog hook`, with events shaped as Claude Code and Codex send them."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.client.parties import Log, Relay
+from tests.support.processes import eventually
+
+CLAUDE = {"session_id": "s1", "transcript_path": "/p/s1.jsonl", "cwd": "/p", "permission_mode": "default"}
+CODEX = {**CLAUDE, "session_id": "s2", "transcript_path": "/c/rollout-2026-s2.jsonl"}
+TURN = {**CODEX, "turn_id": "t", "model": "m"}
+
+
+@pytest.fixture
+def log(vlog):
+    with closing(Log(vlog)) as running:
+        yield running
+
+
+def event(common, name, call=None, **fields):
+    tool = {"tool_name": "Bash", "tool_input": {"command": call}, "tool_use_id": call} if call else {}
+    return json.dumps({**common, "hook_event_name": name, **tool, **fields})
+
+
+def send(vlog, options, *events):
+    for text in events:
+        done = vlog("hook", *options, stdin=text)
+        assert (done.out, done.err) == ("", "")
+
+
+def ended(log):
+    eventually(lambda: log.entries(tool="hook.SessionEnd"))
+    return log.entries()
+
+
+def test_claude_code(log, vlog):
+    send(
+        vlog,
+        [*log.options, "--vkey", log.vkey],
+        event(CLAUDE, "UserPromptSubmit", prompt="tidy up"),
+        *(event(CLAUDE, "PreToolUse", call) for call in "abcde"),
+        event(CLAUDE, "PostToolUse", "b", tool_response={"stdout": "ok"}, duration_ms=12),
+        event(CLAUDE, "PostToolUseFailure", "a", error="Exit code 1", is_interrupt=False),
+        event(CLAUDE, "PostToolUseFailure", "c", error="stopped", is_interrupt=True),
+        event(CLAUDE, "PermissionDenied", "d", reason="not allowed"),
+        event(CLAUDE, "StopFailure", error="rate_limit"),
+        event(CLAUDE, "SessionEnd", reason="logout"),
+    )
+    entries = ended(log)
+    assert {(entry["agent_name"], entry["session_id"]) for entry in entries} == {("claude-code", "s1")}
+    assert [
+        (entry["tool_name"], entry["tool_args"], entry["outcome"], entry["tool_result"]) for entry in entries
+    ] == [
+        ("hook.UserPromptSubmit", "", "success", ""),
+        ("Bash", '{"command":"b"}', "allowed", '{"stdout":"ok"}'),
+        ("Bash", '{"command":"a"}', "error", "Exit code 1"),
+        ("Bash", '{"command":"c"}', "cancelled", "stopped"),
+        ("Bash", '{"command":"d"}', "denied_acl", "not allowed"),
+        ("hook.StopFailure", "", "error", ""),
+        ("Bash", '{"command":"e"}', "unanswered", ""),
+        ("hook.SessionEnd", "", "success", ""),
+    ]
+    assert entries[0]["details"]["request"]["prompt"] == "tidy up"
+    assert (entries[1]["duration_us"], entries[1]["details"]["hook"]["cwd"]) == (12000, "/p")
+
+
+def test_codex(log, vlog):
+    responses = [
+        ("plain output", "allowed"),
+        ("Exit code: 0\nOutput:\nExit code: 1", "allowed"),
+        ("Exit code: 2\nWall time: 0 seconds", "error"),
+        ("Chunk ID: 1f\nWall time: 0.1 seconds\nProcess exited with code 7\nOutput:\n", "error"),
+        ({"content": [], "isError": True}, "error"),
+    ]
+    send(
+        vlog,
+        log.options,
+        event(CODEX, "SessionStart", source="startup", model="m"),
+        *(event(TURN, "PostToolUse", "a", tool_response=response) for response, _ in responses),
+        event(CODEX, "SessionEnd", reason="other", transcript_path=None),
+    )
+    entries = ended(log)
+    assert {entry["agent_name"] for entry in entries} == {"codex"}
+    assert [entry["outcome"] for entry in entries[1:-1]] == [outcome for _, outcome in responses]
+
+
+def test_a_call_whose_agent_died_is_recorded_when_due_and_with_no_server(vlog, tmp_path):
+    vlog("init")
+    options = ["--agent", "mine", "--redact", "--spool", tmp_path / "spool"]
+    send(vlog, options, event(CLAUDE, "PreToolUse", "a", tool_input="mail bo@example.com"))
+    assert vlog("spool", "status", "--json", *options[-2:]).json[0]["open_calls"] == 1
+    with closing(sqlite3.connect(tmp_path / "spool" / "spool.db", isolation_level=None)) as spool:
+        spool.execute("UPDATE open_calls SET due_ms = due_ms - 3600000")
+    vlog("spool", "ship", *options[-2:])
+    [entry] = vlog.entries()
+    assert (entry["agent_name"], entry["outcome"]) == ("mine", "unanswered")
+    assert entry["tool_args"] == "mail [REDACTED:email]"
+
+
+def test_no_failure_blocks_the_agent(vlog, tmp_path):
+    vlog("init")
+    good = event(CLAUDE, "Stop")
+    (tmp_path / "file").touch()
+    for options, text, cause in [
+        ([], "", "not one hook event"),
+        ([], "{", "not valid JSON"),
+        ([], b"\xff\xfe\xfd", "not valid"),
+        ([], '{"hook_event_name": 1}', "not one hook event"),
+        (["--colour"], good, "--colour"),
+        (["--agent", ""], good, "empty"),
+        (["--token", "t"], good, "--url"),
+        (["--spool", tmp_path / "file" / "below"], good, "file"),
+    ]:
+        done = vlog("hook", *options, stdin=text, status=4)
+        assert (done.out, cause in done.err) == ("", True), done.err
+
+
+@pytest.mark.parametrize("options", [["--vkey", "bad"], ["--log", "absent"]])
+def test_a_wrong_setting_fails_a_later_hook_which_still_spools(vlog, options):
+    vlog("init")
+    eventually(lambda: vlog.start("hook", *options, stdin=event(CLAUDE, "Stop")).wait() == 4)
+    assert "the event is spooled, but" in vlog.started[-1].err
+    sent = len(vlog.started) - 1
+    assert vlog("spool", "status", "--json").json[0]["waiting"] == sent
+
+
+def test_it_lets_go_of_the_agents_pipes_while_the_log_hangs(log, vlog):
+    release = threading.Event()
+    with closing(Relay(log)) as relay:
+        relay.on_append = lambda body, forward: release.wait(120) and forward(body)
+        options = ["--url", relay.url, "--token", log.token]
+        done = subprocess.run(
+            [sys.executable, "-m", "vlog", "hook", *options],
+            input=event(CLAUDE, "Stop"),
+            cwd=Path(__file__).parents[2],
+            capture_output=True,
+            text=True,
+        )
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+        eventually(lambda: relay.appends)
+        send(vlog, options, *[event(CLAUDE, "Stop")] * 4, event(CLAUDE, "SessionEnd"))
+        assert (relay.appends, log.entries()) == (1, [])
+        release.set()
+        assert len(ended(log)) == 6

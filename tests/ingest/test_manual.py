@@ -1,0 +1,122 @@
+"""The snippets of sources.md and client.md, run as they stand but for the port."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.client.parties import Log, Navra
+from tests.support.processes import Vlog, eventually
+
+ROOT = Path(__file__).parents[2]
+TRACED = """
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider, export
+provider = TracerProvider()
+provider.add_span_processor(export.SimpleSpanProcessor(OTLPSpanExporter(endpoint=ENDPOINT)))
+provider.get_tracer("t").start_span("s", attributes={"gen_ai.tool.name": "traced"}).end()
+"""
+MCP_SERVER = """print('{"jsonrpc": "2.0", "id": 1, "result": {"content": []}}' if input() else "")"""
+
+
+class Reader:
+    """Someone with a shell, a running server, and the variables that the page starts with."""
+
+    def __init__(self, log):
+        self.log, self.folder = log, log.vlog.cwd
+        for name, arguments in (("python", ""), ("vlog", "-m vlog")):
+            (self.folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" {arguments} "$@"\n')
+            (self.folder / name).chmod(0o700)
+        self.plain = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
+        self.plain |= {"PATH": f"{self.folder}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT), "no_proxy": "*"}
+        self.plain |= {"VLOG_DIR": str(log.vlog.directory), "XDG_STATE_HOME": str(self.folder / "state")}
+        self.env = self.plain
+        printed = self.run(self.snippets("Getting calls in")[0] + "env")
+        self.env = self.plain | dict(re.findall(r"^(VLOG_\w+)=(.*)", printed, re.MULTILINE))
+
+    def snippets(self, heading="", page="sources.md"):
+        text = (ROOT / "specs" / "manual" / page).read_text().replace("http://127.0.0.1:6962", self.log.process.url)
+        section = text.split(f"# {heading}")[1].split("\n## ")[0] if heading else text
+        return re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
+
+    def run(self, script, stdin="", env=None):
+        done = subprocess.run(
+            ["sh", "-ec", script], input=stdin, cwd=self.folder, env=env or self.env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def recorded(self, **filters):
+        entries = eventually(lambda: self.log.entries(**filters))
+        assert {entry["submitter"] for entry in entries} == {"gateway"}
+        return [entry["outcome"] for entry in entries]
+
+
+@pytest.fixture(scope="module")
+def reader(tmp_path_factory):
+    vlog = Vlog(tmp_path_factory.mktemp("manual"))
+    try:
+        with closing(Log(vlog)) as log:
+            yield Reader(log)
+    finally:
+        vlog.kill_all()
+
+
+def test_python(reader):
+    printed = reader.run("python -", "".join(reader.snippets("Python") + reader.snippets(page="client.md")))
+    assert printed == "{seq} {hash}\n".format(**reader.log.entries(tool="pay")[0])
+    assert reader.recorded(agent="helper") == ["allowed"]
+    assert reader.recorded(agent="reviewer") == ["success", "success", "allowed", "success"]
+    assert reader.recorded(tool="http_get") == ["denied_acl"]
+
+
+def test_navra(reader):
+    [line] = reader.snippets("navra")
+    with (
+        closing(Navra(reader.folder / "blackbox.db")) as navra,
+        subprocess.Popen(["sh", "-c", f"exec {line}"], cwd=reader.folder, env=reader.env) as follower,
+    ):
+        try:
+            assert reader.recorded(tool=navra.add(tool="followed"), source="gw1") == ["ok"]
+        finally:
+            follower.send_signal(signal.SIGTERM)
+
+
+def test_mcp(reader):
+    server = json.loads(reader.snippets("Any MCP server")[0])["mcpServers"]["files"]
+    (reader.folder / "server.py").write_text(MCP_SERVER)
+    request = '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "proxied"}}\n'
+    assert "result" in reader.run(" ".join([server["command"], *server["args"]]), request)
+    reader.run("vlog spool ship")
+    assert reader.recorded(tool="proxied") == ["allowed"]
+
+
+def test_opentelemetry(reader):
+    [settings] = reader.snippets("OpenTelemetry")
+    # The exporter starts only once the snippet has named this test's own server as its endpoint.
+    guard = f'test "$OTEL_EXPORTER_OTLP_ENDPOINT" = {reader.log.process.url}\n'
+    reader.run(settings + guard + "python -", TRACED.replace("ENDPOINT", repr(f"{reader.log.process.url}/v1/traces")))
+    assert reader.recorded(tool="traced") == ["allowed"]
+
+
+def test_coding_agents(reader):
+    for agent, snippet in zip(("claude-code", "codex"), reader.snippets("Coding agents"), strict=True):
+        hooks = json.loads(snippet)["hooks"]
+        [command] = {hook["command"] for [group] in hooks.values() for hook in group["hooks"]}
+        assert {"PreToolUse", "PostToolUse", "SessionEnd"} <= hooks.keys()
+        assert reader.run(command, '{"hook_event_name": "PostToolUse", "tool_name": "Bash"}') == ""
+        assert reader.recorded(agent=agent) == ["allowed"]
+
+
+def test_three_gateways(reader):
+    printed = reader.run("".join(reader.snippets("Three gateways")), env=reader.plain)
+    assert re.search(r"Verified: seq 2 .*example.com/gw2", printed)
+    assert printed.endswith("Not gw1's: status 3\n")
+    with reader.log.process.http((reader.folder / "gw1.token").read_text().strip()) as http:
+        assert http.post("/logs/gw2/v1/entries", json={}).status_code == 401
