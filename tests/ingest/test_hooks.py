@@ -122,7 +122,7 @@ def test_no_failure_blocks_the_agent(vlog, tmp_path):
         assert (done.out, cause in done.err) == ("", True), done.err
 
 
-@pytest.mark.parametrize("options", [["--vkey", "bad"], ["--log", "absent"]])
+@pytest.mark.parametrize("options", [["--vkey", "bad"], ["--url", "no-scheme"]])
 def test_a_wrong_setting_fails_a_later_hook_which_still_spools(vlog, options):
     vlog("init")
     eventually(lambda: vlog.start("hook", *options, stdin=event(CLAUDE, "Stop")).wait() == 4)

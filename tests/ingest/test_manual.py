@@ -34,20 +34,33 @@ class Reader:
             (self.folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" {arguments} "$@"\n')
             (self.folder / name).chmod(0o700)
         self.plain = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
-        self.plain |= {"PATH": f"{self.folder}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT), "no_proxy": "*"}
+        self.plain |= {
+            "PATH": f"{self.folder}:{os.environ['PATH']}",
+            "PYTHONPATH": str(ROOT),
+            "no_proxy": "*",
+        }
         self.plain |= {"VLOG_DIR": str(log.vlog.directory), "XDG_STATE_HOME": str(self.folder / "state")}
         self.env = self.plain
         printed = self.run(self.snippets("Getting calls in")[0] + "env")
         self.env = self.plain | dict(re.findall(r"^(VLOG_\w+)=(.*)", printed, re.MULTILINE))
 
     def snippets(self, heading="", page="sources.md"):
-        text = (ROOT / "specs" / "manual" / page).read_text().replace("http://127.0.0.1:6962", self.log.process.url)
+        text = (
+            (ROOT / "specs" / "manual" / page)
+            .read_text()
+            .replace("http://127.0.0.1:6962", self.log.process.url)
+        )
         section = text.split(f"# {heading}")[1].split("\n## ")[0] if heading else text
         return re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
 
     def run(self, script, stdin="", env=None):
         done = subprocess.run(
-            ["sh", "-ec", script], input=stdin, cwd=self.folder, env=env or self.env, capture_output=True, text=True
+            ["sh", "-ec", script],
+            input=stdin,
+            cwd=self.folder,
+            env=env or self.env,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -101,7 +114,9 @@ def test_opentelemetry(reader):
     [settings] = reader.snippets("OpenTelemetry")
     # The exporter starts only once the snippet has named this test's own server as its endpoint.
     guard = f'test "$OTEL_EXPORTER_OTLP_ENDPOINT" = {reader.log.process.url}\n'
-    reader.run(settings + guard + "python -", TRACED.replace("ENDPOINT", repr(f"{reader.log.process.url}/v1/traces")))
+    reader.run(
+        settings + guard + "python -", TRACED.replace("ENDPOINT", repr(f"{reader.log.process.url}/v1/traces"))
+    )
     assert reader.recorded(tool="traced") == ["allowed"]
 
 

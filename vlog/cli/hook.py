@@ -9,7 +9,7 @@ import click
 
 from vlog.cli.options import not_empty
 from vlog.cli.sending import Sender, with_sender
-from vlog.errors import InputError, LimitError, UnavailableError, VlogError
+from vlog.errors import InputError, LimitError, VlogError
 from vlog.ingest.hooks import spool_hook_event
 from vlog.ingest.mcp.messages import MAX_MESSAGE_BYTES
 
@@ -47,13 +47,10 @@ def _take_turn(sender: Sender) -> bool:
 
 
 def _ship(sender: Sender) -> None:
-    """An outage is not noted, since it mends itself. Anything else needs a person."""
     problem = None
     try:
         with sender.shipping() as (_, shipper):
             shipper.flush(_SHIPPING_SECONDS)
-    except UnavailableError:
-        pass
     except VlogError as error:
         problem = str(error)
     with sender.open_spool() as spool:
