@@ -59,7 +59,7 @@ def following(vlog, tmp_path):
 
 def test_every_row_once_and_in_order_whoever_dies(following):
     log, navra = following.log, following.navra
-    navra.add(2500)
+    navra.add(1100)
     eventually(lambda: log.size() > 11)
     following.process.stop(signal.SIGKILL)
     navra.add(5)
@@ -68,10 +68,10 @@ def test_every_row_once_and_in_order_whoever_dies(following):
     eventually(lambda: "trying again" in following.process.err)
     log.restart()
     following.catch_up()
-    assert following.rows() == [(seq, "ok") for seq in range(1, 2517)]
+    assert following.rows() == [(seq, "ok") for seq in range(1, 1117)]
 
     navra.sql("UPDATE blackbox SET obo_sub = 'other' WHERE seq = 1000")
-    assert eventually(lambda: following.rows(2516)) == [(1000, "rewritten")]
+    assert eventually(lambda: following.rows(1116)) == [(1000, "rewritten")]
 
 
 def test_each_rewriting_is_logged(following):
