@@ -1,3 +1,4 @@
+import io
 import json
 import runpy
 from base64 import b64decode
@@ -6,9 +7,12 @@ from pathlib import Path
 import pytest
 
 import vlog
+from vlog.entry.bundle import check_bundle
+from vlog.entry.proof import trust_from
 
 ROOT = Path(__file__).resolve().parents[2]
 VECTORS = json.loads((ROOT / "specs/vectors/proofs.json").read_text())["vectors"]
+BUNDLES = json.loads((ROOT / "specs/vectors/bundles.json").read_text())["vectors"]
 
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
@@ -22,8 +26,25 @@ def test_vector(vector):
     assert outcome == (vector["status"], vector.get("expected"))
 
 
-def test_the_file_is_what_its_generator_makes():
+@pytest.mark.parametrize("vector", BUNDLES, ids=lambda vector: vector["name"])
+def test_bundle_vector(vector):
+    file, rows = io.BytesIO(vector["bundle"].encode()), []
+    try:
+        policy = trust_from(
+            [vector["vkey"]] if "vkey" in vector else [],
+            vector["policy"].encode() if "policy" in vector else None,
+        )
+        found = check_bundle(file.readline(), file.readline, policy, rows.append)
+        outcome = 0, found.to_json(), [row.entry.seq for row in rows]
+    except vlog.VlogError as error:
+        outcome = error.exit_status, None, None
+    assert outcome == (vector["status"], vector.get("expected"), vector.get("seqs"))
+
+
+def test_the_files_are_what_their_generator_makes():
     def stable(vectors):  # ML-DSA signatures are randomised.
         return [{**v, "proof": None} if v["name"].startswith("ML-DSA") else v for v in vectors]
 
-    assert stable(runpy.run_path(str(ROOT / "tools/vectors"))["vectors"]) == stable(VECTORS)
+    made = runpy.run_path(str(ROOT / "tools/vectors"))
+    assert stable(made["vectors"]) == stable(VECTORS)
+    assert made["bundles"] == BUNDLES

@@ -13,13 +13,13 @@ from vlog.errors import InputError
 from vlog.tlog.policy import Policy
 
 
-def _describe(found: Completeness, filters: dict[str, object]) -> list[str]:
+def _describe(found: Completeness) -> list[str]:
     head = found.checkpoint
     terms = [
         f"{name} {format_time(value)}"
         if name.endswith(("since", "until")) and isinstance(value, int)
         else f"{name} = {value!r}"
-        for name, value in filters.items()
+        for name, value in found.to_json()["filter"].items()
     ]
     lines = [
         f"Verified: {found.matches:,} matching {'entry' if found.matches == 1 else 'entries'} "
@@ -56,18 +56,7 @@ def verify_bundle(first_line: bytes, file: IO[bytes], policy: Policy, csv: str |
         if write:
             write(CSV_HEADER)
         found = check_bundle(first_line, file.readline, policy, on_match)
-    filters = {name: value for name, value in found.query._asdict().items() if value is not None}
-    if not as_json:
-        show(*_describe(found, filters))
-        return
-    head = {
-        "origin": found.checkpoint.origin,
-        "tree_size": found.checkpoint.size,
-        "witnesses": list(found.verdict.cosigned),
-    }
-    rest = {
-        name: value
-        for name, value in found._asdict().items()
-        if name not in ("query", "checkpoint", "verdict")
-    }
-    show_json({"verified": True, **head, "filter": filters, **rest})
+    if as_json:
+        show_json({"verified": True, **found.to_json()})
+    else:
+        show(*_describe(found))

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vlog.entry.disclosure import Disclosure, parse_disclosure
-from vlog.entry.fields import INTEGER_FIELDS, KINDS, PARTS, parse_parts
+from vlog.entry.fields import KINDS, PARTS, compact_json, fits_field
 from vlog.entry.matching import FILTERED, Matcher
 from vlog.entry.query import Query
 from vlog.entry.ranges import Ranges
@@ -26,10 +26,12 @@ def hashes_line(start: str, hashes: Iterable[bytes]) -> bytes:
     return " ".join([start, *map(encode_base64, hashes)]).encode() + b"\n"
 
 
+def _filters(query: Query) -> dict[str, Any]:
+    return {name: value for name, value in query._asdict().items() if value is not None}
+
+
 def _filter_text(query: Query) -> str:
-    return json.dumps(
-        {name: value for name, value in query._asdict().items() if value is not None}, separators=(",", ":")
-    )
+    return json.dumps(_filters(query), separators=(",", ":"))
 
 
 def bundle_start(query: Query, hide: Collection[str], checkpoint: Checkpoint, before: Frontier) -> bytes:
@@ -98,6 +100,17 @@ class Completeness(NamedTuple):
     matches: int
     unjudged: int
 
+    def to_json(self) -> dict[str, Any]:
+        result = self._asdict()
+        query, head, verdict = (result.pop(name) for name in ("query", "checkpoint", "verdict"))
+        return {
+            "origin": head.origin,
+            "tree_size": head.size,
+            "witnesses": list(verdict.cosigned),
+            "filter": _filters(query),
+            **result,
+        }
+
 
 class _Lines:
     def __init__(self, read_line: Callable[[int], bytes], first: bytes) -> None:
@@ -137,10 +150,8 @@ def _parse_filter(text: str) -> Query:
     try:
         filters = json.loads(text)
         query = Query(**filters)
-        typed = all(
-            type(value) is (int if FILTERED[name] in INTEGER_FIELDS else str)
-            for name, value in filters.items()
-        )
+        compact_json(filters).encode()  # Refuses a lone surrogate.
+        typed = all(fits_field(FILTERED[name], value) for name, value in filters.items())
         if typed and _filter_text(query) == text and query.kind in (None, *KINDS):
             return query
     except (ValueError, TypeError, RecursionError):
@@ -149,6 +160,8 @@ def _parse_filter(text: str) -> Query:
 
 
 def _parse_start(lines: _Lines) -> tuple[Query, list[str], Checkpoint, Frontier]:
+    if not lines.next:
+        raise InputError("the bundle is empty")
     version = decode_signed_text(lines.take(), "the bundle")[:-1]
     if version != FAMILY.decode() + "1":
         raise InputError(
@@ -156,7 +169,7 @@ def _parse_start(lines: _Lines) -> tuple[Query, list[str], Checkpoint, Frontier]
         )
     query = _parse_filter(" ".join(lines.words("filter")))
     hidden = lines.words("hide")
-    if in_order(parse_parts(hidden)) != hidden or len(hidden) == len(PARTS):
+    if in_order(hidden) != hidden or len(hidden) == len(PARTS):
         raise InputError("the bundle's hide line is malformed")
     checkpoint = parse_checkpoint(
         decode_base64(" ".join(lines.words("checkpoint")), "the bundle's checkpoint")
@@ -195,9 +208,8 @@ def check_bundle(
     query, hidden, checkpoint, frontier = _parse_start(lines)
     verdict = policy.check(checkpoint)
     tally, start = Tally(query, hidden), frontier.size
-    inside: list[
-        tuple[int, int]
-    ] = []  # The seq and time of the first and last entry within the logged times.
+    # The seq and time of the first and last entry within the logged times.
+    inside: list[tuple[int, int]] = []
     early = late = False
     for disclosure in _walk(lines, frontier):
         seq, time = disclosure.entry[:2]
