@@ -1,0 +1,153 @@
+import csv
+import io
+import json
+from hashlib import sha256
+
+import pytest
+
+from vlog.errors import InputError
+from vlog.ingest.claw import read_interactions
+
+
+def chain(org="acme", count=12):
+    """Ids 9 and 10 share a time, so their order is that of numbers."""
+    rows, previous = [], "genesis"
+    for number in range(1, count + 1):
+        hashed = {
+            "org_id": org,
+            "interaction_type": "agent_invoke" if number == 2 else "mcp.tool.list",
+            "request_payload": {"z": number, "a": 'café; "a,b"\n', "score": 1.0},
+            "response_payload": [None, {"ok": True}, "text"][number % 3],
+            "status": ["success", "error", "rejected", "queued"][number % 4],
+            "duration_ms": None if number == 5 else number * 400,
+        }
+        text = json.dumps({**hashed, "agent_id": "agent-1"}, sort_keys=True)
+        previous = sha256(f"{previous}:{text}".encode()).hexdigest()
+        when = f"2026-03-01T10:{9 if number == 10 else number:02}:00+00:00"
+        rows.append({"id": number, "source_agent_id": "agent-1", **hashed, "created_at": when, "chain_hash": previous})
+    return rows
+
+
+def as_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    writer = csv.writer(text, **dialect)
+    writer.writerow(rows[0])
+    for row in rows:
+        writer.writerow(
+            json.dumps(value, ensure_ascii=False) if name.endswith("payload") and value is not None else value
+            for name, value in row.items()
+        )
+    return text.getvalue()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content):
+        (tmp_path / "export").write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "export"
+
+    return write
+
+
+def test_both_forms_arrive_once_with_their_hashes(served, write):
+    rows = chain()
+    assert served.vlog("import", write(as_lines(rows[::-1])), *served.remote).out.splitlines() == [
+        "Imported 12 new entries; 0 were already in the log.",
+        "  source seq 1 to 12 -> log seq 2 to 13",
+        "Claw's chain holds.",
+    ]
+    [report] = served.vlog("import", write(as_csv(chain(count=13))), "--json").json
+    assert report.items() > {"added": 1, "duplicates": 12, "breaks": 0, "first_break": None}.items()
+    entries = served.vlog.entries("--kind", "interaction")[:12]
+    for row, entry in zip(rows, entries, strict=True):
+        assert (entry["source_hash"], entry["outcome"]) == (row["chain_hash"], row["status"])
+        assert (entry["tool_name"], entry["agent_name"]) == (row["interaction_type"], "agent-1")
+        assert entry["details"]["request"] == row["request_payload"]
+        assert entry["details"]["response"] == row["response_payload"]
+    assert (entries[0]["timestamp_ms"], entries[0]["duration_us"]) == (1_772_359_260_000, 400_000)
+    assert entries[1]["details"]["source"] == "agent-1"
+    served.vlog("erase", "--seq", "2-5", "--reason", "case 1", "--yes")
+    served.vlog("expire", "--through-seq", 3, "--yes")
+    assert served.vlog("import", write(as_lines(rows)), "--json").json[0]["added"] == 0
+
+
+def test_the_outside_sample_holds(shared):
+    found = read_interactions(shared / "claw" / "interactions.jsonl", "claw", None)
+    assert len(found.entries) > 20 and not found.breaks
+
+
+def test_the_first_break_is_named_and_every_row_kept(vlog, write):
+    rows = chain()
+    rows[3]["status"] = "error"
+    del rows[7]
+    vlog("init")
+    assert "breaks first at row 4, id 4. Rows that fail: 2;" in vlog("import", write(as_lines(rows))).out
+    checks = {entry["details"]["id"]: entry["details"]["chain_check"] for entry in vlog.entries()}
+    assert checks == {str(row["id"]): "bad_hash" if row["id"] in (4, 9) else "ok" for row in rows}
+    assert "starts after the chain's beginning" in vlog("import", write(as_csv(chain()[6:]))).out
+
+
+@pytest.mark.parametrize("name", [name for name in chain()[0] if name not in ("id", "created_at")])
+def test_an_edit_to_any_hashed_column_is_seen(write, name):
+    rows = [{**row, "org_id": "other"} if name == "org_id" else row for row in chain()]
+    rows[0][name] = {"chain_hash": int("1" * 64), "duration_ms": 1}.get(name, "other")
+    assert read_interactions(write(as_lines(rows)), "claw", None).breaks[0] == (1, "1")
+
+
+def test_several_organisations_need_a_choice(vlog, write):
+    path = write(as_lines(chain("acme") + chain("zenith", 3)))
+    vlog("init")
+    for options in ((), ("--org", "third")):
+        assert "holds acme, zenith; each" in vlog("import", path, *options, status=2).err
+    assert "--follow is for" in vlog("import", path, "--follow", status=2).err
+    assert "chain holds" in vlog("import", path, "--org", "zenith").out
+    assert [entry["details"]["org_id"] for entry in vlog.entries()] == ["zenith"] * 3
+
+
+CSV = as_csv(chain())
+HEADER, BODY = CSV.split("\r\n", 1)
+SAME = {
+    "bom": CSV.encode("utf-8-sig"),
+    "unicode text": as_csv(chain(), delimiter="\t").encode("utf-16"),
+    "semicolons": "sep=;\r\n" + as_csv(chain(), delimiter=";"),
+    "all quoted": as_csv(chain(), quoting=csv.QUOTE_ALL, lineterminator="\r"),
+    "title and empty rows": f"Audit trail,,\n\n{CSV},,,,\n\n",
+    "bracketed title": f"[Internal] Audit trail\n{CSV}",
+    "titles": HEADER.replace("_", " ").title() + "\n" + BODY,
+    "spare columns": CSV.replace("\r\n", ",,\r\n"),
+    "columns moved": as_csv([dict(reversed(row.items())) for row in chain()]),
+    "decimals": CSV.replace(",400,", ",400.00,"),
+    "plain times": CSV.replace("2026-03-01T", "2026/3/1 ").replace("+00:00", ""),
+    "array": json.dumps(chain(), indent=2),
+    "floats": as_lines(chain()).replace(": 400,", ": 400.0,"),
+}
+REFUSED = {
+    "line 2 is not valid UTF-8": CSV.encode("cp1252"),
+    "line 2: created_at: '3/1/2026 10:01": CSV.replace("2026-03-01T", "3/1/2026 "),
+    "line 4: duration_ms is not a plain number": CSV.replace(",1200,", ',"1,200",'),
+    "line 2: chain_hash is not 64 hex": CSV.replace(chain()[0]["chain_hash"], "1.48E+63"),
+    "line 2: request_payload is not JSON": CSV.replace("1.0}", "1.", 1),
+    "line 14: it has 2 cells": CSV + "Total,12\n",
+    "lacks the column status": CSV.replace("status", "state"),
+    "two columns are called id": CSV.replace("org_id", "ID"),
+    "holds no interaction": HEADER,
+    "no header names chain_hash": "",
+    "not valid JSON at line 12": as_lines(chain())[:-9],
+    "`vlog append` takes": '{"tool_name": "t"}',
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_saved_file_gives_the_same_entries(write, form):
+    expected = read_interactions(write(as_lines(chain())), "claw", None)
+    assert read_interactions(write(SAME[form]), "claw", None) == expected
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_spoilt_file_is_refused_with_the_cause(write, cause):
+    with pytest.raises(InputError, match=cause):
+        read_interactions(write(REFUSED[cause]), "claw", None)
