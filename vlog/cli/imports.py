@@ -104,15 +104,18 @@ def import_(
     is_claw = not is_database(file)
     if org is not None and not is_claw:
         raise InputError("--org is for a file from Claw")
+    if follow and (is_claw or is_audit_database(file)):
+        raise InputError("--follow is for navra's blackbox.db; import this file again to add its new rows")
     if follow:
         follow_navra(target, Blackbox(file), source, spool)
     if is_claw:
         entries, breaks = read_interactions(file, source or "claw", org)
         report = _import(target, entries, len(entries))
         first = breaks and {"source_seq": breaks[0][0], "id": breaks[0][1]}
-        show_json(
-            {**asdict(report), "breaks": len(breaks), "first_break": first or None}
-        ) if as_json else _show_claw(report, breaks)
+        if as_json:
+            show_json({**asdict(report), "breaks": len(breaks), "first_break": first or None})
+        else:
+            _show_claw(report, breaks)
         return
     if is_audit_database(file):
         report = _import(target, audit_entries(file, source or "navra"), 0)

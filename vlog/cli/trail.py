@@ -7,7 +7,7 @@ import click
 
 from vlog.cli.entries import cell
 from vlog.cli.filters import with_filters
-from vlog.cli.options import json_option, refuse_options_before_subcommand
+from vlog.cli.options import json_option, not_empty, refuse_options_before_subcommand
 from vlog.cli.output import Table, say, show, show_json
 from vlog.cli.target import Target, with_target
 from vlog.entry.fields import Entry, entry_to_json
@@ -84,8 +84,7 @@ def _step(entry: Entry) -> Sequence[object]:
         entry.seq,
         cell(str(details.get("iteration", ""))),
         time,
-        entry.kind,
-        *map(cell, (entry.tool_name, entry.outcome, about)),
+        *map(cell, (entry.kind, entry.tool_name, entry.outcome, about)),
     )
 
 
@@ -114,7 +113,7 @@ def _show_summary(run: Run) -> None:
 
 
 @runs.command("show")
-@click.argument("run_id", metavar="ID")
+@click.argument("run_id", metavar="ID", callback=not_empty)
 @json_option
 @with_target
 def show_run(target: Target, run_id: str, as_json: bool) -> None:

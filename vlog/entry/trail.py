@@ -1,11 +1,13 @@
 """Runs, tasks and findings. They are worked out from entries each time, so they can say nothing else."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from vlog.entry.fields import Entry, compact_json, parse_details
+from vlog.entry.limits import too_deep
+from vlog.entry.reading import read_values
+from vlog.errors import InputError
 
 _TOP_TOOLS = 5
 
@@ -18,7 +20,7 @@ def _text(value: object) -> str | None:
     """Views show what is there, whatever its type."""
     if value is None:
         return None
-    return (value if isinstance(value, str) else compact_json(value)).encode(errors="replace").decode()
+    return value if isinstance(value, str) else compact_json(value)
 
 
 def _number(value: object) -> int | None:
@@ -61,7 +63,7 @@ def timeline_key(entry: Entry) -> tuple[int, int, int, int]:
 
 
 def summarise_run(run_id: str, entries: Iterable[Entry], split_at: Iterable[int]) -> Run | None:
-    """`entries` come in order of seq. `split_at` has a seq of the run if expiry took some of it."""
+    """`entries` come in order of seq. `split_at` has a seq of the run if a removal took entries out of it."""
     tools: Counter[str] = Counter()
     tokens: dict[str, dict[str, int]] = {}
     first = last = start = end = None
@@ -157,12 +159,13 @@ def findings_in(entry: Entry) -> Iterator[Finding]:
     """From an output that is an array or has a `findings` array, as JSON or as its text."""
     details = details_of(entry)
     output = details.get("output")
-    try:
-        output = (
-            json.loads(output, parse_constant=str, parse_float=str) if isinstance(output, str) else output
-        )
-    except (ValueError, RecursionError):
-        return
+    if isinstance(output, str):
+        try:
+            [output] = read_values(f"[{output}]")
+        except (InputError, ValueError):
+            return
+        if too_deep(output):  # Or else the answer would depend on how much stack is left.
+            return
     items = output.get("findings") if isinstance(output, dict) else output
     task = (entry.seq, _text(details.get("flow_id")) or "", _text(details.get("task_id")) or "")
     names = Finding._fields[len(task) :]

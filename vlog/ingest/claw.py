@@ -116,7 +116,7 @@ def read_interactions(path: Path, source: str, org: str | None) -> Interactions:
     if data is None or len(data) > _MAX_FILE_BYTES:
         raise LimitError(f"{path} is larger than 512 MiB; export shorter periods")
     text = decode_text(data)
-    read = _json_rows if re.match(r"\s*[{\[]", text) else _csv_rows
+    read = _json_rows if re.match(r"\s*(\{|\[\s*[]{])", text) else _csv_rows
     rows = [(_time_of(place, row), row) for place, row in read(text)]
     names = sorted({str(row["org_id"]) for _, row in rows})
     if not rows:
@@ -128,7 +128,7 @@ def read_interactions(path: Path, source: str, org: str | None) -> Interactions:
     chosen = [(time_us, row) for time_us, row in rows if org in (None, str(row["org_id"]))]
     found, previous = Interactions([], []), "genesis"
     for number, (time_us, row) in enumerate(sorted(chosen, key=_order), 1):
-        digest = row["chain_hash"].lower()
+        digest = str(row["chain_hash"]).lower()
         if broken := digest != _chain_hash(previous, row):
             found.breaks.append((number, str(row["id"])))
         found.entries.append(
@@ -174,7 +174,7 @@ def _entry(row: Row, broken: bool) -> dict[str, Any]:
     return {
         "kind": "interaction",
         "agent_name": texts["source_agent_id"],
-        "outcome": texts["status"],
+        "outcome": texts["status"] or "unknown",
         "duration_us": duration_us,
         "details": details,
     }

@@ -60,27 +60,31 @@ def _model_call(row: Row) -> dict[str, Any]:
     )
 
 
+def _outcome(decision: str) -> str:
+    """The table has no outcome, and navra's server always leaves the decision null."""
+    return {"": "unknown", "allow": "allowed", "deny": "denied_acl", "denied": "denied_acl"}.get(
+        decision, decision
+    )
+
+
 def _tool_call(row: Row) -> dict[str, Any]:
-    decision = (row.get("acl_decision") or "").lower()
-    denied = decision if decision.startswith("denied_") else "denied_acl"
     return {
         **_entry("tool_call", row, _number(row.get("timestamp_ms")), "acl_decision", "iteration"),
         **{name: row.get(name) for name in ("tool_args", "tool_result", "ifc_label", "trace_id")},
         "tool_name": row.get("tool_name") or "",
-        "outcome": denied if decision.startswith("den") else "allowed",
+        "outcome": _outcome((row.get("acl_decision") or "").lower()),
         "duration_us": _number(row.get("duration_ms"), 1000),
     }
 
 
 def _flow_task(row: Row) -> dict[str, Any]:
-    started, completed = (
-        _number(row.get(name), 1000) for name in ("started_at", "completed_at")
-    )  # In seconds.
+    """Its times are in seconds."""
+    started, completed = (_number(row.get(name), 1000) for name in ("started_at", "completed_at"))
     texts = "flow_id task_id specialist model status output"
     return _entry(
         "flow_task",
         row,
-        completed or started,
+        max(started or 0, completed or 0),  # A task that starts again keeps its old completed_at.
         texts,
         "iterations tokens",
         started_at_ms=started,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from vlog.client.remote import RemoteLog
@@ -62,8 +62,20 @@ def _position(cursor: str | None) -> int | None:
     return None if cursor is None else parse_integer(cursor, "cursor")
 
 
+class _StrictServer(MCPServer):
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        """The SDK drops unknown arguments, so that a mistyped filter would quietly match everything."""
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                raise ToolError(f"unknown parameter {unknown[0][:40]!r}; {name} takes {', '.join(known)}")
+        return await super().call_tool(name, arguments, context)
+
+
 def make_server(log: Log | RemoteLog) -> MCPServer:
-    server: MCPServer = MCPServer("vlog", instructions=_INSTRUCTIONS, log_level="WARNING")
+    server = _StrictServer("vlog", instructions=_INSTRUCTIONS, log_level="WARNING")
     tool = server.tool(
         annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False), structured_output=False
     )
@@ -77,7 +89,7 @@ def make_server(log: Log | RemoteLog) -> MCPServer:
         If more calls follow, a second text block gives the cursor for them.
         """
         with _explained():
-            if run_id is None:
+            if not run_id:
                 runs = [run for run, _ in log.runs(Query(), None, _RECENT_RUNS)]
                 if not runs:
                     raise NotFoundError("the log holds no run")
