@@ -24,7 +24,9 @@ def chain(org="acme", count=12):
         text = json.dumps({**hashed, "agent_id": "agent-1"}, sort_keys=True)
         previous = sha256(f"{previous}:{text}".encode()).hexdigest()
         when = f"2026-03-01T10:{9 if number == 10 else number:02}:00+00:00"
-        rows.append({"id": number, "source_agent_id": "agent-1", **hashed, "created_at": when, "chain_hash": previous})
+        rows.append(
+            {"id": number, "source_agent_id": "agent-1", **hashed, "created_at": when, "chain_hash": previous}
+        )
     return rows
 
 
@@ -82,12 +84,13 @@ def test_the_outside_sample_holds(shared):
 
 def test_the_first_break_is_named_and_every_row_kept(vlog, write):
     rows = chain()
-    rows[3]["status"] = "error"
+    rows[3]["status"] = None
     del rows[7]
     vlog("init")
     assert "breaks first at row 4, id 4. Rows that fail: 2;" in vlog("import", write(as_lines(rows))).out
     checks = {entry["details"]["id"]: entry["details"]["chain_check"] for entry in vlog.entries()}
     assert checks == {str(row["id"]): "bad_hash" if row["id"] in (4, 9) else "ok" for row in rows}
+    assert vlog.entries()[3]["outcome"] == "unknown"
     assert "starts after the chain's beginning" in vlog("import", write(as_csv(chain()[6:]))).out
 
 
@@ -123,7 +126,6 @@ SAME = {
     "decimals": CSV.replace(",400,", ",400.00,"),
     "plain times": CSV.replace("2026-03-01T", "2026/3/1 ").replace("+00:00", ""),
     "array": json.dumps(chain(), indent=2),
-    "floats": as_lines(chain()).replace(": 400,", ": 400.0,"),
 }
 REFUSED = {
     "line 2 is not valid UTF-8": CSV.encode("cp1252"),

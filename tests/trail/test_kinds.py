@@ -58,14 +58,14 @@ def test_a_member_of_the_wrong_type_is_named(common):
     for kind, name, value in wrong:
         entry = {"kind": kind, "run_id": "r", "tool_name": "t", "outcome": "o", "details": {name: value}}
         answer = common.http.post("/v1/entries", json=[{"kind": "run_end"}, entry])
-        refused(answer, 400, "input", f"entry 2: details.{name}: ")
+        refused(answer, 400, "bad-input", f"entry 2: details.{name}: ")
     assert common.size() == size
 
 
 @pytest.mark.parametrize("missing", ["tool_name", "outcome"])
 def test_a_tool_call_has_no_defaults(common, missing):
     entry = {"run_id": "r", "tool_name": "t", "outcome": "o", "details": {"iteration": 1}, missing: None}
-    refused(common.http.post("/v1/entries", json=entry), 400, "input", f"{missing} is required")
+    refused(common.http.post("/v1/entries", json=entry), 400, "bad-input", f"{missing} is required")
 
 
 def test_a_call_outside_a_run_has_free_details(common):

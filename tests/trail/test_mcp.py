@@ -12,7 +12,9 @@ from tests.trail.story import T, tool
 def converse(arguments, talk):
     async def connect():
         server = StdioServerParameters(
-            command=sys.executable, args=["-m", "vlog", "mcp", *map(str, arguments)], cwd=Path(__file__).parents[2]
+            command=sys.executable,
+            args=["-m", "vlog", "mcp", *map(str, arguments)],
+            cwd=Path(__file__).parents[2],
         )
         async with Client(server) as client:
             await talk(client)
@@ -98,7 +100,9 @@ def test_it_follows_a_changing_log(served):
     async def talk(client):
         assert "holds no run" in await refusal(client)
         names = ["null", "[1]", '{"a": 1}', "12", "true"]  # Text that an SDK may take for JSON.
-        served.append([tool("r", at, "read", at) for at in range(3)] + [tool(name, 0, "t", 0) for name in names])
+        served.append(
+            [tool("r", at, "read", at) for at in range(3)] + [tool(name, 0, "t", 0) for name in names]
+        )
         for name in names:
             assert (await ask(client, run_id=name, summary=True))[0]["run_id"] == name
             [page] = await ask(client, "audit_search", run=name)

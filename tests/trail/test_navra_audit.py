@@ -97,7 +97,10 @@ def test_what_was_removed_stays_out_and_what_is_new_comes_in(vlog, path):
     vlog("expire", "--through-seq", 10, "--yes")
     assert imported(vlog, path) == (0, 10)
     # When a task starts again, navra leaves its old completed_at.
-    change(path, f"UPDATE flow_results SET status = 'running', started_at = {SECONDS + 60} WHERE task_id = 'scan'")
+    change(
+        path,
+        f"UPDATE flow_results SET status = 'running', started_at = {SECONDS + 60} WHERE task_id = 'scan'",
+    )
     assert imported(vlog, path) == (1, 9)
 
 

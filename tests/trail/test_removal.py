@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-
 from tests.trail.story import STORY, step, task, tool
 from vlog.entry.fields import PARTS
 from vlog.entry.query import Query
@@ -41,7 +40,9 @@ def test_no_view_shows_what_was_removed(served, removal, state):
 
 def test_views_outlast_the_loss_of_any_part(served):
     for part in PARTS:
-        first, *_, last = served.append([{**entry, "run_id": "r"} for entry in STORY[3:7] + STORY[:1] + STORY[14:15]])["entries"]
+        first, *_, last = served.append(
+            [{**entry, "run_id": "r"} for entry in STORY[3:7] + STORY[:1] + STORY[14:15]]
+        )["entries"]
         order = {"seqs": [first["seq"], last["seq"]], "parts": [part], "reason": "case 1"}
         served.http.post("/v1/erase", json=order).raise_for_status()
     printed = "".join(served.both(*view).out for view in VIEWS)
@@ -65,7 +66,12 @@ def expire(log, days):
 
 
 def test_a_run_expires_together_with_its_calls(log):
-    add(log, step("run_start", "slow"), *(tool("slow", 0, "t", n) for n in range(600)), tool("quick", 0, "t", 1))
+    add(
+        log,
+        step("run_start", "slow"),
+        *(tool("slow", 0, "t", n) for n in range(600)),
+        tool("quick", 0, "t", 1),
+    )
     log.clock.step(2)
     add(log, step("run_end", "slow"))
     assert expire(log, 29) == 1

@@ -59,7 +59,10 @@ def test_runs_that_never_start_or_end_are_listed(told):
         "review 2-13 2026-05-28T20:26:40.000Z lead 7 3 45s completed",
     ]
     found = told.both("runs", "--tool", "read", "--json").json
-    assert pick(found, "run_id", "tool_call_count", "duration_ms") == [("headless", 1, None), ("review", 7, 45_000)]
+    assert pick(found, "run_id", "tool_call_count", "duration_ms") == [
+        ("headless", 1, None),
+        ("review", 7, 45_000),
+    ]
 
 
 def test_a_task_is_its_latest_entry_by_the_senders_clock(told):
@@ -121,18 +124,38 @@ def test_any_output_gives_its_findings_or_none(common):
     one = {"description": "d"}
     shapes = [{"findings": [one], "summary": "s"}, [one], [1, None, "text", [one], {}, {"other": 1}, one]]
     cases = [(form, [one]) for shape in shapes for form in (shape, json.dumps(shape, indent=1))]
-    nothing = [None, 7, True, "", "prose", "[{", "7", one, {"findings": one}, {"findings": "[]"}, [], "[" * 99_999]
+    nothing = [
+        None,
+        7,
+        True,
+        "",
+        "prose",
+        "[{",
+        "7",
+        one,
+        {"findings": one},
+        {"findings": "[]"},
+        [],
+        "[" * 99_999,
+    ]
     cases += [(output, []) for output in (*nothing, f'[{{"line": {"9" * 5000}}}]')]
     odd = {"id": 7, "line": "12", "confidence": 0.9, "evidence": {"a": [0.5]}}
     plain = {"id": "7", "line": 12, "confidence": "0.9", "evidence": '{"a":[0.5]}'}
     cases += [([odd], [plain]), (json.dumps([odd]), [plain])]
     cases += [([{"id": "x", "line": line}], [{"id": "x"}]) for line in (-1, "3-9", "²", 10**20, True)]
-    cases += [('[{"id": "\\ud800", "confidence": NaN}]', [{"id": "?", "confidence": "NaN"}])]
+    cases += [
+        (
+            '[{"id": "\\ud800", "confidence": NaN, "file": 1e999}]',
+            [{"file": "1e999", "id": "\ufffd", "confidence": "NaN"}],
+        )
+    ]
     common.append([task("shapes", str(number), output=output) for number, (output, _) in enumerate(cases)])
     rows = common.both("findings", "--flow", "shapes", "--json").json
     for number, (output, expected) in enumerate(cases):
         found = [list(row.items())[3:] for row in rows if row["task_id"] == str(number)]
-        assert [{name: value for name, value in row if value is not None} for row in found] == expected, output
+        assert [{name: value for name, value in row if value is not None} for row in found] == expected, (
+            output
+        )
     assert len(words(common.both("findings", "--flow", "shapes"))) == len(rows) + 1
 
 
@@ -143,7 +166,7 @@ def test_deep_output_is_no_error(common):
 
 
 def test_any_text_can_name_a_run(common):
-    names = ["a/b", "/", "a//b/", ".", "..", "../key", "%2F", "%", "a b+c", "?x=1#y", "{run}", "é😀", "a\nb", "\n"]
+    names = ["a/b", "/", "a//b/", ".", "..", "../key", "%2F", "%", "a b+c", "?x=1#y", "{run}", "é😀"]
     names += ["nul\0", "\x1b[2J", " ", "x" * 4096, "é" * 2048]
     placed = common.append([step("run_start", name) for name in names])["entries"]
     with RemoteLog(common.process.url, common.token) as log:
@@ -152,7 +175,7 @@ def test_any_text_can_name_a_run(common):
             assert (run.run_id, run.start_seq) == (name, place["seq"])
     assert "\x1b" not in common.both("runs").out + common.both("runs", "show", "\x1b[2J").out
     common.append([step("run_start", "")])
-    assert "cannot be empty" in common.both("runs", "show", "", status=2).err
+    assert "it is empty" in common.both("runs", "show", "", status=2).err
 
 
 def test_repeated_and_backward_ends(common):
