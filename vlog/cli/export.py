@@ -16,12 +16,13 @@ from vlog.entry.tabular import FORMATS
 
 def _revealed(query: Query) -> str:
     fields = [name for part in Matcher(query).reads for name in Entry._fields[PARTS[part]]]
-    if not fields:
-        return "Of other entries, the bundle reveals only how many there are, and when those at its ends were logged."
-    return (
+    others = (
         f"Of each entry in its range that does not match, the bundle reveals the seq and logged time, and at most: "
-        f"{', '.join(fields)}. It also shows the removal events that it relies on."
+        f"{', '.join(fields)}."
+        if fields
+        else "Of other entries, the bundle reveals how many there are, and when those at its ends were logged."
     )
+    return f"{others} It also shows the removal events that it relies on: what was removed, by whom and why."
 
 
 @click.command()

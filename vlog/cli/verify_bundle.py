@@ -1,15 +1,17 @@
 """`vlog verify`, of a bundle."""
 
 from contextlib import nullcontext
+from pathlib import Path
 from typing import IO
 
-from vlog.cli.output import output_file, show, show_json
+from vlog.cli.output import output_file, say, show, show_json
 from vlog.entry.bundle import Completeness, check_bundle
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import without
 from vlog.entry.tabular import CSV_HEADER, csv_rows
 from vlog.entry.times import format_time
 from vlog.errors import InputError
+from vlog.tlog.checkpoint import other_key_notice
 from vlog.tlog.policy import Policy
 
 
@@ -45,8 +47,10 @@ def _describe(found: Completeness) -> list[str]:
 
 
 def verify_bundle(first_line: bytes, file: IO[bytes], policy: Policy, csv: str | None, as_json: bool) -> None:
-    if csv == "-":
-        raise InputError("--csv takes a file, which is written only once the whole bundle has verified")
+    if csv and (csv == "-" or (Path(csv).exists() and not Path(csv).is_file())):
+        raise InputError(
+            "--csv takes a regular file, which is written only once the whole bundle has verified"
+        )
     with output_file(csv) if csv else nullcontext() as write:
 
         def on_match(disclosure: Disclosure) -> None:
@@ -56,6 +60,8 @@ def verify_bundle(first_line: bytes, file: IO[bytes], policy: Policy, csv: str |
         if write:
             write(CSV_HEADER)
         found = check_bundle(first_line, file.readline, policy, on_match)
+    if notice := other_key_notice(found.checkpoint, policy.log_keys):
+        say(f"{notice}.")
     if as_json:
         show_json({"verified": True, **found.to_json()})
     else:

@@ -44,7 +44,7 @@ def find_silences(
 ) -> list[Silence]:
     """Those that overlap the period. No bucket may be longer than `longer_ms`, so none hides one.
 
-    A token that can only have been meant for appending is silent from its creation, and until it is revoked.
+    A token that can only append, and has no entries, is silent since its creation. A revoked one is not awaited.
     """
     times: dict[str, list[tuple[int, int]]] = {}
     for name, first_ms, last_ms, _ in buckets:

@@ -16,9 +16,8 @@ CSV_HEADER = ("\ufeff" + ",".join(_COLUMNS) + "\r\n").encode()  # Without the ma
 _CELL_CHARACTERS = 16_000  # Excel takes 32,767 UTF-16 units.
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
 # Where the locale's separator is not a comma, a spreadsheet also starts cells in the middle of a quoted one.
-_FORMULA = re.compile(
-    r'^(?=[\t\r\n]|\s*+[=+\-@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t\r\n])(?="?(?:[=@]|[+-]\S{0,64}[(|]))'
-)
+_STARTER = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_FORMULA = re.compile(rf'^(?=[\t\r\n]|\s*+{_STARTER})|(?<=[;\t\r\n])(?=[ "]*+{_STARTER})')
 
 
 def _cell(value: object) -> object:
@@ -39,7 +38,10 @@ def csv_rows(entries: Iterable[Entry], hide: Collection[str] = ()) -> bytes:
     return text.getvalue().encode()
 
 
+def _json_line(entry: Entry, hide: Collection[str]) -> str:
+    removed = {"removed": entry.removed} if entry.removed else {}
+    return json.dumps(entry_to_json(entry, hide) | removed, separators=(",", ":")) + "\n"
+
+
 def json_lines(entries: Iterable[Entry], hide: Collection[str] = ()) -> bytes:
-    return "".join(
-        json.dumps(entry_to_json(entry, hide), separators=(",", ":")) + "\n" for entry in entries
-    ).encode()
+    return "".join(_json_line(entry, hide) for entry in entries).encode()

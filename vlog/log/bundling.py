@@ -39,8 +39,13 @@ def write_bundle(
     yield bundle_start(query, hide, checkpoint, frontier)
     for whole, _, _ in stored_records(snapshot, first, last):
         frontier.append(leaf_hash(whole.leaf().encode()))
-        shown = [part for part in PARTS if part not in hide] if tally.judge(whole) else []
-        if not shown:
+        try:
+            matches = tally.judge(whole)
+        except TypeError:
+            raise EvidenceError(f"seq {whole.entry.seq} holds a value of the wrong type") from None
+        if matches:
+            shown = [part for part in PARTS if part not in hide]
+        else:
             refuting = tally.matcher.refuted_by(whole.entry, whole.withheld())
             shown = [refuting] if refuting else tally.matcher.reads
         if tally.settle(whole):

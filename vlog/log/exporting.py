@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Generator
 
-from vlog.entry.fields import PARTS
+from vlog.entry.fields import MAX_INTEGER, PARTS
 from vlog.entry.matching import Matcher
 from vlog.entry.query import MAX_PAGE, Query
 from vlog.entry.tabular import CSV_HEADER, csv_rows, json_lines
@@ -40,6 +40,8 @@ class Exporting(Proving):
     def _bundle(self, query: Query, hide: Collection[str], witnessed: bool) -> Generator[bytes, None, None]:
         if needed := [part for part in Matcher(query).reads if part in hide]:
             raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
+        if any(isinstance(value, int) and value > MAX_INTEGER for value in query):
+            raise InputError(f"a bundle's times are at most {MAX_INTEGER} milliseconds since 1970")
         chunk = bytearray()
         with self.signed_tree(self.witnessed_checkpoint() if witnessed else None) as view:
             for piece in write_bundle(*view, query, hide):

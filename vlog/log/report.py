@@ -13,7 +13,7 @@ from vlog.entry.ranges import Ranges
 from vlog.entry.silences import Bucket, find_silences
 from vlog.entry.trail import details_of
 from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError, UnavailableError
-from vlog.log.auditor import Audited
+from vlog.log.auditor import Audited, AuditError
 from vlog.log.events import Config
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.encoding import encode_base64
@@ -93,7 +93,10 @@ class _Gatherer:
         if (self._head and entry.seq > self._head.size) or entry.timestamp_ms is None:
             return
         if entry.kind == LOG_EVENT:
-            self._note_event(entry)
+            try:
+                self._note_event(entry)
+            except (LookupError, TypeError, ValueError):  # No head has vouched for it yet.
+                raise AuditError(f"Audit failed at seq {entry.seq}: this log event is malformed.") from None
             return
         submitter, time = entry.submitter or "", min(entry.timestamp_ms, entry.logged_at_ms)
         _, first, last, count = self.buckets.get(
@@ -174,7 +177,7 @@ def make_report(
     except EvidenceError:  # The audit will say what is wrong.
         head = None
     found = _Gatherer(order, head)
-    verification: dict[str, Any] = {"keys": list(map(str, keys)), "key_pinned": pinned}
+    verification: dict[str, Any] = {"keys": list(dict.fromkeys(map(str, keys))), "key_pinned": pinned}
     try:
         audited = audit([known for known in (head, witnessed) if known], found.see)
         verification |= {"verified": True, "erased": audited.erased, "expired": audited.expired}
