@@ -520,6 +520,16 @@ paths:
           description: The report
           content: {application/json: {schema: {type: object}}, text/html: {}}
         default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: This log's metrics; public with `vlog serve --public-metrics`
+      security: [{token: [read]}]
+      responses:
+        "200":
+          description: In Prometheus's text format
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}

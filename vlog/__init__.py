@@ -6,23 +6,33 @@ The names exported here are the Python API. Every module below this one is inter
 import importlib
 from typing import TYPE_CHECKING
 
-from vlog.errors import EvidenceError, InputError, SpoolFullError, TrustError, UnavailableError, VlogError
+from vlog.errors import (
+    EvidenceError,
+    InputError,
+    SpoolFullError,
+    TokenError,
+    TrustError,
+    UnavailableError,
+    VlogError,
+)
 
 if TYPE_CHECKING:
     from vlog.client.client import AsyncClient, Client
     from vlog.client.helpers import Run
-    from vlog.client.types import Receipt
+    from vlog.client.types import Fields, Receipt
     from vlog.entry.proof import ProvedEntry, verify_proof
 
 __all__ = [
     "AsyncClient",
     "Client",
     "EvidenceError",
+    "Fields",
     "InputError",
     "ProvedEntry",
     "Receipt",
     "Run",
     "SpoolFullError",
+    "TokenError",
     "TrustError",
     "UnavailableError",
     "VlogError",
@@ -31,7 +41,7 @@ __all__ = [
 _ON_DEMAND = {
     **dict.fromkeys(("AsyncClient", "Client"), "client.client"),
     **dict.fromkeys(("ProvedEntry", "verify_proof"), "entry.proof"),
-    "Receipt": "client.types",
+    **dict.fromkeys(("Fields", "Receipt"), "client.types"),
     "Run": "client.helpers",
 }
 

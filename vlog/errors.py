@@ -65,6 +65,17 @@ class BusyError(UnavailableError):
     problem = "busy"
 
 
+class RateError(BusyError):
+    """The token is past its rate limit."""
+
+    http_status = 429
+    problem = "rate-limited"
+
+    def __init__(self, message: str, retry_seconds: int = 1) -> None:
+        super().__init__(message)
+        self.retry_seconds = retry_seconds
+
+
 class SpoolFullError(UnavailableError):
     """The spool has no room, so the entry was not recorded. The log is told how many were dropped."""
 

@@ -32,14 +32,15 @@ def write_durably(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Replace a file, mode 0600. A crash or an error leaves the old bytes or the new."""
+def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
+    """Replace a file. A crash or an error leaves the old bytes or the new."""
     path.parent.stat()  # So that an error names the folder, not the draft.
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "wb") as file:
             yield file
             file.flush()
+            os.fchmod(descriptor, mode)
             os.fsync(descriptor)
         Path(draft).replace(path)
     except BaseException:

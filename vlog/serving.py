@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import signal
 import socket
 import ssl
@@ -142,4 +143,7 @@ def serve_until_stopped(
 
     `relaying` is for streams that never end: a handler is cancelled when its client leaves, and soon on a stop.
     """
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError, OSError):  # The usual soft limit would stop it at a thousand connections.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     asyncio.run(_serve(app, listener, ready, relaying))

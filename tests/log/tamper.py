@@ -57,6 +57,8 @@ def remove(folder, *names):
 def counted_steps(log):
     """Yields a list that grows by one for every 100 instructions that the writer's SQL runs."""
     steps = []
-    log.store._writer.set_progress_handler(lambda: bool(steps.append(1)), 100)
+    with log.store.write() as transaction:
+        writer = transaction.engine._connection
+    writer.set_progress_handler(lambda: bool(steps.append(1)), 100)
     yield steps
-    log.store._writer.set_progress_handler(None)
+    writer.set_progress_handler(None)

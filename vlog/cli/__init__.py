@@ -40,6 +40,9 @@ _COMMANDS = {
     "pii": "pii:pii",
     "witness": "witness:witness",
     "monitor": "monitor:monitor",
+    "logs": "tenants:logs",
+    "move": "tenants:move",
+    "publish": "publish:publish",
     "backup": "restore:backup",
     "successor": "restore:successor",
 }
@@ -85,7 +88,7 @@ def _run() -> int:
     except click.Abort:
         return 130
     except VlogError as error:
-        say(f"vlog: {error}")
+        say(f"vlog: {error}", *getattr(error, "__notes__", ()))
         return error.exit_status
     except OSError as error:
         say(f"vlog: {error.filename}: {error.strerror}" if error.filename else f"vlog: {error}")

@@ -61,12 +61,12 @@ def successor(
     """
     seed = read_seed(key_file) if key_file else None
     witnesses = parse_policy(read_policy_file(policy)) if policy else None
-    loss = assess_loss(target.folder, list(map(read_checkpoint, saved)), witnesses)
+    loss = assess_loss(target.folder, target.database, list(map(read_checkpoint, saved)), witnesses)
     if loss.can_sign and not force:
         raise InputError(
             "this log can still sign, and nothing shows that it lost entries; --force replaces it"
         )
-    aside = start_successor(target.folder, loss, origin, seed, reason)
+    aside = start_successor(target.folder, target.database, loss, origin, seed, reason)
     with target.open_local() as log:
         vkey = log.key()
     lost = loss.details()["lost"]

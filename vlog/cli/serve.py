@@ -14,6 +14,7 @@ from vlog.files import holds_files
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.server.app import make_app
+from vlog.server.host import Options
 from vlog.serving import Listener, serve_until_stopped
 
 _EXAMPLE = (
@@ -22,7 +23,7 @@ _EXAMPLE = (
 
 
 def _first_start(target: Target, url: str) -> None:
-    create_log(target.folder)
+    create_log(target.folder, database=target.database)
     with target.open_local() as log:
         token = log.create_token("first", ["append", "read"])
         say(f"Created a log in {target.folder}")
@@ -49,14 +50,15 @@ def _get_ready(log: Log, policy: bytes | None) -> None:
     "--policy", type=existing_file, help="Get heads cosigned by this policy's witnesses, from now on."
 )
 @click.option("--renew", default="60s", show_default=True, type=DURATION, help="Renew idle cosignatures.")
+@click.option("--public-metrics", is_flag=True, help="Serve /metrics without a token.")
 @with_folder
 @with_listener("127.0.0.1:6962")
-def serve(target: Target, listener: Listener, policy: Path | None, renew: int) -> None:
+def serve(target: Target, listener: Listener, policy: Path | None, renew: int, public_metrics: bool) -> None:
     """Serve the folder's logs over HTTP. The first start creates one."""
     policy_file = read_policy_file(policy) if policy else None
     if not holds_files(target.folder):
         _first_start(target, listener.url)
     log = target.open_local()
     _get_ready(log, policy_file)
-    app = make_app(target.directory, log, renew / 1000)
+    app = make_app(Options(target.directory, target.database, renew / 1000, public_metrics), log)
     serve_until_stopped(app, listener, lambda: say(f"Listening on {listener.url}"))

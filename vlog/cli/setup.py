@@ -21,7 +21,7 @@ from vlog.log.keys import read_seed
 @with_folder
 def init(target: Target, origin: str | None, key_file: Path | None, as_json: bool) -> None:
     """Create a log, and print its verifier key."""
-    create_log(target.folder, origin, read_seed(key_file) if key_file else None)
+    create_log(target.folder, origin, read_seed(key_file) if key_file else None, target.database)
     with target.open_local() as log:
         say(f"Created the log {log.key().name} in {target.folder}")
         show_key(log.key(), as_json)

@@ -21,6 +21,7 @@ class Target(NamedTuple):
     log_name: str
     url: str | None
     token: str | None
+    database: str | None
 
     @property
     def folder(self) -> Path:
@@ -38,7 +39,7 @@ class Target(NamedTuple):
     def open_local(self) -> "Log":
         from vlog.log.log import Log
 
-        return Log(self.folder)
+        return Log(self.folder, database=self.database)
 
     def open(self, patient: bool = False) -> "Log | RemoteLog":
         """`patient` is for work that may keep a server busy for hours."""
@@ -49,7 +50,9 @@ class Target(NamedTuple):
         return RemoteLog(self.url, self.token, 86_400.0 if patient else 120.0)
 
 
-def _choose(directory: str | None, log_name: str | None, url: str | None, token: str | None) -> Target:
+def _choose(
+    directory: str | None, log_name: str | None, url: str | None, token: str | None, database: str | None
+) -> Target:
     context = click.get_current_context()
     if url and context.get_parameter_source("directory") == ParameterSource.COMMANDLINE:
         if context.get_parameter_source("url") == ParameterSource.COMMANDLINE:
@@ -61,7 +64,7 @@ def _choose(directory: str | None, log_name: str | None, url: str | None, token:
         import platformdirs
 
         directory = platformdirs.user_data_dir("vlog", appauthor=False)
-    target = Target(Path(directory).expanduser(), log_name or "default", url or None, token)
+    target = Target(Path(directory).expanduser(), log_name or "default", url or None, token, database)
     if not (url and log_name):
         return target
     base = url.strip().rstrip("/")
@@ -74,7 +77,7 @@ def _choose(directory: str | None, log_name: str | None, url: str | None, token:
 
 
 def with_folder(command: Command) -> Command:
-    """Adds --dir and --log, and passes them as `target`."""
+    """Adds --dir, --log and --database, and passes them as `target`."""
 
     @click.option(
         "--dir",
@@ -94,9 +97,17 @@ def with_folder(command: Command) -> Command:
         callback=not_empty,
         help="Which log.",
     )
+    @click.option(
+        "--database",
+        envvar="VLOG_DATABASE",
+        show_envvar=True,
+        metavar="URL",
+        callback=not_empty,
+        help="PostgreSQL, for new logs and those kept there.",
+    )
     @functools.wraps(command)
-    def run(directory: str | None, log_name: str | None, **options: Any) -> None:
-        target = _choose(directory, log_name, options.pop("url", None), options.pop("token", None))
+    def run(directory: str | None, log_name: str | None, database: str | None, **options: Any) -> None:
+        target = _choose(directory, log_name, options.pop("url", None), options.pop("token", None), database)
         command(target=target, **options)
 
     return run

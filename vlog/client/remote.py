@@ -20,8 +20,9 @@ from vlog.net.endpoint import Endpoint
 from vlog.net.tiles import fetch_checkpoint
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.encoding import decode_hash
-from vlog.tlog.note import VerifierKey, parse_vkey
+from vlog.tlog.note import MAX_NOTE_BYTES, VerifierKey, parse_vkey
 from vlog.tlog.proof import MAX_PROOF_BYTES
+from vlog.tlog.tiles import Tile
 
 _MAX_ANSWER_BYTES = 512 << 20
 Shape = TypeVar("Shape")
@@ -147,6 +148,9 @@ class RemoteLog:
     def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]:
         with self._json("GET", "v1/proof/consistency", {"from": old_size, "to": new_size}) as answer:
             return answer["to"], [decode_hash(text, "a hash") for text in answer["hashes"]]
+
+    def tile(self, tile: Tile) -> bytes:
+        return self.endpoint.fetch("GET", tile.path(), MAX_NOTE_BYTES)
 
     def tokens(self) -> list[Token]:
         with self._json("GET", "v1/tokens") as answer:

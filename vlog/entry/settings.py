@@ -1,9 +1,11 @@
 """A log's settings. Each change is a log event."""
 
+import re
+
 from vlog.entry.times import parse_duration
 from vlog.errors import InputError
 
-DEFAULTS = {"redact": "off", "retention": "off"}
+DEFAULTS = {"redact": "off", "retention": "off", "rate-limit": "off"}
 _SIX_MONTHS_MS = 184 * 86_400_000
 _REDACT = {"off": "off", "false": "off", "no": "off", "on": "on", "true": "on", "yes": "on", "names": "names"}
 
@@ -19,6 +21,12 @@ def parse_setting(name: str, value: str) -> str:
         if value != "off" and parse_duration(value) < 1000:
             raise InputError("retention is off, or a time of at least 1s, such as 400d")
         return value
+    if name == "rate-limit":
+        if value != "off" and not re.fullmatch("[1-9][0-9]{0,8}(/s)?", value):
+            raise InputError(
+                "rate-limit is off, or the entries and requests a second for each token, such as 500"
+            )
+        return value.removesuffix("/s")
     raise InputError(f"no setting is called {name[:40]!r}; the settings are {', '.join(DEFAULTS)}")
 
 

@@ -5,21 +5,24 @@ from pathlib import Path
 
 from vlog.errors import InputError
 from vlog.files import building, holds_files, write_durably
-from vlog.log.base import DATABASE_FILE, KEY_FILE
 from vlog.log.guard import Guard
+from vlog.log.location import DATABASE_FILE, KEY_FILE
 from vlog.log.log import Log
-from vlog.store.sqlite import SQLiteStore
+from vlog.store.copying import copy_tables
+from vlog.store.sqlite import SQLiteStore, create_database
 from vlog.tlog.checkpoint import Checkpoint
 
 
 def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
-    """Copy the log to a new folder. Returns the copy's signed head, which covers all that it holds."""
+    """Copy the log to a new folder, as SQLite. Returns the copy's signed head, which covers all that it holds."""
     if holds_files(folder):
         raise InputError(f"there is already a log in {folder}; a backup never overwrites one")
     with building(folder) as draft:
-        log.store.copy_to(draft / DATABASE_FILE)
+        with log.store.read() as source:
+            create_database(draft / DATABASE_FILE, head := source.head())
+            with closing(SQLiteStore(draft / DATABASE_FILE)) as copy:
+                copy_tables(source, copy)
         with closing(SQLiteStore(draft / DATABASE_FILE)) as copy, copy.write() as transaction:
-            head = transaction.head()
             checkpoint = log.sequencer.sign_copy(transaction)
             transaction.set_head(head, checkpoint.encode())
         Guard(draft).advance(checkpoint, [], lambda _: None, sync=True)

@@ -12,46 +12,31 @@ from vlog.errors import (
     EvidenceError,
     InputError,
     RollbackError,
-    UnavailableError,
     VlogError,
 )
 from vlog.log.commit import Commit
 from vlog.log.events import Config
 from vlog.log.guard import Guard
 from vlog.log.keyring import KeyRing
+from vlog.log.location import KEY_FILE, open_store
 from vlog.log.rollback import check_extends, noted_revocations
 from vlog.log.sequencer import Sequencer
 from vlog.log.stored import stored_tree
-from vlog.store.interface import Store
 from vlog.store.sql import Snapshot
-from vlog.store.sqlite import SQLiteStore
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import VerifierKey, parse_vkey
 from vlog.tlog.policy import Policy, trusting
 from vlog.tlog.tree import Tree
 
-DATABASE_FILE = "log.db"
-KEY_FILE = "key"
 logger = logging.getLogger(__name__)
 
 
-def _open_store(folder: Path) -> Store:
-    if (folder / DATABASE_FILE).exists():
-        return SQLiteStore(folder / DATABASE_FILE)
-    if (folder / KEY_FILE).exists():
-        raise UnavailableError(
-            f"{folder} has a signing key but no {DATABASE_FILE}. A new, empty log under this key would be "
-            "a second history: put the database back or, if it is lost, run `vlog successor`"
-        )
-    raise UnavailableError(f"there is no log in {folder}; `vlog init` creates one")
-
-
 class LogBase:
-    def __init__(self, folder: Path, clock: Callable[[], int] = now_ms) -> None:
+    def __init__(self, folder: Path, clock: Callable[[], int] = now_ms, database: str | None = None) -> None:
         self.clock = clock
         self.folder = folder
         self.directory = folder.parent.parent
-        self.store = _open_store(folder)
+        self.store = open_store(folder, database)
         try:
             with self.store.read() as snapshot:
                 stored_vkey = snapshot.head().vkey

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from vlog.errors import InputError
 from vlog.files import building, holds_files, write_durably
-from vlog.log.base import DATABASE_FILE, KEY_FILE
 from vlog.log.keys import SEED_SIZE, LogKey, format_seed
+from vlog.log.location import KEY_FILE, create_store
 from vlog.log.log import Log
-from vlog.store.sqlite import create_database
 from vlog.tlog.merkle import EMPTY_ROOT
 from vlog.tlog.note import check_key_name
 
@@ -26,20 +25,28 @@ def log_folder(directory: Path, name: str) -> Path:
     return directory / "logs" / name
 
 
-def fill_new_log(draft: Path, name: str, origin: str | None, seed: bytes | None) -> None:
+def log_names(directory: Path) -> list[str]:
+    return sorted(path.name for path in directory.glob("logs/*/") if _NAME.fullmatch(path.name))
+
+
+def fill_new_log(
+    draft: Path, name: str, origin: str | None, seed: bytes | None, database: str | None
+) -> None:
     if origin is None:
         origin = f"vlog.invalid/{name}/{secrets.token_hex(8)}"
     if len(check_key_name(origin, "the origin").encode()) > _MAX_ORIGIN_BYTES:
         raise InputError(f"the origin is longer than {_MAX_ORIGIN_BYTES} bytes")
     seed = seed or os.urandom(SEED_SIZE)
     write_durably(draft / KEY_FILE, format_seed(seed))
-    create_database(draft / DATABASE_FILE, LogKey(origin, seed).make_head(0, EMPTY_ROOT, 0))
-    with Log(draft) as log:
+    create_store(draft, database, origin, LogKey(origin, seed).make_head(0, EMPTY_ROOT, 0))
+    with Log(draft, database=database) as log:
         log.sequencer.sign_head()
 
 
-def create_log(folder: Path, origin: str | None = None, seed: bytes | None = None) -> None:
+def create_log(
+    folder: Path, origin: str | None = None, seed: bytes | None = None, database: str | None = None
+) -> None:
     if holds_files(folder):
         raise InputError(f"there is already a log in {folder}")
     with building(folder) as draft:
-        fill_new_log(draft, folder.name, origin, seed)
+        fill_new_log(draft, folder.name, origin, seed, database)

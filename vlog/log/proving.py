@@ -15,7 +15,7 @@ from vlog.store.sql import Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.proof import Proof
-from vlog.tlog.tiles import HEIGHT, WIDTH, Tile, format_bundle
+from vlog.tlog.tiles import WIDTH, Tile, format_bundle, tile_hashes
 from vlog.tlog.tree import Tree
 
 
@@ -37,8 +37,7 @@ def prove_entry(
 def read_tile(snapshot: Snapshot, tree: Tree, tile: Tile) -> bytes:
     if not tile.exists_in(tree.size):
         raise NotFoundError("the signed tree has no such tile")
-    start = tile.number * WIDTH
-    hashes = [tree.node((tile.level or 0) * HEIGHT, index) for index in range(start, start + tile.width)]
+    start, hashes = tile.number * WIDTH, tile_hashes(tree, tile)
     if tile.level is not None:
         return b"".join(hashes)
     leaves = [leaf.encode() for leaf in snapshot.leaves(start + 1, start + tile.width)]

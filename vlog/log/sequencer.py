@@ -166,9 +166,11 @@ class Sequencer:
         newest = newest_of(signed)
         if newest is None:
             return self.sign_head()
-        # The head is ahead when its writer died before signing, or is about to sign it.
-        if newest.size < head.size and self._turn.acquire(blocking=False):
+        # The head is ahead when its writer died before signing, is about to sign it, or is another node.
+        if newest.size < head.size and self._turn.acquire(blocking=self._store.shared):
             try:
+                if self._signed and self._signed.size >= head.size:
+                    return self._signed
                 with suppress(UnavailableError):
                     return self.sign_head()
             finally:
@@ -190,6 +192,17 @@ class Sequencer:
             if not commit.tree().extends(tip.head.size, tip.head.root):
                 raise EvidenceError("the copy is not of this log's history")
         return sign_checkpoint(tip.head.size, tip.head.root, self._signers(tip))
+
+    def seal(self) -> None:
+        """Stop every process from extending this database, for good. Its head is signed first."""
+        with self._turn:
+            while True:
+                signed = self.sign_head(closing=True)
+                with self._store.write() as transaction:
+                    if (head := transaction.head()).size == signed.size:
+                        transaction.seal(head, signed.encode())
+                        break
+            self._unstored = False
 
     def close(self) -> None:
         """Store the last signature, so that a copy can be audited without the key."""

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
 from vlog.files import building, holds_files, sync_folder
-from vlog.log.base import DATABASE_FILE, KEY_FILE
 from vlog.log.events import SUCCESSOR
 from vlog.log.folder import fill_new_log
 from vlog.log.guard import Guard
 from vlog.log.keyring import KeyRing
+from vlog.log.location import KEY_FILE, MissingDatabaseError
 from vlog.log.log import Log
 from vlog.log.stored import stored_tree
 from vlog.tlog.checkpoint import Checkpoint, check_signed
@@ -87,28 +87,30 @@ def _assess_remains(folder: Path, saved: Sequence[Checkpoint]) -> Loss:
     return Loss(keys, _largest([*guard.read(keys), *saved]), 0, False, False)
 
 
-def assess_loss(folder: Path, saved: Sequence[Checkpoint], policy: Policy | None) -> Loss:
+def assess_loss(
+    folder: Path, database: str | None, saved: Sequence[Checkpoint], policy: Policy | None
+) -> Loss:
     if not holds_files(folder):
         raise UnavailableError(f"there is no log in {folder}")
-    if not (folder / DATABASE_FILE).exists():
-        return _assess_remains(folder, saved)
     try:
-        log = Log(folder)
-    except EvidenceError:
+        log = Log(folder, database=database)
+    except (EvidenceError, MissingDatabaseError):
         return _assess_remains(folder, saved)
     with log:
         return _assess_database(log, saved, policy)
 
 
-def start_successor(folder: Path, loss: Loss, origin: str | None, seed: bytes | None, reason: str) -> Path:
+def start_successor(
+    folder: Path, database: str | None, loss: Loss, origin: str | None, seed: bytes | None, reason: str
+) -> Path:
     """Put a new log in the old one's place. Returns where the old one now is, unable to sign."""
     if origin == loss.last_head.origin:
         raise InputError("the successor needs a new origin: witnesses hold the old one's history")
     names = (folder.with_name(f"{folder.name[:50]}.old-{number}") for number in count(1))
     aside = next(name for name in names if not name.exists())
     with building(folder) as draft:
-        fill_new_log(draft, folder.name, origin, seed)
-        with Log(draft) as log, log.sequencer.commit() as commit:
+        fill_new_log(draft, folder.name, origin, seed, database)
+        with Log(draft, database=database) as log, log.sequencer.commit() as commit:
             if any(key.public_key == log.key().public_key for key in loss.keys):
                 raise InputError("the successor needs a new key")
             commit.log_event(SUCCESSOR, by=LOCAL_SUBMITTER, reason=reason, **loss.details())

@@ -23,7 +23,7 @@ class _NewValue(Order):
 async def list_tokens(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     return json_answer(
-        {"tokens": [token._asdict() for token in await call.host.lookups.run(call.log.tokens)]}
+        {"tokens": [token._asdict() for token in await call.hosted.lookups.run(call.log.tokens)]}
     )
 
 
@@ -31,7 +31,7 @@ async def list_tokens(request: web.Request) -> web.Response:
 async def create_token(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     order = await read_order(request, _NewToken)
-    secret = await call.host.commits.run(call.log.create_token, order.name, order.scopes, call.token_digest)
+    secret = await call.hosted.commits.run(call.log.create_token, order.name, order.scopes, call.token_digest)
     return json_answer({"name": order.name, "scopes": parse_scopes(order.scopes), "token": secret}, 201)
 
 
@@ -39,14 +39,14 @@ async def create_token(request: web.Request) -> web.Response:
 async def revoke_token(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     name = call.parameters["name"]
-    seq = await call.host.commits.run(call.log.revoke_token, name, call.token_digest)
+    seq = await call.hosted.commits.run(call.log.revoke_token, name, call.token_digest)
     return json_answer({"name": name, "seq": seq})
 
 
 @routes.get("/v1/settings")
 async def list_settings(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
-    return json_answer({"settings": await call.host.lookups.run(call.log.settings)})
+    return json_answer({"settings": await call.hosted.lookups.run(call.log.settings)})
 
 
 @routes.put("/v1/settings/{name}")
@@ -54,5 +54,5 @@ async def set_setting(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     name = call.parameters["name"]
     value = parse_setting(name, (await read_order(request, _NewValue)).value)
-    seq = await call.host.commits.run(call.log.set_setting, name, value, call.token_digest)
+    seq = await call.hosted.commits.run(call.log.set_setting, name, value, call.token_digest)
     return json_answer({"name": name, "value": value, "seq": seq})

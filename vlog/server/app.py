@@ -1,26 +1,24 @@
 """The application: every route, for the default log at `/` and for any log at `/logs/NAME/`."""
 
-from pathlib import Path
-
 from aiohttp import web
 
 from vlog.log.log import Log
-from vlog.server import admin, appends, exports, otlp, public, reads, removals, views
-from vlog.server.host import HOST, Host
+from vlog.server import admin, appends, exports, metrics, otlp, public, reads, removals, views
+from vlog.server.host import HOST, Host, Options
 from vlog.server.problems import add_headers, answer_with_problems
 
 ROUTES = [
     route
-    for module in (appends, otlp, reads, views, exports, public, admin, removals)
+    for module in (appends, otlp, reads, views, exports, public, admin, removals, metrics)
     for route in module.routes
     if isinstance(route, web.RouteDef)
 ]
 
 
-def make_app(directory: Path, default: Log, renew_seconds: float) -> web.Application:
+def make_app(options: Options, default: Log) -> web.Application:
     """Takes over the default log, and closes it with the others."""
     app = web.Application(middlewares=[answer_with_problems])
-    host = app[HOST] = Host(directory, default, renew_seconds)
+    host = app[HOST] = Host(options, default)
     app.on_response_prepare.append(add_headers)
     app.cleanup_ctx.append(host.running)
     for prefix in ("", "/logs/{log}"):

@@ -38,8 +38,8 @@ def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
 async def append(request: web.Request) -> web.Response:
     call = await admit(request, "append", ["proof"])
     with_proofs = call.choice("proof", "false", "true") == "true"
-    async with queued_body(request, call.host) as body:
+    async with queued_body(request, call) as body:
         appended = await call.submit(lambda: _values(body), small=len(body) <= _SMALL_BYTES)
         if with_proofs:
-            return await call.host.receipts.run(_receipt, call.log, appended, True)
+            return await call.hosted.receipts.run(_receipt, call.log, appended, True)
         return _receipt(call.log, appended, False)

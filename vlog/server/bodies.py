@@ -10,10 +10,11 @@ from aiohttp import web
 
 from vlog.entry.limits import MAX_BODY_BYTES
 from vlog.errors import BusyError, InputError, LimitError
-from vlog.server.host import Host
+from vlog.server.calls import Call
 from vlog.serving import body_chunks
 
 MAX_QUEUED_BYTES = 96 << 20
+_MAX_QUEUED_BY_ALL = 128 << 20  # So one log that is full leaves room for the others.
 _REQUEST_OVERHEAD_BYTES = 16 << 10
 _LIMIT_NAME = "32 MiB"
 
@@ -29,18 +30,19 @@ def _gunzip(data: bytes) -> bytes:
 
 
 @asynccontextmanager
-async def queued_body(request: web.Request, host: Host) -> AsyncIterator[bytes]:
+async def queued_body(request: web.Request, call: Call) -> AsyncIterator[bytes]:
     """The body, decompressed. It counts against the queue until the block ends."""
     encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip"):
         raise web.HTTPUnsupportedMediaType(text="the only Content-Encoding taken is gzip")
-    held = 0
+    host, hosted, held = call.host, call.hosted, 0
 
     def hold(size: int) -> None:
         nonlocal held
-        if host.queued_bytes + size > MAX_QUEUED_BYTES:
+        if host.queued_bytes + size > _MAX_QUEUED_BY_ALL or hosted.queued_bytes + size > MAX_QUEUED_BYTES:
             raise BusyError("the queue of appends is full; nothing of this request was stored")
         host.queued_bytes += size
+        hosted.queued_bytes += size
         held += size
 
     try:
@@ -52,8 +54,9 @@ async def queued_body(request: web.Request, host: Host) -> AsyncIterator[bytes]:
         body = b"".join(chunks)
         chunks.clear()
         if encoding == "gzip":
-            body = await host.parsers.run(_gunzip, body)
+            body = await hosted.parsers.run(_gunzip, body)
             hold(len(body))
         yield body
     finally:
         host.queued_bytes -= held
+        hosted.queued_bytes -= held

@@ -14,7 +14,8 @@ from vlog.entry.tokens import token_digest
 from vlog.errors import InputError, TokenError
 from vlog.log.appending import Read
 from vlog.log.log import Log
-from vlog.server.host import HOST, Host, HostedLog
+from vlog.server.host import HOST, Host
+from vlog.server.hosted import HostedLog
 
 _DEFAULT_PAGE = 100
 
@@ -35,9 +36,10 @@ class Call(NamedTuple):
         if small and self.log.last_known_redact() != "names":
             submission = self.log.prepare(read, self.token_name, self.token_digest)
         else:
-            submission = await self.host.parsers.run(
+            submission = await self.hosted.parsers.run(
                 self.log.prepare, read, self.token_name, self.token_digest
             )
+        self.hosted.rates.charge(self.token_name, len(submission.drafts) - 1)
         return await self.hosted.submit(submission)
 
     def integer(self, name: str, low: int = 0, high: int = MAX_INTEGER) -> int | None:
@@ -67,13 +69,20 @@ def _bearer_digest(request: web.Request) -> str:
     return token_digest(secret.strip())
 
 
-async def _token_name(host: Host, log: Log, digest: str, scope: str) -> str:
+async def _token_name(hosted: HostedLog, digest: str, scope: str) -> str:
+    token = None
     # An append is judged again under the write lock, so what was last known is enough to admit it.
-    if scope == "append" and (tip := log.sequencer.last_tip):
+    if scope == "append" and (tip := hosted.log.sequencer.last_tip):
         with suppress(TokenError):
-            return tip.config.authorize(digest, scope).name
-    workers = host.receipts if scope == "append" else host.lookups
-    return (await workers.run(log.config)).authorize(digest, scope).name
+            token = (config := tip.config).authorize(digest, scope)
+    if token is None:
+        config = await (hosted.receipts if scope == "append" else hosted.lookups).run(hosted.log.config)
+        token = config.authorize(digest, scope)
+    if (rate := config.setting("rate-limit") or "off") == "off":
+        hosted.rates.forget()
+    elif scope != "admin":  # Or a limit that is too low could not be lifted.
+        hosted.rates.admit(token.name, int(rate))
+    return token.name
 
 
 def _check_parameters(request: web.Request, allowed: Collection[str]) -> None:
@@ -94,7 +103,7 @@ async def admit(request: web.Request, scope: str | None, parameters: Collection[
     digest, name = None, ""
     if scope is not None:
         digest = _bearer_digest(request)
-        name = await _token_name(host, hosted.log, digest, scope)
+        name = await _token_name(hosted, digest, scope)
     _check_parameters(request, parameters)
     return Call(host, hosted, {**request.query, **request.match_info}, name, digest)
 

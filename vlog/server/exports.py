@@ -27,15 +27,15 @@ async def export(request: web.Request) -> web.StreamResponse:
     call = await admit(request, "read", [*Query._fields, "format", "hide", "witnessed"])
     form, hide = call.choice("format", *FORMATS), parse_parts([call.parameters.get("hide", "")])
     witnessed = call.choice("witnessed", "false", "true") == "true"
-    if call.host.exporting >= _MAX_EXPORTS:
+    if call.hosted.exporting >= _MAX_EXPORTS:
         raise BusyError(f"{_MAX_EXPORTS} exports are under way")
     chunks = call.log.export(form, parse_query(call.parameters, now_ms()), hide, witnessed)
     response = web.StreamResponse(
         headers={"Content-Type": FORMATS[form], "Content-Disposition": f'attachment; filename="vlog.{form}"'}
     )
-    call.host.exporting += 1
+    call.hosted.exporting += 1
     try:
-        while (chunk := await call.host.exports.run(lambda: next(chunks, None))) is not None:
+        while (chunk := await call.hosted.exports.run(lambda: next(chunks, None))) is not None:
             await response.prepare(request)
             async with asyncio.timeout(_STALL_SECONDS):  # A bundle holds a snapshot open.
                 await response.write(chunk)
@@ -46,8 +46,8 @@ async def export(request: web.Request) -> web.StreamResponse:
         if request.transport:  # Without the last chunk, no client takes it for a whole one.
             request.transport.abort()
     finally:
-        call.host.exporting -= 1
-        await call.host.exports.run(chunks.close)
+        call.hosted.exporting -= 1
+        await call.hosted.exports.run(chunks.close)
     return response
 
 
@@ -76,4 +76,4 @@ async def report(request: web.Request) -> web.Response:
             else json_answer(made)
         )
 
-    return await call.host.exports.run(answer)
+    return await call.hosted.exports.run(answer)

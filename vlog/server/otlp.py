@@ -28,9 +28,9 @@ async def export(request: web.Request) -> web.Response:
     call = await admit(request, "append")
     if request.content_type not in (_JSON, _PROTOBUF):
         raise web.HTTPUnsupportedMediaType(text=f"the Content-Type must be {_PROTOBUF} or {_JSON}")
-    async with queued_body(request, call.host) as body:
+    async with queued_body(request, call) as body:
         signal = request.path.rpartition("/")[2]
-        texts, answer = await call.host.parsers.run(_read, signal, body, request.content_type == _JSON)
-        while text := await call.host.parsers.run(lambda: next(texts, "")):
+        texts, answer = await call.hosted.parsers.run(_read, signal, body, request.content_type == _JSON)
+        while text := await call.hosted.parsers.run(lambda: next(texts, "")):
             await call.submit(partial(read_values, text))
     return web.Response(body=answer, content_type=request.content_type)

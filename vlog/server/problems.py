@@ -8,7 +8,7 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from vlog.errors import PROBLEM_PREFIX, EvidenceError, UnavailableError, VlogError
+from vlog.errors import PROBLEM_PREFIX, EvidenceError, RateError, UnavailableError, VlogError
 from vlog.server import public
 
 logger = logging.getLogger(__name__)
@@ -47,6 +47,8 @@ async def answer_with_problems(request: web.Request, handler: Handler) -> web.St
         if isinstance(error, EvidenceError):
             logger.error("%s", error)
         response = _problem(error.http_status, PROBLEM_PREFIX + error.problem, str(error))
+        if isinstance(error, RateError):
+            response.headers["Retry-After"] = str(error.retry_seconds)
     except web.HTTPException as error:
         allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
         response = _problem(error.status, "about:blank", _cause(request, error), allow)

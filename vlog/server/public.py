@@ -6,7 +6,7 @@ from vlog.errors import InputError, NotFoundError
 from vlog.log.keys import describe_key
 from vlog.server.calls import admit, json_answer, text_answer
 from vlog.tlog.encoding import encode_base64
-from vlog.tlog.tiles import parse_tile_path
+from vlog.tlog.tiles import IMMUTABLE, parse_tile_path
 
 routes = web.RouteTableDef()
 
@@ -14,13 +14,13 @@ routes = web.RouteTableDef()
 @routes.get("/checkpoint")
 async def get_checkpoint(request: web.Request) -> web.Response:
     call = await admit(request, None, request.query)  # Clients add parameters to get past caches.
-    return text_answer((await call.host.lookups.run(call.log.checkpoint)).encode())
+    return text_answer((await call.hosted.lookups.run(call.log.checkpoint)).encode())
 
 
 @routes.get("/checkpoint/witnessed")
 async def get_witnessed_checkpoint(request: web.Request) -> web.Response:
     call = await admit(request, None, request.query)
-    return text_answer((await call.host.lookups.run(call.log.witnessed_checkpoint)).encode())
+    return text_answer((await call.hosted.lookups.run(call.log.witnessed_checkpoint)).encode())
 
 
 @routes.get("/tile/{path:.+}")
@@ -31,9 +31,9 @@ async def get_tile(request: web.Request) -> web.Response:
     except InputError as error:
         raise NotFoundError(str(error)) from None
     response = web.Response(
-        body=await call.host.lookups.run(call.log.tile, tile),
+        body=await call.hosted.lookups.run(call.log.tile, tile),
         content_type="application/octet-stream",
-        headers={"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"},
+        headers={"Cache-Control": IMMUTABLE, "Vary": "Accept-Encoding"},
     )
     if tile.level is None and "gzip" in request.headers.get("Accept-Encoding", ""):
         response.enable_compression(web.ContentCoding.gzip)
@@ -44,7 +44,7 @@ async def get_tile(request: web.Request) -> web.Response:
 async def prove_inclusion(request: web.Request) -> web.Response:
     call = await admit(request, None, ["seq", "size"])
     seq = call.required_integer("seq")
-    size, hashes = await call.host.lookups.run(call.log.inclusion_proof, seq, call.integer("size"))
+    size, hashes = await call.hosted.lookups.run(call.log.inclusion_proof, seq, call.integer("size"))
     return json_answer({"seq": seq, "size": size, "hashes": list(map(encode_base64, hashes))})
 
 
@@ -52,19 +52,20 @@ async def prove_inclusion(request: web.Request) -> web.Response:
 async def prove_consistency(request: web.Request) -> web.Response:
     call = await admit(request, None, ["from", "to"])
     old = call.required_integer("from")
-    new, hashes = await call.host.lookups.run(call.log.consistency_proof, old, call.integer("to"))
+    new, hashes = await call.hosted.lookups.run(call.log.consistency_proof, old, call.integer("to"))
     return json_answer({"from": old, "to": new, "hashes": list(map(encode_base64, hashes))})
 
 
 @routes.get("/v1/key")
 async def get_key(request: web.Request) -> web.Response:
     call = await admit(request, None)
-    key, history = await call.host.lookups.run(lambda: (call.log.key(), call.log.key_history()))
+    key, history = await call.hosted.lookups.run(lambda: (call.log.key(), call.log.key_history()))
     return json_answer({**describe_key(key), **history.to_json()})
 
 
 @routes.get("/healthz")
 async def get_health(request: web.Request) -> web.Response:
     call = await admit(request, None)
-    checkpoint = await call.host.lookups.run(call.log.checkpoint)
+    await call.hosted.check_health()
+    checkpoint = await call.hosted.lookups.run(call.log.checkpoint)
     return json_answer({"status": "ok", "size": checkpoint.size})

@@ -23,14 +23,14 @@ async def list_entries(request: web.Request) -> web.Response:
             {"entries": list(map(entry_to_json, entries)), "next": following and str(following)}
         )
 
-    return await call.host.queries.run(answer)
+    return await call.hosted.queries.run(answer)
 
 
 @routes.get("/v1/entries/{seq}")
 async def get_entry(request: web.Request) -> web.Response:
     call = await admit(request, "read")
     return json_answer(
-        entry_to_json(await call.host.lookups.run(call.log.entry, call.required_integer("seq")))
+        entry_to_json(await call.hosted.lookups.run(call.log.entry, call.required_integer("seq")))
     )
 
 
@@ -39,7 +39,7 @@ async def get_proof(request: web.Request) -> web.Response:
     call = await admit(request, "read", ["hide", "witnessed"])
     seq, witnessed = call.required_integer("seq"), call.choice("witnessed", "false", "true") == "true"
     hide = parse_parts([call.parameters.get("hide", "")])
-    return text_answer(await call.host.lookups.run(call.log.prove, seq, hide, witnessed))
+    return text_answer(await call.hosted.lookups.run(call.log.prove, seq, hide, witnessed))
 
 
 @routes.get("/v1/sessions")
@@ -47,7 +47,7 @@ async def list_sessions(request: web.Request) -> web.Response:
     call = await admit(request, "read", [*Query._fields, "cursor", "limit"])
     query = parse_query(call.parameters, now_ms())
     limit = call.page_size()
-    found = await call.host.queries.run(call.log.sessions, query, call.integer("cursor"), limit + 1)
+    found = await call.hosted.queries.run(call.log.sessions, query, call.integer("cursor"), limit + 1)
     following = str(found[limit - 1].last_seq) if len(found) > limit else None
     return json_answer({"sessions": [session._asdict() for session in found[:limit]], "next": following})
 
@@ -65,4 +65,4 @@ async def list_disclosures(request: web.Request) -> web.Response:
         ]
         return json_answer({"records": records})
 
-    return await call.host.queries.run(answer)
+    return await call.hosted.queries.run(answer)

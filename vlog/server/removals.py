@@ -41,14 +41,14 @@ async def erase(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     order = await read_order(request, _Erasure)
     arguments = (order.selector(), order.parts, order.reason, order.dry_run, call.token_digest)
-    return json_answer((await call.host.removals.run(call.log.erase, *arguments))._asdict())
+    return json_answer((await call.hosted.removals.run(call.log.erase, *arguments))._asdict())
 
 
 @routes.post("/v1/expire")
 async def expire(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     order = await read_order(request, _Expiry)
-    removed = await call.host.removals.run(
+    removed = await call.hosted.removals.run(
         lambda: call.log.expire(
             order.older_than, order.through_seq, order.reason, order.dry_run, call.token_digest
         )
@@ -59,14 +59,14 @@ async def expire(request: web.Request) -> web.Response:
 @routes.get("/v1/holds")
 async def list_holds(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
-    return json_answer({"holds": [hold._asdict() for hold in await call.host.lookups.run(call.log.holds)]})
+    return json_answer({"holds": [hold._asdict() for hold in await call.hosted.lookups.run(call.log.holds)]})
 
 
 @routes.post("/v1/holds")
 async def add_hold(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     order = await read_order(request, _Chosen)
-    hold = await call.host.commits.run(call.log.add_hold, order.selector(), order.reason, call.token_digest)
+    hold = await call.hosted.commits.run(call.log.add_hold, order.selector(), order.reason, call.token_digest)
     return json_answer({"id": hold}, 201)
 
 
@@ -75,5 +75,5 @@ async def release_hold(request: web.Request) -> web.Response:
     call = await admit(request, "admin")
     hold = call.required_integer("id")
     return json_answer(
-        {"id": hold, "seq": await call.host.commits.run(call.log.release_hold, hold, call.token_digest)}
+        {"id": hold, "seq": await call.hosted.commits.run(call.log.release_hold, hold, call.token_digest)}
     )

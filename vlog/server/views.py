@@ -23,7 +23,7 @@ def _page(name: str, found: Sequence[Task | Finding], cursor: int, limit: int) -
 async def list_runs(request: web.Request) -> web.Response:
     call = await admit(request, "read", [*Query._fields, "cursor", "limit"])
     query, limit = parse_query(call.parameters, now_ms()), call.page_size()
-    found = await call.host.queries.run(call.log.runs, query, call.integer("cursor"), limit)
+    found = await call.hosted.queries.run(call.log.runs, query, call.integer("cursor"), limit)
     following = str(found[-1][1]) if len(found) == limit else None
     return json_answer({"runs": [run._asdict() for run, _ in found], "next": following})
 
@@ -33,7 +33,7 @@ async def get_run(request: web.Request) -> web.Response:
     call = await admit(request, "read", ["kind", "cursor", "limit"])
     query, limit = parse_query(call.parameters, 0), call.integer("limit", 0, MAX_PAGE)
     paging = (call.integer("cursor") or 0, call.page_size() if limit is None else limit)
-    run, steps, following = await call.host.queries.run(
+    run, steps, following = await call.hosted.queries.run(
         call.log.timeline, query.run or "", query.kind, *paging
     )
     return json_answer(
@@ -45,7 +45,7 @@ async def get_run(request: web.Request) -> web.Response:
 async def list_tasks(request: web.Request) -> web.Response:
     call = await admit(request, "read", ["flow", "cursor", "limit"])
     cursor, limit = call.integer("cursor") or 0, call.page_size()
-    found = await call.host.queries.run(call.log.tasks, call.parameters.get("flow"), cursor, limit + 1)
+    found = await call.hosted.queries.run(call.log.tasks, call.parameters.get("flow"), cursor, limit + 1)
     return _page("tasks", found, cursor, limit)
 
 
@@ -55,14 +55,14 @@ async def list_findings(request: web.Request) -> web.Response:
     wanted = FindingFilter._make(map(call.parameters.get, FindingFilter._fields))
     cursor, limit = call.integer("cursor") or 0, call.page_size()
     return _page(
-        "findings", await call.host.queries.run(call.log.findings, wanted, cursor, limit + 1), cursor, limit
+        "findings", await call.hosted.queries.run(call.log.findings, wanted, cursor, limit + 1), cursor, limit
     )
 
 
 @routes.get("/v1/activity")
 async def get_activity(request: web.Request) -> web.Response:
     call = await admit(request, "read", Query._fields)
-    first_seq, width_ms, buckets = await call.host.queries.run(
+    first_seq, width_ms, buckets = await call.hosted.queries.run(
         call.log.activity, parse_query(call.parameters, now_ms()), 90
     )
     counts = [
@@ -79,7 +79,7 @@ async def list_silences(request: web.Request) -> web.Response:
         parse_query(call.parameters, now_ms()),
         parse_duration(call.parameters.get("longer_than", "1h")),
     )
-    found = await call.host.queries.run(
+    found = await call.hosted.queries.run(
         call.log.silences, longer_ms, query.submitter, query.since, query.until
     )
     return json_answer({"silences": [silence._asdict() for silence in found]})

@@ -1,13 +1,15 @@
 """What the log needs of a database: consistent snapshots, and one durable writer at a time."""
 
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Protocol
 
 from vlog.store.sql import Snapshot, Transaction
 
 
 class Store(Protocol):
+    shared: bool
+    """Whether nodes with folders of their own write to it."""
+
     def read(self) -> AbstractContextManager[Snapshot]:
         """A consistent view, from any thread. It never blocks a writer."""
 
@@ -22,8 +24,5 @@ class Store(Protocol):
 
     def scrub(self) -> None:
         """Clear what is left of removed rows from the store's files, as far as the engine allows."""
-
-    def copy_to(self, path: Path) -> None:
-        """Write one snapshot of the whole log to a new SQLite file."""
 
     def close(self) -> None: ...

@@ -11,39 +11,71 @@ from vlog.entry.query import Query, Session
 from vlog.entry.removal import Selector
 from vlog.entry.silences import Bucket
 from vlog.errors import EvidenceError
+from vlog.store.schema import NAME_INDEXES
 from vlog.store.sql import Row, Snapshot
 
 _SUBSTRINGS = ("agent", "tool")
+_NAMES_LISTED = 200
 _WALK_STEP = 1000
 
 
-def _contains(column: str) -> str:
+def _indexed(snapshot: Snapshot, column: str, longest: int = 0) -> str:
+    """The condition of the column's index that holds text of this length."""
+    limit = snapshot.engine.longest_indexed
+    if limit is None or column not in NAME_INDEXES:
+        return "TRUE"
+    return f"octet_length({column}) {'<=' if longest <= limit else '>'} {limit}"
+
+
+def _names_containing(snapshot: Snapshot, column: str, text: str) -> list[str] | None:
     """Hop through the index from one distinct name to the next, rather than testing every row.
 
-    The test is on bytes because LIKE stops at a NUL and gives `%` and `_` a meaning.
+    None if they are too many to list, or one is too long for the index.
     """
-    return f"""{column} IN (
-        WITH RECURSIVE names(name) AS (
-            SELECT min({column}) FROM blackbox
-            UNION ALL SELECT (SELECT min({column}) FROM blackbox WHERE {column} > name)
-            FROM names WHERE name IS NOT NULL)
-        SELECT name FROM names WHERE instr(CAST(lower(name) AS BLOB), ?) > 0)"""
+    engine = snapshot.engine
+    names = f"SELECT min({column}) FROM blackbox WHERE {_indexed(snapshot, column)}"
+    sql = f"""WITH RECURSIVE names(name) AS (
+            {names} UNION ALL SELECT ({names} AND {column} > name) FROM names WHERE name IS NOT NULL)
+        SELECT name FROM names WHERE {engine.contains("name")} LIMIT {_NAMES_LISTED}"""
+    found = [name for (name,) in snapshot.execute(sql, [text])]
+    if engine.longest_indexed is not None:
+        long = _indexed(snapshot, column, engine.longest_indexed + 1)
+        if snapshot.execute(
+            f"SELECT 1 FROM blackbox WHERE {long} AND {engine.contains(column)} LIMIT 1", [text]
+        ):
+            return None
+    return found if len(found) < _NAMES_LISTED else None
 
 
-def _where(query: Query, first: int, last: int, exact: bool = False) -> tuple[str, list[Any]]:
+def _equal(snapshot: Snapshot, column: str, value: object) -> str:
+    limit = snapshot.engine.longest_indexed
+    if limit is None or not isinstance(value, str) or limit // 4 < len(value) <= limit:
+        return f"{column} = ?"  # Its stored length could be on either side.
+    return f"{column} = ? AND {_indexed(snapshot, column, len(value))}"
+
+
+def _where(
+    snapshot: Snapshot, query: Query, first: int, last: int, exact: bool = False
+) -> tuple[str, list[Any]]:
     tests = ["seq BETWEEN ? AND ?"]
     values: list[Any] = [first, last]
     for name, value in query._asdict().items():
         column = FILTERED[name]
+        if value is None or (name in _SUBSTRINGS and not (exact or value)):
+            continue
         if name in _SUBSTRINGS and not exact:
-            if value:
-                tests.append(_contains(column))
-                values.append(value.encode().lower())
-        elif value is not None:
-            tests.append(
-                f"{column} {'>=' if name.endswith('since') else '<' if name.endswith('until') else '='} ?"
-            )
-            values.append(value)
+            value = value.encode().lower().decode()
+            if (names := _names_containing(snapshot, column, value)) is not None:
+                listed = f"{column} IN ({','.join('?' * len(names))}) AND {_indexed(snapshot, column)}"
+                tests.append(listed if names else "FALSE")
+                values += names
+                continue
+            tests.append(snapshot.engine.contains(column))
+        elif name.endswith(("since", "until")):
+            tests.append(f"{column} {'>=' if name.endswith('since') else '<'} ?")
+        else:
+            tests.append(_equal(snapshot, column, value))
+        values.append(value)
     if query.kind not in (None, "tool_call"):
         tests.append("kind <> 'tool_call'")  # The condition of its index.
     return " AND ".join(tests), values
@@ -59,7 +91,7 @@ def find_seqs(
     exact: bool = False,
 ) -> list[int]:
     """With `exact`, agent and tool are whole names."""
-    where, values = _where(query, first, last, exact)
+    where, values = _where(snapshot, query, first, last, exact)
     sql = f"SELECT seq FROM blackbox WHERE {where} ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
     return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]
 
@@ -73,7 +105,7 @@ def walk_rows(snapshot: Snapshot, query: Query, first: int, last: int) -> Iterat
 
 def all_match_whole(snapshot: Snapshot, query: Query, first: int, last: int) -> bool:
     """Whether every seq of the range has a row that matches exactly and has lost no part."""
-    where, values = _where(query, first, last, exact=True)
+    where, values = _where(snapshot, query, first, last, exact=True)
     [(count,)] = snapshot.execute(
         f"SELECT count(*) FROM blackbox WHERE {where} AND length(salts) = {SEED_SIZE}", values
     )
@@ -90,7 +122,7 @@ def find_groups(
     snapshot: Snapshot, column: str, query: Query, size: int, before: int | None, limit: int
 ) -> list[tuple[str, int]]:
     """The column's values among the matching entries, each with its last seq, newest first."""
-    where, values = _where(query, 1, size)
+    where, values = _where(snapshot, query, 1, size)
     sql = f"""SELECT {column}, max(seq) FROM blackbox WHERE {where} AND {column} > ''
         GROUP BY {column} HAVING max(seq) < ? ORDER BY 2 DESC LIMIT ?"""
     return _typed(snapshot.execute(sql, [*values, size + 1 if before is None else before, limit]), str, int)
@@ -99,7 +131,7 @@ def find_groups(
 def find_buckets(
     snapshot: Snapshot, column: str, query: Query, first: int, last: int, width_ms: int
 ) -> list[Bucket]:
-    where, values = _where(query, first, last)
+    where, values = _where(snapshot, query, first, last)
     sql = f"""SELECT name, min(moment), max(moment), count(*) FROM (
             SELECT {column} AS name,
                 CASE WHEN timestamp_ms < logged_at_ms THEN timestamp_ms ELSE logged_at_ms END AS moment
@@ -123,7 +155,7 @@ def find_sessions(
     snapshot: Snapshot, query: Query, size: int, before: int | None, limit: int
 ) -> list[Session]:
     """The sessions of the matching entries, by their last entry, newest first."""
-    where, values = _where(query, 1, size)
+    where, values = _where(snapshot, query, 1, size)
     sql = f"""SELECT sessions.*, (SELECT coalesce(agent_name, '') FROM blackbox WHERE seq = first_seq) FROM (
             SELECT session_id, count(*), min(coalesce(timestamp_ms, logged_at_ms)),
                 max(coalesce(timestamp_ms, logged_at_ms)),
@@ -141,7 +173,7 @@ def find_removable(snapshot: Snapshot, selector: Selector, after: int, size: int
     values: list[object] = [max(first, after + 1), min(last, size)]
     for column, value in (("session_id", selector.session), ("obo_sub", selector.obo_sub)):
         if value:
-            tests.append(f"{column} = ?")
+            tests.append(_equal(snapshot, column, value))
             values.append(value)
     sql = f"SELECT seq FROM blackbox WHERE {' AND '.join(tests)} ORDER BY seq LIMIT ?"
     return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]

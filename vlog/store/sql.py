@@ -1,23 +1,26 @@
-"""The SQL that reads and extends a log."""
+"""The SQL that reads and extends a log, in either store."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from vlog.entry.disclosure import Leaf
 from vlog.entry.fields import MAX_INTEGER, Entry
-from vlog.errors import EvidenceError
-
-Execute = Callable[[str, Sequence[Any]], list[Any]]
-"""Runs a statement to its end, so that no open cursor outlives a transaction."""
+from vlog.errors import EvidenceError, UnavailableError
+from vlog.store.engine import Engine, with_values
+from vlog.tlog.encoding import HASH_SIZE
 
 COLUMNS = tuple("agent_perms" if name == "agent_permissions" else name for name in Entry._fields)
-_ROW_COLUMNS = ", ".join([*COLUMNS, "salts", "retry_tag"])
+_STORED = (*COLUMNS, "salts", "retry_tag")
+_ROW_COLUMNS = ", ".join(_STORED)
 _ROWS_AT_ONCE = 64
-_VALUES_AT_ONCE = 128
+_SEAL = b"moved:"
 _LEVEL_SHIFT = 56
 ERASED_TAG = -1
 """The retry tag of an entry with parts removed: one made from its content would confirm a guess."""
+
+
+class SealedError(UnavailableError):
+    pass
 
 
 class Head(NamedTuple):
@@ -45,14 +48,23 @@ def _row(values: Sequence[Any]) -> Row:
 
 
 class Snapshot:
-    def __init__(self, execute: Execute) -> None:
-        self.execute = execute
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.execute = engine.execute
 
-    def head(self) -> Head:
+    def head(self, sealed: bool = False) -> Head:
+        """That of a sealed database is only for copying."""
         rows = self.execute("SELECT vkey, size, root, last_event, mac FROM head", ())
         if len(rows) != 1 or tuple(map(type, rows[0])) != (str, int, bytes, int, bytes) or rows[0][1] < 0:
             raise EvidenceError("the database's head is missing or malformed")
-        return Head._make(rows[0])
+        head = Head._make(rows[0])
+        if not (head.mac.startswith(_SEAL) and len(head.mac) > HASH_SIZE):
+            return head
+        if not sealed:
+            raise SealedError(
+                "this copy of the log was sealed by `vlog move`; if that was interrupted, run it again"
+            )
+        return head._replace(mac=head.mac.removeprefix(_SEAL))
 
     def stored_checkpoint(self) -> bytes:
         """The newest signed head that has been stored; the head itself may be newer."""
@@ -91,14 +103,19 @@ class Snapshot:
 
     def leaves(self, first: int, last: int) -> list[Leaf]:
         """The well-formed leaves from seq `first` through `last`."""
-        sql = """SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ?
-            AND typeof(logged_at_ms) = 'integer' AND typeof(commitment) = 'blob' ORDER BY seq"""
-        return list(map(Leaf._make, self.execute(sql, (first, last))))
+        sql = "SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ? ORDER BY seq"
+        return [
+            Leaf._make(row)
+            for row in self.execute(sql, (first, last))
+            if type(row[1]) is int and type(row[2]) is bytes
+        ]
 
     def nodes(self, level: int, position: int, count: int) -> list[bytes]:
         first = level << _LEVEL_SHIFT | position
-        sql = "SELECT hash FROM nodes WHERE id BETWEEN ? AND ? AND typeof(hash) = 'blob' ORDER BY id"
-        return [hashed for (hashed,) in self.execute(sql, (first, first + count - 1))]
+        sql = "SELECT hash FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id"
+        return [
+            hashed for (hashed,) in self.execute(sql, (first, first + count - 1)) if type(hashed) is bytes
+        ]
 
     def count_nodes(self) -> int:
         return int(self.execute("SELECT count(*) FROM nodes", ())[0][0])
@@ -132,7 +149,7 @@ class Snapshot:
         sql = f"""SELECT seq FROM (VALUES {{}}) AS sent CROSS JOIN blackbox
             WHERE {match} AND retry_tag = {ERASED_TAG}
             AND (timestamp_ms BETWEEN column1 AND column2 OR timestamp_ms IS NULL)"""
-        return [seq for (seq,) in self._with_values(sql, list(set(values)))]
+        return [seq for (seq,) in with_values(self.engine, sql, list(set(values)))]
 
     def expiry(self, seq: int) -> tuple[int, int]:
         """The event said to have removed this entry whole, and the last seq of that range; or zeros."""
@@ -148,37 +165,20 @@ class Snapshot:
         sql = f"""SELECT seq FROM (SELECT (SELECT min(+seq) FROM blackbox WHERE {match}
                 AND retry_tag = column1 AND timestamp_ms BETWEEN column2 AND column3) AS seq
             FROM (VALUES {{}}) AS sent) AS found WHERE seq IS NOT NULL"""
-        return [seq for (seq,) in self._with_values(sql, list(set(values)))]
+        return [seq for (seq,) in with_values(self.engine, sql, list(set(values)))]
 
     def source_hashes(
         self, places: Sequence[tuple[str | None, int]]
     ) -> dict[tuple[str | None, int], str | None]:
         """The `source_hash` last recorded at each place (source, source seq) that the log has seen."""
-        sql = """SELECT source, source_seq, CAST(source_hash AS BLOB) FROM blackbox WHERE seq IN (
+        sql = f"""SELECT source, source_seq, {self.engine.as_bytes("source_hash")} FROM blackbox WHERE seq IN (
             SELECT (SELECT max(+seq) FROM blackbox WHERE source = column1 AND source_seq = column2)
-            FROM (VALUES {}) AS places)"""
+            FROM (VALUES {{}}) AS places)"""
         # Read as bytes, so that a damaged row cannot keep the next one out of the log.
         return {
             (source, seq): None if hashed is None else hashed.decode(errors="replace")
-            for source, seq, hashed in self._with_values(sql, places)
+            for source, seq, hashed in with_values(self.engine, sql, places)
         }
-
-    def _with_values(self, sql: str, values: Sequence[Sequence[object]]) -> list[Any]:
-        """Run `sql` with many rows in place of its `{}`.
-
-        Each statement gives up and retakes the GIL, so there are few; their sizes are powers of two,
-        so that they stay in the statement cache.
-        """
-        results = []
-        start = 0
-        while start < len(values):
-            count = min(_VALUES_AT_ONCE, 1 << (len(values) - start).bit_length() - 1)
-            marks = ",".join([f"({','.join('?' * len(values[0]))})"] * count)
-            results += self.execute(
-                sql.format(marks), list(chain.from_iterable(values[start : start + count]))
-            )
-            start += count
-        return results
 
 
 def _moment(timestamp_ms: int | None) -> tuple[int, int]:
@@ -187,11 +187,10 @@ def _moment(timestamp_ms: int | None) -> tuple[int, int]:
 
 class Transaction(Snapshot):
     def insert(self, rows: Sequence[Row], leaves: Sequence[Leaf], nodes: Sequence[Node]) -> None:
-        flat = [(*entry, salts, tag) for entry, salts, tag in rows]
-        self._with_values(f"INSERT INTO blackbox ({_ROW_COLUMNS}) VALUES {{}}", flat)
-        self._with_values("INSERT INTO leaves (seq, logged_at_ms, commitment) VALUES {}", leaves)
+        self.engine.insert("blackbox", _STORED, [(*entry, salts, tag) for entry, salts, tag in rows])
+        self.engine.insert("leaves", Leaf._fields, leaves)
         keyed = [(level << _LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
-        self._with_values("INSERT INTO nodes (id, hash) VALUES {}", keyed)
+        self.engine.insert("nodes", ("id", "hash"), keyed)
 
     def replace_row(self, row: Row) -> None:
         assignments = ", ".join(f"{column} = ?" for column in (*COLUMNS[1:], "salts", "retry_tag"))
@@ -205,12 +204,20 @@ class Transaction(Snapshot):
             self.execute("DELETE FROM blackbox WHERE seq BETWEEN ? AND ?", span)
             self.execute("DELETE FROM split_runs WHERE seq BETWEEN ? AND ?", span)
         expiries = [(first, last, event_seq) for first, last in ranges]
-        self._with_values("INSERT INTO expiries (first_seq, last_seq, event_seq) VALUES {}", expiries)
+        self.engine.insert("expiries", ("first_seq", "last_seq", "event_seq"), expiries)
 
     def note_split_runs(self, seqs: Sequence[int]) -> None:
-        self._with_values(
-            "INSERT INTO split_runs (seq) VALUES {} ON CONFLICT DO NOTHING", [(seq,) for seq in seqs]
+        with_values(
+            self.engine,
+            "INSERT INTO split_runs (seq) VALUES {} ON CONFLICT DO NOTHING",
+            [(seq,) for seq in seqs],
         )
+
+    def insert_head(self, head: Head, checkpoint: bytes | None) -> None:
+        self.engine.insert("head", (*Head._fields, "checkpoint"), [(*head, checkpoint)])
+
+    def seal(self, head: Head, checkpoint: bytes) -> None:
+        self.set_head(head._replace(mac=_SEAL + head.mac), checkpoint)
 
     def set_head(self, head: Head, checkpoint: bytes | None) -> None:
         """The counter makes this a real write even if nothing else changes, so the commit syncs."""

@@ -3,23 +3,25 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import apsw
 
 from vlog.errors import EvidenceError, UnavailableError, VlogError
+from vlog.store.engine import with_values
+from vlog.store.pool import IdleConnections
+from vlog.store.schema import VERSION
 from vlog.store.scrub import scrub
 from vlog.store.sql import Head, Snapshot, Transaction
-from vlog.store.sqlite_schema import APPLICATION_ID, SCHEMA, VERSION
+from vlog.store.sqlite_schema import APPLICATION_ID, SCHEMA
 
 _BUSY_TIMEOUT_MS = 5000
-_IDLE_READERS = 4
 _TABLES = "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
 # secure_delete is on from the first write: page splits would otherwise leave stray copies of content.
 _WRITER_SETUP = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864"""
+_idle: IdleConnections[apsw.Connection] = IdleConnections(64)
 
 
 def _translate(error: Exception) -> VlogError:
@@ -39,6 +41,26 @@ def _execute(connection: apsw.Connection, sql: str, values: Sequence[Any] = ()) 
         return connection.execute(sql, values).fetchall()
     except (apsw.Error, UnicodeDecodeError) as error:
         raise _translate(error) from None
+
+
+class _Engine:
+    longest_indexed: int | None = None
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        return _execute(self._connection, sql, values)
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        with_values(self, f"INSERT INTO {table} ({', '.join(columns)}) VALUES {{}}", rows)
+
+    def contains(self, column: str) -> str:
+        """On bytes, because LIKE stops at a NUL and gives `%` and `_` a meaning."""
+        return f"instr(CAST(lower({column}) AS BLOB), CAST(? AS BLOB)) > 0"
+
+    def as_bytes(self, column: str) -> str:
+        return f"CAST({column} AS BLOB)"
 
 
 def is_at_rest(path: Path) -> bool:
@@ -62,18 +84,19 @@ def create_database(path: Path, head: Head) -> None:
             connection, f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
         )
         _execute(connection, SCHEMA)
-        _execute(connection, "INSERT INTO head (vkey, size, root, last_event, mac) VALUES (?,?,?,?,?)", head)
+        Transaction(_Engine(connection)).insert_head(head, None)
         _execute(connection, "COMMIT")
 
 
 class SQLiteStore:
     """Callers of `write` take turns; `read` may be called from any number of threads."""
 
+    shared = False
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = path.stat()
-        self._readers: list[apsw.Connection] = []
-        self._writer: apsw.Connection | None = None
+        self._readers, self._writer = object(), object()  # Their keys among the idle connections.
         with self.read() as snapshot:
             [(application,), (version,)] = snapshot.execute("PRAGMA application_id; PRAGMA user_version", ())
         if application != APPLICATION_ID:
@@ -86,6 +109,7 @@ class SQLiteStore:
             )
 
     def _connect(self, setup: str) -> apsw.Connection:
+        self._check_still_in_place()
         try:
             if not os.access(self._path.parent, os.W_OK):
                 return connect_read_only(self._path, is_at_rest(self._path))
@@ -100,33 +124,28 @@ class SQLiteStore:
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
-        try:
-            connection = self._readers.pop()
-        except IndexError:
-            connection = self._connect("PRAGMA query_only = ON")
+        connection = _idle.take(self._readers) or self._connect("PRAGMA query_only = ON")
         try:
             _execute(connection, "BEGIN")
-            yield Snapshot(partial(_execute, connection))
+            yield Snapshot(_Engine(connection))
         finally:
             if connection.in_transaction:
                 _execute(connection, "ROLLBACK")
-            if len(self._readers) < _IDLE_READERS:
-                self._readers.append(connection)
-            else:
-                connection.close()
+            _idle.give(self._readers, connection)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        connection = self._writer = self._writer or self._connect(_WRITER_SETUP)
+        connection = _idle.take(self._writer) or self._connect(_WRITER_SETUP)
         try:
             _execute(connection, "BEGIN IMMEDIATE")
             self._check_still_in_place()
-            yield Transaction(partial(_execute, connection))
+            yield Transaction(_Engine(connection))
             _execute(connection, "COMMIT")
         finally:
             if connection.in_transaction:
-                self._writer = None  # Closing rolls back, and cannot leave a half-open transaction.
-                connection.close(True)
+                connection.close(True)  # That rolls back, and cannot leave a half-open transaction.
+            else:
+                _idle.give(self._writer, connection)
 
     def _check_still_in_place(self) -> None:
         """SQLite would go on committing to a file that has no name any more."""
@@ -158,21 +177,6 @@ class SQLiteStore:
         except apsw.Error as error:
             raise _translate(error) from None
 
-    def copy_to(self, path: Path) -> None:
-        path.touch(mode=0o600, exist_ok=False)
-        try:
-            with (
-                closing(self._connect("PRAGMA query_only = ON")) as source,
-                closing(apsw.Connection(str(path))) as copy,
-                copy.backup("main", source, "main") as backup,
-            ):
-                backup.step()  # All pages in one step, so they are of one snapshot.
-        except apsw.Error as error:
-            raise _translate(error) from None
-
     def close(self) -> None:
-        while self._readers:
-            self._readers.pop().close()
-        if self._writer is not None:
-            self._writer.close()
-            self._writer = None
+        _idle.close(self._readers)
+        _idle.close(self._writer)

@@ -1,14 +1,17 @@
 """C2SP tlog-tiles: paths and entry bundles."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from vlog.errors import InputError
 from vlog.tlog.encoding import HASH_SIZE
+from vlog.tlog.tree import Tree
 
 HEIGHT = 8
 WIDTH = 1 << HEIGHT
+IMMUTABLE = "public, max-age=31536000, immutable"
+"""The Cache-Control of a tile."""
 _PATH = re.compile(r"tile/(entries|[0-9]{1,2})/((?:x[0-9]{3}/){0,6}[0-9]{3})(?:\.p/([0-9]{1,3}))?")
 
 
@@ -27,6 +30,19 @@ class Tile(NamedTuple):
 
     def exists_in(self, size: int) -> bool:
         return self.number * WIDTH + self.width <= size >> HEIGHT * (self.level or 0)
+
+
+def tiles_between(old_size: int, new_size: int) -> Iterator[Tile]:
+    """The tiles of hashes that a tree has and an earlier one lacked, level by level."""
+    for level in range(-(-new_size.bit_length() // HEIGHT)):
+        first, end = old_size >> level * HEIGHT, new_size >> level * HEIGHT
+        for number in range(first // WIDTH, -(-end // WIDTH) if first < end else 0):
+            yield Tile(level, number, min(WIDTH, end - number * WIDTH))
+
+
+def tile_hashes(tree: Tree, tile: Tile) -> list[bytes]:
+    start = tile.number * WIDTH
+    return [tree.node((tile.level or 0) * HEIGHT, index) for index in range(start, start + tile.width)]
 
 
 def parse_tile_path(path: str) -> Tile:

@@ -13,7 +13,7 @@ from vlog.state import StateFile
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.note import VerifierKey
-from vlog.tlog.tiles import HEIGHT, WIDTH
+from vlog.tlog.tiles import HEIGHT, WIDTH, tile_hashes, tiles_between
 from vlog.tlog.tree import Tree
 from vlog.witness.mirror import FORMAT, Good, Mirror, Sighting
 
@@ -50,16 +50,6 @@ def _refuse_twins(heads: Iterable[Checkpoint]) -> None:
 def _refuse_fork(other: Checkpoint, head: Checkpoint, tree: Tree) -> None:
     if fork := find_fork(other, head, tree):
         raise MisbehaviourError(fork)
-
-
-def _tile(tree: Tree, level: int, number: int) -> list[bytes]:
-    end = min((number + 1) * WIDTH, tree.size >> level * HEIGHT)
-    return [tree.node(level * HEIGHT, index) for index in range(number * WIDTH, end)]
-
-
-def _tiles_between(old_size: int, new_size: int, level: int) -> range:
-    first, end = old_size >> level * HEIGHT, new_size >> level * HEIGHT
-    return range(first // WIDTH, -(-end // WIDTH) if first < end else 0)
 
 
 class Follower:
@@ -118,16 +108,15 @@ class Follower:
             tree = Tree(head.size, head.root, partial(fetch_hashes, log), HEIGHT)
             if good:
                 _refuse_fork(good.head, head, tree)
-            for level in range(-(-head.size.bit_length() // HEIGHT)):
-                for number in _tiles_between(old_size, head.size, level):
-                    mirror.put_tile(level, number, hashes := _tile(tree, level, number))
-                    if level == 0:
-                        leaves = fetch_leaves(log, number, len(hashes))
-                        if list(map(leaf_hash, leaves)) != hashes:
-                            raise EvidenceError(f"entry bundle {number} does not hash to the tree")
-                        for index in range(max(old_size, number * WIDTH), number * WIDTH + len(leaves)):
-                            _check_leaf(tree, head, index, leaves[index % WIDTH], last_leaf)
-                            last_leaf = leaves[index % WIDTH]
+            for tile in tiles_between(old_size, head.size):
+                mirror.put_tile(tile.level or 0, tile.number, hashes := tile_hashes(tree, tile))
+                if tile.level == 0:
+                    leaves, start = fetch_leaves(log, tile.number, tile.width), tile.number * WIDTH
+                    if list(map(leaf_hash, leaves)) != hashes:
+                        raise EvidenceError(f"entry bundle {tile.number} does not hash to the tree")
+                    for index in range(max(old_size, start), start + tile.width):
+                        _check_leaf(tree, head, index, leaves[index - start], last_leaf)
+                        last_leaf = leaves[index - start]
         except MisbehaviourError:
             raise
         except EvidenceError as error:

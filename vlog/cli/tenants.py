@@ -1,0 +1,60 @@
+"""`vlog logs` and `vlog move`."""
+
+import sys
+from typing import Any
+
+import click
+
+from vlog.cli.options import json_option, not_empty
+from vlog.cli.output import Table, progress_bar, say, show, show_json
+from vlog.cli.target import Target, with_folder
+from vlog.errors import VlogError
+from vlog.log.folder import log_names
+from vlog.log.moving import SEALED_FILE, move_log
+
+
+@click.command()
+@json_option
+@with_folder
+def logs(target: Target, as_json: bool) -> None:
+    """List the logs in the data folder. One that cannot be opened sets the exit status."""
+    found: list[dict[str, Any]] = []
+    status = 0
+    for name in log_names(target.directory):
+        row = {"name": name, **dict.fromkeys(("origin", "size", "store", "problem", "vkey"))}
+        try:
+            with target._replace(log_name=name).open_local() as log, log.store.read() as snapshot:
+                row |= {"origin": log.key().name, "vkey": str(log.key()), "size": snapshot.head().size}
+                row["store"] = "postgresql" if log.store.shared else "sqlite"
+        except VlogError as error:
+            row["problem"], status = str(error), status or error.exit_status
+        found.append(row)
+        if as_json:
+            show_json(row)
+    if not found:
+        say(f"No logs in {target.directory}; `vlog init` creates one.")
+    elif not as_json:
+        columns = ("name", "origin", "size", "store", "problem")
+        Table("LOG", "ORIGIN", "ENTRIES", "STORE", "", right=["ENTRIES"]).show(
+            ["" if row[column] is None else row[column] for column in columns] for row in found
+        )
+    sys.exit(status)
+
+
+@click.command()
+@click.option("--to", required=True, metavar="URL", callback=not_empty, help="A PostgreSQL database.")
+@json_option
+@with_folder
+def move(target: Target, to: str, as_json: bool) -> None:
+    """Move a log from SQLite to PostgreSQL, with its root, key and proofs. Run it again if it is interrupted.
+
+    Appends are refused from the moment that the old copy is sealed until the server is restarted with --database.
+    """
+    with progress_bar("Moving") as advance:
+        head = move_log(target.folder, to, advance)
+    show_json({"size": head.size, "checkpoint": head.encode().decode()}) if as_json else show(
+        f"Moved and verified {head.size:,} entries."
+    )
+    say(
+        f"Give --database from now on. Delete {target.folder / SEALED_FILE}* soon: erasure does not reach it."
+    )

@@ -1,0 +1,120 @@
+"""Where a static copy of a log is kept: a folder, or a bucket of an S3 service."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from vlog.errors import InputError, UnavailableError
+from vlog.files import locked_folder, replacing
+from vlog.tlog.note import MAX_NOTE_BYTES
+from vlog.tlog.tiles import IMMUTABLE
+
+_CHECKPOINT = "checkpoint"
+
+
+class Published(NamedTuple):
+    checkpoint: bytes
+    version: str = ""
+
+
+class Shelf(Protocol):
+    def read_checkpoint(self) -> Published | None: ...
+
+    def swap_checkpoint(self, old: Published | None, new: bytes) -> bool:
+        """Returns False if another publisher came between."""
+
+    def put(self, path: str, data: bytes) -> None: ...
+
+    def remove_under(self, path: str) -> None: ...
+
+
+class FolderShelf:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def read_checkpoint(self) -> Published | None:
+        path = self._folder / _CHECKPOINT
+        return Published(path.read_bytes()) if path.exists() else None
+
+    def swap_checkpoint(self, old: Published | None, new: bytes) -> bool:
+        with locked_folder(self._folder):
+            if unchanged := self.read_checkpoint() == old:
+                self.put(_CHECKPOINT, new)
+        return unchanged
+
+    def put(self, path: str, data: bytes) -> None:
+        (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(self._folder / path, mode=0o644) as file:
+            file.write(data)
+
+    def remove_under(self, path: str) -> None:
+        shutil.rmtree(self._folder / path, ignore_errors=True)
+
+
+class BucketShelf:
+    """Credentials, region and endpoint come from the usual AWS variables and files."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            import boto3
+        except ImportError:
+            raise InputError("S3 needs the extra `s3`: run `pip install '.[s3]'` in vlog's folder") from None
+        self._bucket, _, prefix = url[len("s3://") :].partition("/")
+        self._prefix = prefix.strip("/") and prefix.strip("/") + "/"
+        with self._explained():
+            self._client: Any = boto3.client("s3")
+
+    @contextmanager
+    def _explained(self, *expected: str) -> Iterator[None]:
+        """Errors with an `expected` code just end the block."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (BotoCoreError, ClientError, ValueError) as error:
+            if getattr(error, "response", None) is None or error.response["Error"]["Code"] not in expected:  # type: ignore[union-attr]
+                raise UnavailableError(f"s3://{self._bucket} could not be used: {error}") from None
+
+    def read_checkpoint(self) -> Published | None:
+        with self._explained("NoSuchKey"):
+            found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + _CHECKPOINT)
+            return Published(found["Body"].read(MAX_NOTE_BYTES + 1), found["ETag"])
+        return None
+
+    def _put(self, path: str, data: bytes, **condition: str) -> None:
+        is_tile = path.startswith("tile/")
+        self._client.put_object(
+            Bucket=self._bucket,
+            Key=self._prefix + path,
+            Body=data,
+            ContentType="application/octet-stream" if is_tile else "text/plain; charset=utf-8",
+            CacheControl=IMMUTABLE if is_tile else "no-cache",
+            **condition,
+        )
+
+    def swap_checkpoint(self, old: Published | None, new: bytes) -> bool:
+        with self._explained("PreconditionFailed", "ConditionalRequestConflict"):
+            self._put(_CHECKPOINT, new, **({"IfMatch": old.version} if old else {"IfNoneMatch": "*"}))
+            return True
+        return False
+
+    def put(self, path: str, data: bytes) -> None:
+        with self._explained():
+            self._put(path, data)
+
+    def remove_under(self, path: str) -> None:
+        with self._explained("AccessDenied"):  # A publisher need not be allowed to delete.
+            listed = self._client.list_objects_v2(Bucket=self._bucket, Prefix=f"{self._prefix}{path}/")
+            for item in listed.get("Contents", ()):
+                self._client.delete_object(Bucket=self._bucket, Key=item["Key"])
+
+
+def open_shelf(place: str) -> Shelf:
+    if place.lower().startswith("s3://"):
+        return BucketShelf(place)
+    if "://" in place:
+        raise InputError("--to takes a folder, or s3://BUCKET/PREFIX")
+    return FolderShelf(Path(place).expanduser())

@@ -1,0 +1,122 @@
+"""A log that a server has open."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+
+from prometheus_client import Histogram
+
+from vlog.entry.receipt import Appended
+from vlog.errors import EvidenceError, VlogError
+from vlog.log.appending import Submission
+from vlog.log.cosigning import Cosigner
+from vlog.log.log import Log
+from vlog.log.retention import Retention
+from vlog.server.limits import RateLimiter
+from vlog.server.workers import Lane, Pools
+
+_COMMIT_ENTRIES = 10_000
+_PROBE_SECONDS = 1.0
+_COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+logger = logging.getLogger(__name__)
+
+
+class HostedLog:
+    """Shares commits: what arrives during one goes into the next, and a lone request waits for nothing."""
+
+    def __init__(self, log: Log, pools: Pools, renew_seconds: float) -> None:
+        """Takes over the log. It may wait for witnesses, so call it off the event loop."""
+        with ExitStack() as resources:
+            resources.enter_context(log)
+            with suppress(EvidenceError):  # Each request will be told.
+                log.sequencer.inquire()  # Now, so that no append waits for a witness.
+                if log.policy():
+                    resources.enter_context(Cosigner(log, renew_seconds))
+            self._resources = resources.pop_all()
+        self.log = log
+        self.commits, self.parsers = Lane(pools, "commits"), Lane(pools, "parsers")
+        self.receipts = Lane(pools, "receipts")  # What an append reads: its token and proofs.
+        self.lookups, self.queries = Lane(pools, "lookups"), Lane(pools, "queries")
+        self.removals, self.exports = Lane(pools, "removals"), Lane(pools, "exports")
+        self.retention = Retention()
+        self.rates = RateLimiter()
+        self.queued_bytes = self.exporting = self.failed_commits = 0
+        self.appended: Counter[str] = Counter()
+        self.last_append: dict[str, float] = {}
+        self.commit_seconds = Histogram(
+            "vlog_commit_seconds", "Time of a commit", registry=None, buckets=_COMMIT_BUCKETS
+        )
+        self.waiting: list[tuple[Submission, asyncio.Future[Appended]]] = []
+        self._committer: asyncio.Task[None] | None = None
+        self._failure: Exception | None = None
+        self._probe_due = 0.0
+
+    def submit(self, submission: Submission) -> asyncio.Future[Appended]:
+        answer = asyncio.get_running_loop().create_future()
+        self.waiting.append((submission, answer))
+        if self._committer is None:
+            self._committer = asyncio.create_task(self._commit_waiting())
+        return answer
+
+    def _take_group(self) -> list[tuple[Submission, asyncio.Future[Appended]]]:
+        count = entries = 0
+        while count < len(self.waiting) and entries < _COMMIT_ENTRIES:
+            entries += len(self.waiting[count][0].drafts)
+            count += 1
+        group, self.waiting = self.waiting[:count], self.waiting[count:]
+        return group
+
+    def _note_outcome(self, failure: Exception | None) -> None:
+        self.failed_commits += failure is not None
+        if str(failure) != str(self._failure):
+            where = {"log": self.log.folder.name}
+            if failure is None:
+                logger.info("Commits succeed again", extra=where)
+            elif isinstance(failure, VlogError | OSError):
+                logger.error(
+                    "Commits fail: %s",
+                    "; ".join([str(failure), *getattr(failure, "__notes__", ())]),
+                    extra=where,
+                )
+        self._failure, self._probe_due = failure, time.monotonic() + _PROBE_SECONDS
+
+    async def _commit_waiting(self) -> None:
+        while group := self._take_group():
+            outcomes: list[Appended | Exception]
+            started = time.monotonic()
+            try:
+                outcomes = [*await self.commits.run(self.log.submit, [submission for submission, _ in group])]
+                self.commit_seconds.observe(time.monotonic() - started)
+                self._note_outcome(None)
+            except Exception as error:
+                outcomes = [error] * len(group)
+                self._note_outcome(error)
+            now = time.time()
+            for (sent, answer), outcome in zip(group, outcomes, strict=True):
+                if isinstance(outcome, Appended):
+                    self.appended[sent.submitter] += len(sent.drafts)
+                    self.last_append[sent.submitter] = now
+                if not answer.cancelled():
+                    answer.set_exception(outcome) if isinstance(outcome, Exception) else answer.set_result(
+                        outcome
+                    )
+        self._committer = None
+
+    async def check_health(self) -> None:
+        """Raises unless the log can sign. Only a commit shows that, so an idle log gets an empty one each second."""
+        if time.monotonic() >= self._probe_due:
+            self._probe_due = float("inf")
+            try:
+                await self.commits.run(self.log.sequencer.sign_head)
+                self._note_outcome(None)
+            except Exception as error:
+                self._note_outcome(error)
+        if self._failure:
+            raise self._failure.with_traceback(None)
+
+    async def close(self) -> None:
+        if self._committer:
+            await self._committer
+        await self.commits.run(self._resources.close)

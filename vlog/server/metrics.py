@@ -1,0 +1,67 @@
+"""One log's metrics, for Prometheus. The counters are this process's own."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from aiohttp import web
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from vlog.errors import NotFoundError
+from vlog.log.log import Log
+from vlog.server.calls import admit
+from vlog.server.host import HOST
+from vlog.server.hosted import HostedLog
+
+routes = web.RouteTableDef()
+
+
+class _Reading(Collector):
+    def __init__(self, metrics: list[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> list[Metric]:
+        return self._metrics
+
+
+def _of_log(log: Log) -> Iterator[Metric]:
+    with log.store.read() as snapshot:
+        size = snapshot.head().size
+    yield GaugeMetricFamily("vlog_size", "Entries in the log", size)
+    if policy := log.policy():
+        witnessed = 0
+        with suppress(NotFoundError):
+            witnessed = (head := log.witnessed_checkpoint()).size
+            if cosigned_at := policy.check(head).existed_by:
+                age = log.clock() / 1000 - cosigned_at
+                yield GaugeMetricFamily(
+                    "vlog_witness_lag_seconds", "Age of the quorum's cosignatures", max(0, age)
+                )
+        yield GaugeMetricFamily(
+            "vlog_witness_lag_entries", "Entries past the witnessed head", max(0, size - witnessed)
+        )
+
+
+def _of_process(hosted: HostedLog) -> Iterator[Metric]:
+    appended = CounterMetricFamily(
+        "vlog_appends", "Entries acknowledged, duplicates included", labels=["submitter"]
+    )
+    last = GaugeMetricFamily(
+        "vlog_last_append_timestamp_seconds", "When a submitter last appended", labels=["submitter"]
+    )
+    for submitter, count in hosted.appended.items():
+        appended.add_metric([submitter], count)
+        last.add_metric([submitter], hosted.last_append[submitter])
+    yield from (appended, last, *hosted.commit_seconds.collect())
+    yield CounterMetricFamily("vlog_failed_commits", "Commits that failed", hosted.failed_commits)
+    yield GaugeMetricFamily("vlog_queue_requests", "Appends waiting for a commit", len(hosted.waiting))
+    yield GaugeMetricFamily("vlog_queue_bytes", "Bodies of the appends under way", hosted.queued_bytes)
+
+
+@routes.get("/metrics")
+async def get_metrics(request: web.Request) -> web.Response:
+    call = await admit(request, None if request.app[HOST].options.public_metrics else "read")
+    stored = await call.hosted.lookups.run(lambda: list(_of_log(call.log)))
+    body = generate_latest(_Reading([*stored, *_of_process(call.hosted)]))
+    return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

@@ -1,0 +1,36 @@
+"""Copying a log from one store to another, table by table."""
+
+from collections.abc import Callable
+
+from vlog.store.interface import Store
+from vlog.store.schema import TABLES
+from vlog.store.sql import Snapshot
+
+_KEYS_AT_ONCE = 2000
+_DETAILS_AT_ONCE = 16 << 20
+
+
+def copy_tables(source: Snapshot, target: Store, advance: Callable[[int], None] = lambda _: None) -> None:
+    """All but the head, without which the copy is no log. It goes on from wherever an earlier try stopped."""
+    for table, columns in TABLES.items():
+        key = next(iter(columns))
+        if table == "head":
+            continue
+        select = f"SELECT {', '.join(columns)} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT 32"
+        more = True
+        while more:
+            with target.write() as transaction:
+                [(last,)] = transaction.execute(f"SELECT coalesce(max({key}), -1) FROM {table}")
+                rows: list[tuple[object, ...]] = []
+                weight = 0
+                while (
+                    len(rows) < _KEYS_AT_ONCE
+                    and weight < _DETAILS_AT_ONCE
+                    and (more := bool(found := source.execute(select, [last])))
+                ):
+                    rows += found
+                    last = found[-1][0]
+                    weight += sum(len(row[-1]) for row in found if type(row[-1]) is str)
+                transaction.engine.insert(table, list(columns), rows)
+            if table == "blackbox":
+                advance(last)

@@ -1,0 +1,38 @@
+"""What the shared SQL needs of a connection, and the few places where the two engines' dialects differ."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Protocol
+
+_VALUES_AT_ONCE = 512
+
+
+class Engine(Protocol):
+    longest_indexed: int | None
+    """In bytes. Longer text is left out of a column's index, and queries must say which they want."""
+
+    def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        """Runs a statement, with `?` for its values, to its end: no open cursor outlives a transaction."""
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None: ...
+
+    def contains(self, column: str) -> str:
+        """A test that the column holds `?`, which is in lower case, ignoring ASCII case alone."""
+
+    def as_bytes(self, column: str) -> str: ...
+
+
+def with_values(engine: Engine, sql: str, values: Sequence[Sequence[object]]) -> list[Any]:
+    """Run `sql` with many rows in place of its `{}`.
+
+    Each statement gives up and retakes the GIL, so there are few; their sizes are powers of two,
+    so that they stay in the statement cache.
+    """
+    results = []
+    start = 0
+    while start < len(values):
+        count = min(_VALUES_AT_ONCE, 1 << (len(values) - start).bit_length() - 1)
+        marks = ",".join([f"({','.join('?' * len(values[0]))})"] * count)
+        results += engine.execute(sql.format(marks), list(chain.from_iterable(values[start : start + count])))
+        start += count
+    return results

@@ -1,0 +1,48 @@
+"""The tables and indexes that both stores have. specs/storage.md explains each."""
+
+VERSION = 1
+
+
+def _columns(text: str) -> dict[str, str]:
+    return dict(column.strip().split(" ", 1) for column in text.split(","))
+
+
+TABLES = {
+    "head": _columns(
+        """vkey TEXT NOT NULL, size INTEGER NOT NULL, root BLOB NOT NULL, last_event INTEGER NOT NULL,
+        mac BLOB NOT NULL, checkpoint BLOB, commits INTEGER NOT NULL DEFAULT 0"""
+    ),
+    "blackbox": _columns(
+        """seq INTEGER PRIMARY KEY, timestamp_ms INTEGER, agent_name TEXT, agent_perms TEXT, session_id TEXT,
+        tool_name TEXT, tool_args TEXT, tool_result TEXT, outcome TEXT, duration_us INTEGER, ifc_label TEXT,
+        prev_hash TEXT, hash TEXT, obo_sub TEXT, trace_id TEXT, act_chain TEXT,
+        logged_at_ms INTEGER NOT NULL, submitter TEXT, kind TEXT, id TEXT, run_id TEXT,
+        tool_args_size INTEGER, tool_args_sha256 TEXT, tool_result_size INTEGER, tool_result_sha256 TEXT,
+        source TEXT, source_seq INTEGER, source_prev_hash TEXT, source_hash TEXT, source_check TEXT,
+        salts BLOB NOT NULL, retry_tag INTEGER, details TEXT"""
+    ),
+    "leaves": _columns("seq INTEGER PRIMARY KEY, logged_at_ms INTEGER NOT NULL, commitment BLOB NOT NULL"),
+    "nodes": _columns("id INTEGER PRIMARY KEY, hash BLOB NOT NULL"),
+    "expiries": _columns(
+        "last_seq INTEGER PRIMARY KEY, first_seq INTEGER NOT NULL, event_seq INTEGER NOT NULL"
+    ),
+    "split_runs": _columns("seq INTEGER PRIMARY KEY"),
+}
+"""A table's first column is its key."""
+
+NAME_INDEXES = {
+    "agent_name": ("idx_bb_agent", ""),
+    "tool_name": ("idx_bb_tool", ""),
+    "session_id": ("idx_bb_session", ""),
+    "trace_id": ("idx_bb_trace", "trace_id IS NOT NULL"),
+    "run_id": ("idx_bb_run", "run_id IS NOT NULL"),
+}
+"""The indexes of `blackbox` on a text of up to 4 KiB, by column: their names and conditions."""
+
+INDEXES = {
+    "idx_bb_ts": ("timestamp_ms", ""),
+    "idx_bb_kind": ("kind", "kind <> 'tool_call'"),
+    "idx_bb_id": ("id, retry_tag, timestamp_ms", "id IS NOT NULL"),
+    "idx_bb_source": ("source_seq, retry_tag, timestamp_ms", "source_seq IS NOT NULL"),
+}
+"""The others, by name: their columns and conditions."""
