@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import signal
+import socket
 import stat
 from hashlib import sha256
 
@@ -79,6 +80,10 @@ def test_an_export_that_meets_an_altered_sqlite_row_leaves_no_file(vlog, log, se
 
 def test_a_server_that_stops_midway_does_not_end_the_answer(log, server):
     append(log, *(call(details={"text": "x" * 1_000_000}) for _ in range(24)))  # More than sockets hold.
+    with socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port)) as old:
+        old.sendall(f"GET /v1/export HTTP/1.0\r\nAuthorization: Bearer {server.token}\r\n\r\n".encode())
+        with old.makefile("rb") as answer:
+            assert b"would look whole" in answer.read()
     with server.http(server.token) as http, http.stream("GET", "/v1/export") as answer:
         assert answer.status_code == 200
         server.stop(signal.SIGKILL)

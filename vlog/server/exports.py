@@ -4,17 +4,17 @@ import asyncio
 import logging
 from functools import partial
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
 from vlog.clock import now_ms
 from vlog.entry.fields import parse_parts
 from vlog.entry.query import Query, parse_query
 from vlog.entry.tabular import FORMATS
 from vlog.entry.times import parse_duration
-from vlog.errors import BusyError, VlogError
+from vlog.errors import BusyError, InputError, VlogError
 from vlog.log.audit import audit_folder, own_keys
 from vlog.log.report import ReportOrder, make_report
-from vlog.server.calls import admit, json_answer
+from vlog.server.calls import Call, admit, json_answer
 
 routes = web.RouteTableDef()
 logger = logging.getLogger(__name__)
@@ -22,13 +22,21 @@ _STALL_SECONDS = 60
 _MAX_EXPORTS = 8
 
 
+def _check_room(call: Call) -> None:
+    if call.hosted.exporting >= _MAX_EXPORTS:
+        raise BusyError(f"{_MAX_EXPORTS} exports or reports are under way")
+
+
 @routes.get("/v1/export")
 async def export(request: web.Request) -> web.StreamResponse:
     call = await admit(request, "read", [*Query._fields, "format", "hide", "witnessed"])
     form, hide = call.choice("format", *FORMATS), parse_parts([call.parameters.get("hide", "")])
     witnessed = call.choice("witnessed", "false", "true") == "true"
-    if call.hosted.exporting >= _MAX_EXPORTS:
-        raise BusyError(f"{_MAX_EXPORTS} exports are under way")
+    if form != "bundle" and request.version < HttpVersion11:
+        raise InputError(
+            "over HTTP/1.0, an export that broke off would look whole; use HTTP/1.1, in a proxy too"
+        )
+    _check_room(call)
     chunks = call.log.export(form, parse_query(call.parameters, now_ms()), hide, witnessed)
     response = web.StreamResponse(
         headers={"Content-Type": FORMATS[form], "Content-Disposition": f'attachment; filename="vlog.{form}"'}
@@ -76,4 +84,9 @@ async def report(request: web.Request) -> web.Response:
             else json_answer(made)
         )
 
-    return await call.hosted.exports.run(answer)
+    _check_room(call)
+    call.hosted.exporting += 1
+    try:
+        return await call.hosted.exports.run(answer)
+    finally:
+        call.hosted.exporting -= 1
