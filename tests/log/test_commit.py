@@ -51,7 +51,8 @@ def test_a_writer_killed_between_commit_and_signature(vlog, folder):
         assert log.checkpoint().size == 1
         assert (folder / "log.db-wal").read_bytes() != wal, "a synced write must come before the signature"
         assert append(log, entry).placements[0].duplicate
-        assert log.store._writer.pragma("synchronous") == 2
+        with log.store.write() as transaction:
+            assert transaction.execute("PRAGMA synchronous") == [(2,)]
     assert "1 entry, all valid" in vlog("audit", "--verify").out
 
 
@@ -215,7 +216,7 @@ def test_work_grows_with_the_logarithm_of_the_size(folder, monkeypatch):
         return ran[-1][2]
 
     def plans():
-        found = [(sql, values) for sql, values, _ in ran if sql.startswith("SELECT")]
+        found = [(sql, values) for sql, values, _ in ran if sql.startswith(("SELECT", "WITH"))]
         with connect(folder) as database:
             text = " ".join(
                 row[3] for s, v in found for row in database.execute(f"EXPLAIN QUERY PLAN {s}", v)

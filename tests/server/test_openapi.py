@@ -1,3 +1,5 @@
+import re
+
 import httpx2
 import pytest
 from jsonschema import ValidationError
@@ -13,7 +15,7 @@ def test_the_document_is_valid():
 
 
 def test_it_lists_exactly_the_routes():
-    assert sorted(OPERATIONS) == sorted((route.method, route.path.replace(":.+", "")) for route in ROUTES)
+    assert sorted(OPERATIONS) == sorted((route.method, re.sub(":[^}]*", "", route.path)) for route in ROUTES)
 
 
 def test_it_lists_the_fields_that_can_be_sent():

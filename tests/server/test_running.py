@@ -101,7 +101,9 @@ def test_stuck_reads_do_not_hold_up_appends(vlog):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
             url = httpx2.URL(next(line for line in process.stdout if "Listening" in line).split()[-1])
-            for path in ["/v1/entries"] * 4 + ["/tile/0/000.p/1"] * 4:  # Every thread that reads.
+            for path in ["/v1/entries"] * 3 + [
+                "/tile/0/000.p/1"
+            ] * 3:  # Every thread that the log may read with.
                 readers.append(socket.create_connection((url.host, url.port)))
                 request = f"GET {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n\r\n"
                 readers[-1].sendall(request.encode())

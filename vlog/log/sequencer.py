@@ -117,6 +117,9 @@ class Sequencer:
             raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
         return [ring[vkey] for vkey in tip.signing_vkeys()]
 
+    def check_keys(self) -> None:
+        self._signers(self.current_tip())
+
     @contextmanager
     def commit(self, closing: bool = False) -> Iterator[Commit]:
         """Run one transaction under the write lock, then sign its head and record that outside."""

@@ -18,7 +18,8 @@ from vlog.server.limits import RateLimiter
 from vlog.server.workers import Lane, Pools
 
 _COMMIT_ENTRIES = 10_000
-_PROBE_SECONDS = 1.0
+_PROBE_SECONDS = 10.0
+_PROBE_AFTER_FAILURE_SECONDS = 1.0
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class HostedLog:
         self.waiting: list[tuple[Submission, asyncio.Future[Appended]]] = []
         self._committer: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
-        self._probe_due = 0.0
+        self._probe_due = time.monotonic() + _PROBE_SECONDS
 
     def submit(self, submission: Submission) -> asyncio.Future[Appended]:
         answer = asyncio.get_running_loop().create_future()
@@ -80,7 +81,8 @@ class HostedLog:
                     "; ".join([str(failure), *getattr(failure, "__notes__", ())]),
                     extra=where,
                 )
-        self._failure, self._probe_due = failure, time.monotonic() + _PROBE_SECONDS
+        self._failure = failure
+        self._probe_due = time.monotonic() + (_PROBE_AFTER_FAILURE_SECONDS if failure else _PROBE_SECONDS)
 
     async def _commit_waiting(self) -> None:
         while group := self._take_group():
@@ -105,8 +107,9 @@ class HostedLog:
         self._committer = None
 
     async def check_health(self) -> None:
-        """Raises unless the log can sign. Only a commit shows that, so an idle log gets an empty one each second."""
-        if time.monotonic() >= self._probe_due:
+        """Raises unless the log can sign. Only a commit shows that, so an idle log gets an empty one now and then."""
+        await self.lookups.run(self.log.sequencer.check_keys)
+        if time.monotonic() >= self._probe_due and self._committer is None:
             self._probe_due = float("inf")
             try:
                 await self.commits.run(self.log.sequencer.sign_head)

@@ -28,7 +28,7 @@ async def list_runs(request: web.Request) -> web.Response:
     return json_answer({"runs": [run._asdict() for run, _ in found], "next": following})
 
 
-@routes.get("/v1/runs/{run:.+}")
+@routes.get("/v1/runs/{run:(?s:.+)}")
 async def get_run(request: web.Request) -> web.Response:
     call = await admit(request, "read", ["kind", "cursor", "limit"])
     query, limit = parse_query(call.parameters, 0), call.integer("limit", 0, MAX_PAGE)

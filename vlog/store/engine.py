@@ -19,6 +19,9 @@ class Engine(Protocol):
     def contains(self, column: str) -> str:
         """A test that the column holds `?`, which is in lower case, ignoring ASCII case alone."""
 
+    def typed(self, column: str, kind: str) -> str:
+        """A test that the value has its column's type, which SQLite does not enforce."""
+
     def as_bytes(self, column: str) -> str: ...
 
 

@@ -142,6 +142,9 @@ class PostgresEngine:
     def contains(self, column: str) -> str:
         return f"strpos(lower({column}), ?) > 0"
 
+    def typed(self, column: str, kind: str) -> str:
+        return "TRUE"
+
     def as_bytes(self, column: str) -> str:
         return f"convert_to({column}, 'UTF8')"
 

@@ -103,19 +103,16 @@ class Snapshot:
 
     def leaves(self, first: int, last: int) -> list[Leaf]:
         """The well-formed leaves from seq `first` through `last`."""
-        sql = "SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ? ORDER BY seq"
-        return [
-            Leaf._make(row)
-            for row in self.execute(sql, (first, last))
-            if type(row[1]) is int and type(row[2]) is bytes
-        ]
+        typed = " AND ".join(
+            [self.engine.typed("logged_at_ms", "integer"), self.engine.typed("commitment", "blob")]
+        )
+        sql = f"SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ? AND {typed} ORDER BY seq"
+        return list(map(Leaf._make, self.execute(sql, (first, last))))
 
     def nodes(self, level: int, position: int, count: int) -> list[bytes]:
         first = level << _LEVEL_SHIFT | position
-        sql = "SELECT hash FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id"
-        return [
-            hashed for (hashed,) in self.execute(sql, (first, first + count - 1)) if type(hashed) is bytes
-        ]
+        sql = f"SELECT hash FROM nodes WHERE id BETWEEN ? AND ? AND {self.engine.typed('hash', 'blob')} ORDER BY id"
+        return [hashed for (hashed,) in self.execute(sql, (first, first + count - 1))]
 
     def count_nodes(self) -> int:
         return int(self.execute("SELECT count(*) FROM nodes", ())[0][0])

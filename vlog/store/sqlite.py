@@ -59,6 +59,9 @@ class _Engine:
         """On bytes, because LIKE stops at a NUL and gives `%` and `_` a meaning."""
         return f"instr(CAST(lower({column}) AS BLOB), CAST(? AS BLOB)) > 0"
 
+    def typed(self, column: str, kind: str) -> str:
+        return f"typeof({column}) = '{kind}'"
+
     def as_bytes(self, column: str) -> str:
         return f"CAST({column} AS BLOB)"
 
