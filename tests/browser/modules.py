@@ -1,0 +1,83 @@
+"""The verifier's modules in a page, as the explorer imports them."""
+
+import base64
+import json
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# What a browser without ML-DSA does. Given a name, it is a script for `page.add_init_script`.
+WITHOUT = """{
+  const importKey = SubtleCrypto.prototype.importKey;
+  SubtleCrypto.prototype.importKey = async function (...given) {
+    if (given[2] === "%s") throw new DOMException("Unrecognized name", "NotSupportedError");
+    return importKey.apply(this, given);
+  };
+}"""
+
+_VERDICTS = """async (cases) => {
+  const js = await import("/index.js");
+  const kinds = {
+    async proof(bytes, trust) {
+      const { entry, withheld, head } = await js.verifyProof(bytes, trust);
+      const witnesses = head.cosigned.map(({ name }) => name);
+      const { origin, size, existedByMs, unchecked } = head;
+      const expected = { entry, withheld, origin, tree_size: size, witnesses, existed_by_ms: existedByMs };
+      return { expected, unchecked };
+    },
+    async bundle(bytes, trust) {
+      const seqs = [];
+      const onMatch = ({ entry }) => seqs.push(entry.seq);
+      const { head, verified, ...expected } = await js.verifyBundle(new Blob([bytes]), trust, { onMatch });
+      return { expected, seqs };
+    },
+  };
+  const verdicts = [];
+  for (const { kind, file, vkey, policy } of JSON.parse(cases)) {
+    try {
+      verdicts.push({ status: 0, ...(await kinds[kind](js.fromBase64(file), await js.parseTrust({ vkey, policy }))) });
+    } catch (error) {
+      if (!(error instanceof js.VerifyError)) throw error;
+      verdicts.push({ status: error.status, message: error.message });
+    }
+  }
+  return JSON.stringify(verdicts);
+}"""
+
+
+def vectors(kind):
+    """By name, each with its `kind` and its bytes as `file`."""
+    found = json.loads((ROOT / "specs" / "vectors" / f"{kind}s.json").read_bytes())["vectors"]
+    for vector in found:
+        encoded = vector.get(f"{kind}_base64")
+        vector.update(kind=kind, file=base64.b64decode(encoded) if encoded else vector[kind].encode())
+    return {vector["name"]: vector for vector in found}
+
+
+def open_modules(page):
+    """Playwright answers every request itself, so nothing needs to listen."""
+
+    def answer(route):
+        name = route.request.url.rpartition("/")[2]
+        if name.endswith(".js"):
+            route.fulfill(path=ROOT / "vlog/server/ui/verify" / name, content_type="text/javascript")
+        else:
+            route.fulfill(body="<!doctype html>", content_type="text/html")
+
+    page.route("http://127.0.0.1/**", answer)
+    page.goto("http://127.0.0.1/")
+
+
+def verdicts(page, cases):
+    """What the JavaScript says of each case, in the vectors' terms."""
+    given = [
+        {"file": base64.b64encode(case["file"]).decode()}
+        | {key: case.get(key) for key in ("kind", "vkey", "policy")}
+        for case in cases
+    ]
+    found = json.loads(page.evaluate(_VERDICTS, json.dumps(given)))
+    for verdict in found:
+        entry = verdict.get("expected", {}).get("entry", {})
+        if entry.get("details"):
+            entry["details"] = json.loads(entry["details"])
+    return found

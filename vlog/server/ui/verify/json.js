@@ -1,0 +1,52 @@
+// The rules that the formats add to JSON. They are about spelling, which JSON.parse forgets.
+
+import { malformed } from "./errors.js";
+
+export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const hasLoneSurrogate = (text) => /\p{Surrogate}/u.test(text);
+
+export function parseJson(text, what) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw malformed(`${what} is not valid JSON`);
+  }
+}
+
+// The strings, numbers, words and marks of a text that is valid JSON, as they are spelled.
+export function* jsonTokens(text) {
+  const next = /[-+.\w]+|\S/g;
+  for (let found; (found = next.exec(text)); ) {
+    if (found[0] === '"') {
+      let end = next.lastIndex;
+      while (text[end] !== '"') end += text[end] === "\\" ? 2 : 1;
+      next.lastIndex = end + 1;
+    }
+    yield text.slice(found.index, next.lastIndex);
+  }
+}
+
+// Parse an object within the limits on `details`. A number with a fraction or an exponent comes back as 0.5,
+// so that `1.0` cannot pass for an integer.
+export function parseObject(text, what) {
+  if (!isObject(parseJson(text, what))) throw malformed(`${what} is not a JSON object`);
+  let depth = 0;
+  let plain = "";
+  for (let token of jsonTokens(text)) {
+    if (token === "{" || token === "[") {
+      if (++depth > 128) throw malformed(`${what} is more than 128 levels deep`);
+    } else if (token === "}" || token === "]") {
+      depth--;
+    } else if (token[0] === '"') {
+      if (hasLoneSurrogate(JSON.parse(token))) throw malformed(`${what} has a lone surrogate`);
+    } else if (/^-?[0-9]+$/.test(token)) {
+      if (token.replace("-", "").length > 4300) throw malformed(`${what} has a number of over 4,300 digits`);
+    } else if (/^-?[0-9]/.test(token)) {
+      if (!Number.isFinite(Number(token))) throw malformed(`${what} has a number that is too large`);
+      token = "0.5";
+    }
+    plain += token;
+  }
+  return JSON.parse(plain);
+}
