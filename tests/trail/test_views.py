@@ -167,7 +167,7 @@ def test_deep_output_is_no_error(common):
 
 def test_any_text_can_name_a_run(common):
     names = ["a/b", "/", "a//b/", ".", "..", "../key", "%2F", "%", "a b+c", "?x=1#y", "{run}", "é😀"]
-    names += ["nul\0", "\x1b[2J", " ", "x" * 4096, "é" * 2048]
+    names += ["a\nb", "nul\0", "\x1b[2J", " ", "x" * 4096, "é" * 2048]
     placed = common.append([step("run_start", name) for name in names])["entries"]
     with RemoteLog(common.process.url, common.token) as log:
         for name, place in zip(names, placed, strict=True):

@@ -13,6 +13,7 @@ from vlog.errors import VlogError
 _COMMANDS = {
     "init": "setup:init",
     "serve": "serve:serve",
+    "demo": "demo:demo",
     "key": "keys:key",
     "token": "tokens:token",
     "append": "write:append",

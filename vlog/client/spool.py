@@ -87,24 +87,25 @@ class Spool:
     def encode(self, entry: Mapping[str, Any]) -> bytes:
         return encode_entry(stamped(entry), self._redactor)
 
-    def _store(self, line: bytes, statement: str, *values: object, key: str | None = None) -> None:
+    def _store(self, line: bytes, statement: str, *values: object, key: str | None, final: bool) -> None:
         """A call that is open has its room already, so finishing it never fails for lack of that."""
         with self._state.transaction() as sql:
             was_open = key and sql("DELETE FROM open_calls WHERE key = ? RETURNING 1", key)
             if was_open or sql(_USED)[0][0] + len(line) <= self._limit:
                 sql(statement, line, *values)
                 return
-            sql(_COUNT_DROPPED)
+            if final:  # A call that could not be opened gets another chance when it ends.
+                sql(_COUNT_DROPPED)
         raise SpoolFullError(f"the spool {self.folder} is full, so an entry was NOT recorded")
 
     def put(self, line: bytes, key: str | None = None) -> None:
         """Queue an entry, in place of the open call with this key."""
-        self._store(line, "INSERT INTO queue (line) VALUES (?)", key=key)
+        self._store(line, "INSERT INTO queue (line) VALUES (?)", key=key, final=True)
 
     def hold(self, line: bytes, key: str, owner: str | None = None, due_ms: int | None = None) -> None:
         """Open a call. `line` is queued if it is never finished: when this process dies, or else when due."""
         statement = "INSERT INTO open_calls (line, key, owner, due_ms) VALUES (?, ?, ?, ?)"
-        self._store(line, statement, key, owner or self._own_name(), due_ms, key=key)
+        self._store(line, statement, key, owner or self._own_name(), due_ms, key=key, final=False)
 
     def _own_name(self) -> str:
         if self._presence is None:

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from vlog.log.log import Log
-from vlog.server import admin, appends, exports, metrics, otlp, public, reads, removals, views
+from vlog.server import admin, appends, exports, metrics, otlp, page, public, reads, removals, views
 from vlog.server.host import HOST, Host, Options
 from vlog.server.problems import add_headers, answer_with_problems
 
@@ -21,6 +21,7 @@ def make_app(options: Options, default: Log) -> web.Application:
     host = app[HOST] = Host(options, default)
     app.on_response_prepare.append(add_headers)
     app.cleanup_ctx.append(host.running)
+    routes = [*ROUTES, *(route for route in page.routes if isinstance(route, web.RouteDef))]
     for prefix in ("", "/logs/{log}"):
-        app.add_routes(web.route(route.method, prefix + route.path, route.handler) for route in ROUTES)
+        app.add_routes(web.route(route.method, prefix + route.path, route.handler) for route in routes)
     return app

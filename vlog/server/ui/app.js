@@ -1,0 +1,99 @@
+// The frame of the page: which view the address names, and the standing of the log's head.
+
+import { token } from "./api.js";
+import { download, fill, h } from "./dom.js";
+import { address, entries } from "./format.js";
+import { changes, checkHead, forget, isTampering, memory } from "./trust.js";
+import { entriesView } from "./views/entries.js";
+import { entryView } from "./views/entry.js";
+import { evidenceView } from "./views/evidence.js";
+import { headView } from "./views/head.js";
+import { findingsView, silencesView } from "./views/lists.js";
+import { runView, runsView, sessionView, sessionsView } from "./views/timelines.js";
+import { card, link, problem, repeat, soft } from "./widgets.js";
+
+// Each view, the tab that it is under, and its own tab's title if it has one.
+const VIEWS = new Map([
+  ["", [entriesView, "", "Entries"]],
+  ["entry", [entryView, ""]],
+  ["sessions", [sessionsView, "sessions", "Sessions"]],
+  ["session", [sessionView, "sessions"]],
+  ["runs", [runsView, "runs", "Runs"]],
+  ["run", [runView, "runs"]],
+  ["findings", [findingsView, "findings", "Findings"]],
+  ["silences", [silencesView, "silences", "Silences"]],
+  ["export", [evidenceView, "export", "Export"]],
+  ["head", [headView, "head", "Head and key"]],
+]);
+const element = (id) => document.getElementById(id);
+let leaving = new AbortController();
+
+async function showStanding() {
+  let [text, kind] = ["✗ The log forked or shrank", "bad"];
+  try {
+    const { head, trust } = await checkHead();
+    fill(element("origin"), head.origin);
+    if (!memory().alarm) [text, kind] = [`✓ ${entries(head.size)} · key ${trust.pinned ? "pinned" : "not pinned"}`, trust.pinned ? "good" : "warn"];
+  } catch (error) {
+    if (!memory().alarm) [text, kind] = isTampering(error) ? ["✗ The head fails its check", "bad"] : ["The head is unchecked", "warn"];
+    if (error.httpStatus === 0) text = "The server cannot be reached";
+  }
+  fill(element("status"), text);
+  element("status").className = `badge ${kind}`;
+}
+
+function showAlarm() {
+  const { alarm } = memory();
+  if (Boolean(alarm) === element("alarm").hasChildNodes()) return;
+  const save = () => alarm.heads.forEach((head, place) => download(`${place ? "new" : "old"}.checkpoint`, head.note));
+  fill(element("alarm"), alarm && h("section", { class: "card bad" },
+    h("h2", {}, "Warning: this log's history has changed"),
+    h("p", {}, alarm.text),
+    h("p", {}, "Do not rely on what it shows. Keep both signed heads, and tell its operator and witnesses."),
+    h("div", { class: "row" },
+      h("button", { onclick: save }, "Download both heads"),
+      h("button", { class: "quiet", onclick: () => confirm("Forget the earlier head, and accept this history?") && (forget(), route()) }, "Forget the earlier head"))));
+}
+
+async function route() {
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  const [, name = "", search] = /^#\/([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+  const [view, tab] = VIEWS.get(token.get() ? name : "head") ?? [];
+  const tabs = [...VIEWS].filter(([, [, , title]]) => title && token.get());
+  fill(element("nav"), tabs.map(([to, [, , title]]) => h("a", { href: address(to), "aria-current": to === tab && "page" }, title)));
+  element("sign-out").hidden = !token.get();
+  document.title = `${VIEWS.get(tab)?.[2] ?? "Not found"} · vlog`;
+  let content;
+  try {
+    await (memory().head ? void showStanding() : showStanding());
+    content = view ? await view(Object.fromEntries(new URLSearchParams(search)), signal) : card("There is no such page", link("Go to the entries", ""));
+  } catch (error) {
+    content = card("This could not be shown", problem(error), h("div", { class: "row" }, h("button", { onclick: route }, "Try again"), link("Go to the entries", "")));
+  }
+  if (signal.aborted) return;
+  const focused = element("main").contains(document.activeElement) && document.activeElement.name;
+  fill(element("main"), content);
+  const again = focused && [...element("main").querySelectorAll("input, select")].find((control) => control.name === focused);
+  (again || element("main")).focus({ preventScroll: true });
+  if (!again) scrollTo(0, 0);
+}
+
+function start() {
+  const given = /^#token=([\w-]+)$/.exec(location.hash); // As `vlog demo` prints it.
+  if (given) {
+    token.set(given[1]);
+    history.replaceState(null, "", address(""));
+  }
+  element("skip").addEventListener("click", () => element("main").focus());
+  element("sign-out").addEventListener("click", () => (token.set(null), route()));
+  addEventListener("hashchange", route);
+  addEventListener("storage", showAlarm);
+  changes.addEventListener("change", showAlarm);
+  showAlarm();
+  route();
+  repeat(new AbortController().signal, 5000, showStanding);
+}
+
+if (globalThis.crypto?.subtle) start();
+else fill(element("main"), card("This page needs HTTPS", soft("Browsers check signatures only on HTTPS or on localhost. Start the server with --tls-cert and --tls-key, or use a tunnel.")));

@@ -1,0 +1,86 @@
+// Sessions and runs, and the timeline of each.
+
+import { getJson } from "../api.js";
+import { fill, h } from "../dom.js";
+import { count, duration, time } from "../format.js";
+import { badge, card, empty, facts, link, paged, soft, table } from "../widgets.js";
+import { COLUMNS, entryTable } from "./rows.js";
+
+const SUMMARY_NOTE = "The server worked this summary out. Each entry below is verified here.";
+const reader = (path, name, parameters) => async (cursor) => {
+  const page = await getJson(path, { ...parameters, cursor });
+  return [page[name], page.next];
+};
+const since = (start) => ["After", (entry) => (entry.timestamp_ms > start() ? `+${duration(entry.timestamp_ms - start())}` : ""), "number"];
+
+export function sessionsView() {
+  const list = table([
+    ["Session", (found) => link(found.session_id, "session", { id: found.session_id })],
+    ["Agent", (found) => found.agent_name],
+    ["Entries", (found) => count(found.entries), "number"],
+    ["First (UTC)", (found) => time(found.first_ms), "wide"],
+    ["Length", (found) => duration(found.last_ms - found.first_ms), "number wide"],
+  ]);
+  return [h("h1", {}, "Sessions"), card(null, paged(list, reader("v1/sessions", "sessions", { limit: 50 }), empty("No entry has a session_id yet.")).element)];
+}
+
+export function sessionView({ id = "" }, signal) {
+  const { seq, time: when, agent, tool, outcome, duration: length } = COLUMNS;
+  let start;
+  const list = entryTable([seq, when, since(() => start), agent, tool, outcome, length], signal);
+  async function read(cursor) {
+    const page = await reader("v1/entries", "entries", { session: id || "\0", order: "asc" })(cursor);
+    start ??= page[0][0]?.timestamp_ms;
+    return page;
+  }
+  return [
+    h("div", { class: "row" }, h("h1", {}, `Session ${id}`), link("Export", "export", { session: id })),
+    card(null, paged(list, read, empty("No entry is in this session.")).element),
+  ];
+}
+
+function state(run) {
+  const notes = [run.start_seq === null && "no start", run.partly_expired && "partly expired", run.erased > 0 && "partly erased"];
+  return [badge(run.exit_reason ?? run.state, "other"), notes.map((note) => note && [" ", badge(note, "warn")])];
+}
+
+export function runsView() {
+  const list = table([
+    ["Run", (run) => link(run.run_id, "run", { id: run.run_id })],
+    ["Started (UTC)", (run) => time(run.first_ms), "wide"],
+    ["Agent", (run) => run.agent_name, "wide"],
+    ["Prompt", (run) => run.prompt?.slice(0, 200), "wide"],
+    ["Tool calls", (run) => count(run.tool_call_count), "number"],
+    ["Length", (run) => duration(run.duration_ms), "number wide"],
+    ["State", state],
+  ]);
+  return [h("h1", {}, "Runs"), card(null, paged(list, reader("v1/runs", "runs", { limit: 25 }), empty("No entry has a run_id yet.")).element)];
+}
+
+export async function runView({ id = "" }, signal) {
+  const path = `v1/runs/${encodeURIComponent(id)}`;
+  const { run } = await getJson(path, { limit: 0 });
+  const tokens = table([
+    ["Model", ([name]) => name],
+    ...[["Calls", "calls"], ["Tokens in", "input_tokens"], ["Tokens out", "output_tokens"]].map(([title, name]) => [title, ([, sums]) => count(sums[name]), "number"]),
+  ]);
+  fill(tokens.body, Object.entries(run.tokens_by_model).map(tokens.row));
+  const { seq, tool, outcome, duration: length } = COLUMNS;
+  const iteration = ["Iteration", (entry) => String(entry.details?.iteration ?? ""), "number"];
+  const list = entryTable([seq, iteration, [...since(() => run.first_ms).slice(0, 2), "number wide"], ["Kind", (entry) => entry.kind, "wide"], tool, outcome, length], signal);
+  const summary = facts({
+    Agent: run.agent_name,
+    Persona: run.persona,
+    Teammates: run.teammates?.join(", "),
+    Prompt: run.prompt,
+    Report: run.final_report,
+    Started: time(run.started_at_ms),
+    Length: duration(run.duration_ms),
+    "Top tools": run.top_tools.map(([name, calls]) => `${name} (${count(calls)})`).join(", "),
+  });
+  return [
+    h("div", { class: "row" }, h("h1", {}, `Run ${id} `, state(run)), link("Export", "export", { run: id })),
+    h("div", { class: "columns" }, card("Summary", summary, soft(SUMMARY_NOTE)), card("Tokens by model", run.model_call_count ? tokens.element : soft("No model call."))),
+    card("Timeline", paged(list, reader(path, "steps", {}), empty("No entries.")).element),
+  ];
+}

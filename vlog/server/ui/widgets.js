@@ -1,0 +1,98 @@
+// The pieces that the views share.
+
+import { fill, h } from "./dom.js";
+import { address, tone } from "./format.js";
+
+export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
+export const badge = (text, kind) => h("span", { class: `badge ${kind}` }, text);
+export const outcome = (text) => (text ? badge(text, tone(text)) : "");
+export const link = (text, view, parameters) => h("a", { href: address(view, parameters) }, text);
+export const seqLink = (seq) => link(seq, "entry", { seq });
+export const empty = (...text) => h("p", { class: "empty" }, text);
+export const soft = (...text) => h("p", { class: "soft" }, text);
+export const problem = (error) => h("p", { class: "problem", role: "alert" }, error.message);
+
+export function facts(named) {
+  const given = Object.entries(named).filter(([, value]) => value || value === 0);
+  return h("dl", {}, given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+}
+
+export const field = (label, name, value, more = {}) =>
+  h("label", { class: "field" }, label, h("input", { name, value, autocomplete: "off", spellcheck: "false", ...more }));
+
+export function choice(label, name, value, options) {
+  const items = options.map((option) => h("option", { value: option, selected: option === value }, option || "any"));
+  return h("label", { class: "field" }, label, h("select", { name }, items));
+}
+
+// `act` gets the fields and the button's name. What it throws is shown below them.
+export function form(act, ...children) {
+  const trouble = h("p", { class: "problem", role: "alert" });
+  async function onsubmit(event) {
+    event.preventDefault();
+    const { submitter, target } = event;
+    const values = Object.fromEntries(new FormData(target));
+    fill(trouble);
+    if (submitter) submitter.disabled = true;
+    await Promise.resolve().then(() => act(values, submitter?.name)).catch((error) => fill(trouble, error.message));
+    if (submitter) submitter.disabled = false;
+  }
+  return h("form", { onsubmit }, children, trouble);
+}
+
+export const filterForm = (view, ...children) => form((values) => location.assign(address(view, values)), children);
+export const filterButtons = (view, ...more) =>
+  h("div", { class: "row" }, h("button", { class: "primary" }, "Filter"), link("Clear", view), more);
+
+// A column is [title, cell, class]. A click on a row follows its first link.
+export function table(columns) {
+  const body = h("tbody", {
+    onclick: ({ target }) => target.closest("a, summary") || String(getSelection()) || target.closest("tr.opens")?.querySelector("a").click(),
+  });
+  const titles = columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
+  const cells = (item) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(item)));
+  function row(item) {
+    const made = h("tr", {}, cells(item));
+    made.classList.toggle("opens", Boolean(made.firstChild.querySelector("a")));
+    return made;
+  }
+  return { body, cells, row, element: h("div", { class: "scroll" }, h("table", {}, h("thead", {}, h("tr", {}, titles)), body)) };
+}
+
+// `read` takes a cursor and gives [items, the next cursor].
+export function paged(list, read, ifNone) {
+  const foot = h("div", { class: "row" }, soft("Loading…"));
+  const none = h("div", { hidden: true }, ifNone);
+  const refresh = () => (list.element.hidden = !(none.hidden = list.body.childElementCount > 0));
+  async function load(cursor) {
+    try {
+      const [items, next] = await read(cursor);
+      const rows = items.map(list.row);
+      list.body.append(...rows);
+      if (cursor) rows[0]?.querySelector("a")?.focus();
+      refresh();
+      fill(foot, next && h("button", { onclick: ({ target }) => ((target.disabled = true), load(next)) }, "Show more"));
+    } catch (error) {
+      fill(foot, problem(error), h("button", { onclick: () => load(cursor) }, "Try again"));
+    }
+  }
+  list.element.hidden = true;
+  load(null);
+  return { reload: () => load(null), refresh, element: h("div", { class: "stack" }, list.element, none, foot) };
+}
+
+// A place that fills itself in.
+export function later(make) {
+  const place = h("div", { class: "stack" }, soft("Loading…"));
+  make().then((content) => fill(place, content), (error) => fill(place, problem(error)));
+  return place;
+}
+
+// Until the view is left. A hidden tab rests.
+export function repeat(signal, ms, work) {
+  setTimeout(async () => {
+    if (signal.aborted) return;
+    if (!document.hidden) await work().catch(() => {}); // The header says when the server is away.
+    repeat(signal, ms, work);
+  }, ms);
+}
