@@ -13,6 +13,8 @@ from vlog.errors import NotFoundError, UnavailableError
 from vlog.log.publishing import publish as publish_head
 from vlog.log.shelves import open_shelf
 
+_DAY_MS = 86_400_000
+
 
 @click.command()
 @click.option("--to", "place", required=True, metavar="DIR|s3://BUCKET/PREFIX", callback=not_empty)
@@ -36,6 +38,8 @@ def publish(target: Target, place: str, follow: bool, interval: int, witnessed: 
                         f"Published {size:,} entries."
                     )
                 last, complaint = head, ""
+            except BrokenPipeError:
+                raise
             except (UnavailableError, NotFoundError, OSError) as error:
                 if not follow:
                     raise
@@ -43,4 +47,4 @@ def publish(target: Target, place: str, follow: bool, interval: int, witnessed: 
                     say(f"vlog: {error}; trying again")
             if not follow:
                 return
-            time.sleep(max(interval, 100) / 1000)
+            time.sleep(min(max(interval, 100), _DAY_MS) / 1000)

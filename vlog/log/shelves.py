@@ -1,17 +1,20 @@
 """Where a static copy of a log is kept: a folder, or a bucket of an S3 service."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from vlog.errors import InputError, UnavailableError
-from vlog.files import locked_folder, replacing
+from vlog.errors import EvidenceError, InputError, UnavailableError
+from vlog.files import locked_folder, replacing, sync_folder
+from vlog.log.location import KEY_FILE
 from vlog.tlog.note import MAX_NOTE_BYTES
 from vlog.tlog.tiles import IMMUTABLE
 
 _CHECKPOINT = "checkpoint"
+_PLACES = "--to takes a folder, or s3://BUCKET/PREFIX"
 
 
 class Published(NamedTuple):
@@ -27,13 +30,29 @@ class Shelf(Protocol):
 
     def put(self, path: str, data: bytes) -> None: ...
 
+    def add_tile(self, path: str, data: bytes) -> None:
+        """A tile never changes: a published head may rest on it, and caches keep it for a year."""
+
     def remove_under(self, path: str) -> None: ...
+
+
+def _check_same_tile(path: str, found: bytes, data: bytes) -> None:
+    if found != data:
+        raise EvidenceError(f"the published {path} is not this log's, so the checkpoint was not changed")
+
+
+def _make_folder(folder: Path) -> None:
+    """Durably, or a crash could leave a checkpoint without its tiles."""
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
 
 
 class FolderShelf:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
+        _make_folder(folder)
 
     def read_checkpoint(self) -> Published | None:
         path = self._folder / _CHECKPOINT
@@ -46,12 +65,20 @@ class FolderShelf:
         return unchanged
 
     def put(self, path: str, data: bytes) -> None:
-        (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
+        _make_folder((self._folder / path).parent)
         with replacing(self._folder / path, mode=0o644) as file:
             file.write(data)
 
+    def add_tile(self, path: str, data: bytes) -> None:
+        with locked_folder(self._folder):
+            if (self._folder / path).exists():
+                _check_same_tile(path, (self._folder / path).read_bytes(), data)
+            else:
+                self.put(path, data)
+
     def remove_under(self, path: str) -> None:
-        shutil.rmtree(self._folder / path, ignore_errors=True)
+        with locked_folder(self._folder):
+            shutil.rmtree(self._folder / path, ignore_errors=True)
 
 
 class BucketShelf:
@@ -63,6 +90,8 @@ class BucketShelf:
         except ImportError:
             raise InputError("S3 needs the extra `s3`: run `pip install '.[s3]'` in vlog's folder") from None
         self._bucket, _, prefix = url[len("s3://") :].partition("/")
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,255}", self._bucket):
+            raise InputError(_PLACES)
         self._prefix = prefix.strip("/") and prefix.strip("/") + "/"
         with self._explained():
             self._client: Any = boto3.client("s3")
@@ -75,7 +104,8 @@ class BucketShelf:
         try:
             yield
         except (BotoCoreError, ClientError, ValueError) as error:
-            if getattr(error, "response", None) is None or error.response["Error"]["Code"] not in expected:  # type: ignore[union-attr]
+            answer = getattr(error, "response", None) if isinstance(error, ClientError) else None
+            if (answer or {}).get("Error", {}).get("Code") not in expected:
                 raise UnavailableError(f"s3://{self._bucket} could not be used: {error}") from None
 
     def read_checkpoint(self) -> Published | None:
@@ -105,6 +135,14 @@ class BucketShelf:
         with self._explained():
             self._put(path, data)
 
+    def add_tile(self, path: str, data: bytes) -> None:
+        with self._explained("PreconditionFailed"):
+            self._put(path, data, IfNoneMatch="*")
+            return
+        with self._explained("NoSuchKey"):  # A partial tile, which another publisher has just outgrown.
+            found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + path)
+            _check_same_tile(path, found["Body"].read(len(data) + 1), data)
+
     def remove_under(self, path: str) -> None:
         with self._explained("AccessDenied"):  # A publisher need not be allowed to delete.
             listed = self._client.list_objects_v2(Bucket=self._bucket, Prefix=f"{self._prefix}{path}/")
@@ -116,5 +154,10 @@ def open_shelf(place: str) -> Shelf:
     if place.lower().startswith("s3://"):
         return BucketShelf(place)
     if "://" in place:
-        raise InputError("--to takes a folder, or s3://BUCKET/PREFIX")
-    return FolderShelf(Path(place).expanduser())
+        raise InputError(_PLACES)
+    folder = Path(place).expanduser()
+    if (folder / KEY_FILE).exists() or any(folder.glob(f"logs/*/{KEY_FILE}")):
+        raise InputError(
+            f"{folder} holds a signing key, so it must not be made public; choose another folder"
+        )
+    return FolderShelf(folder)
