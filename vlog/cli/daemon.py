@@ -1,6 +1,8 @@
 """What the commands that listen have in common."""
 
 import functools
+import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,11 +11,14 @@ import click
 
 from vlog.cli.options import Command, existing_file
 from vlog.cli.output import log_to_stderr
+from vlog.errors import UnavailableError, VlogError
 from vlog.serving import Listener
+
+logger = logging.getLogger(__name__)
 
 
 def with_listener(default: str) -> Callable[[Command], Command]:
-    """Adds --listen and the TLS options, and passes them as `listener`."""
+    """Adds --listen and the TLS options, and passes them as `listener`. With --json, a failure is a log line too."""
 
     def decorate(command: Command) -> Command:
         @click.option("--listen", default=default, show_default=True, metavar="HOST:PORT")
@@ -21,8 +26,14 @@ def with_listener(default: str) -> Callable[[Command], Command]:
         @click.option("--tls-key", type=existing_file, help="The certificate's private key.")
         @functools.wraps(command)
         def run(listen: str, tls_cert: Path | None, tls_key: Path | None, **options: Any) -> None:
-            log_to_stderr()
-            command(listener=Listener(listen, tls_cert, tls_key), **options)
+            log_to_stderr(as_json := options.get("as_json", False))
+            try:
+                command(listener=Listener(listen, tls_cert, tls_key), **options)
+            except (VlogError, OSError) as error:
+                if not as_json:
+                    raise
+                logger.error("%s", "; ".join([str(error), *getattr(error, "__notes__", ())]))
+                sys.exit((error if isinstance(error, VlogError) else UnavailableError).exit_status)
 
         return run
 

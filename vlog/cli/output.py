@@ -94,14 +94,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
             advance(bar.length or 0, 0)
 
 
-def log_to_stderr() -> None:
-    import logging  # Verifying a proof should not wait for it.
+def log_to_stderr(as_json: bool = False) -> None:
+    from vlog.cli import journal  # Verifying a proof should not wait for `logging`.
 
-    class SafeFormatter(logging.Formatter):
-        def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
-            return safe(super().formatMessage(record))
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(SafeFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger("vlog").setLevel(logging.INFO)
+    journal.start(as_json)

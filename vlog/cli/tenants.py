@@ -8,7 +8,7 @@ import click
 from vlog.cli.options import json_option, not_empty
 from vlog.cli.output import Table, progress_bar, say, show, show_json
 from vlog.cli.target import Target, with_folder
-from vlog.errors import VlogError
+from vlog.errors import UnavailableError, VlogError
 from vlog.log.folder import log_names
 from vlog.log.moving import SEALED_FILE, move_log
 
@@ -23,11 +23,14 @@ def logs(target: Target, as_json: bool) -> None:
     for name in log_names(target.directory):
         row = {"name": name, **dict.fromkeys(("origin", "size", "store", "problem", "vkey"))}
         try:
-            with target._replace(log_name=name).open_local() as log, log.store.read() as snapshot:
-                row |= {"origin": log.key().name, "vkey": str(log.key()), "size": snapshot.head().size}
+            with target._replace(log_name=name).open_local() as log:
+                row |= {"origin": log.key().name, "vkey": str(log.key())}
                 row["store"] = "postgresql" if log.store.shared else "sqlite"
+                row["size"] = log.sequencer.current_tip().head.size
         except VlogError as error:
             row["problem"], status = str(error), status or error.exit_status
+        except OSError as error:
+            row["problem"], status = str(error), status or UnavailableError.exit_status
         found.append(row)
         if as_json:
             show_json(row)

@@ -70,9 +70,10 @@ class Retention:
         if now.wall_ms - believed_ms > allowed_ms:
             if not self._paused:
                 logger.warning(
-                    "Retention of %s is paused: the clock jumped from %s to %s. If it is right, run "
-                    "`vlog config set retention %s` again",
-                    *(log.folder.name, format_time(believed_ms), format_time(now.wall_ms), setting.value),
+                    "Retention is paused: the clock jumped from %s to %s. If it is right, run "
+                    "`vlog config set retention %s --log %s` again",
+                    *(format_time(believed_ms), format_time(now.wall_ms), setting.value, log.folder.name),
+                    extra={"log": log.folder.name},
                 )
             self._paused = True
             return
@@ -94,4 +95,4 @@ class Retention:
                 log.store.scrub()
             self._unscrubbed = not go_on()
             if removed.entries:
-                logger.info("Expired %d entries of %s", removed.entries, log.folder.name)
+                logger.info("Expired %d entries", removed.entries, extra={"log": log.folder.name})

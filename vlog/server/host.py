@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,55 +19,64 @@ from vlog.server.workers import Pools
 
 _RETENTION_ROUND_SECONDS = 2
 _RETENTION_PAUSE_SECONDS = 0.25
+_COMPLAINT_SECONDS = 60
+_OPENERS = 16  # Opening may wait for a lock or a witness.
 logger = logging.getLogger(__name__)
 
 
 class Options(NamedTuple):
     directory: Path
+    default_log: str
     database: str | None
     renew_seconds: float
     public_metrics: bool
 
 
 class Host:
-    def __init__(self, options: Options, default: Log) -> None:
+    def __init__(self, options: Options, opened: Log) -> None:
         self.options = options
         self.queued_bytes = 0
         self._pools = Pools()
         self._closing = False
-        self._default_log = default.folder.name
-        self._logs = {self._default_log: HostedLog(default, self._pools, options.renew_seconds)}
+        self._openers = ThreadPoolExecutor(_OPENERS, "openers")
+        self._logs = {opened.folder.name: HostedLog(opened, self._pools, options.renew_seconds)}
         self._opening: dict[str, asyncio.Future[HostedLog]] = {}
-        self._complaints: dict[str, str] = {}
+        self._complaints: dict[str, tuple[str, float]] = {}
 
     async def log(self, name: str | None) -> HostedLog:
-        name = name or self._default_log
+        name = name or self.options.default_log
         if name in self._logs:
             return self._logs[name]
         if name not in self._opening:
-            self._opening[name] = asyncio.ensure_future(asyncio.to_thread(self._open, name))
+            self._opening[name] = asyncio.get_running_loop().run_in_executor(self._openers, self._open, name)
             self._opening[name].add_done_callback(lambda _: self._opening.pop(name))
         return await asyncio.shield(self._opening[name])
 
-    def _complain(self, name: str, error: Exception) -> None:
-        if self._complaints.get(name) != (text := "; ".join([str(error), *getattr(error, "__notes__", ())])):
-            self._complaints[name] = text
+    def complain(self, name: str, error: Exception) -> None:
+        """Anyone may ask a broken log, so the same complaint is logged only now and then."""
+        text = "; ".join([str(error), *getattr(error, "__notes__", ())])
+        last, until = self._complaints.get(name, ("", 0.0))
+        if text != last or time.monotonic() >= until:
+            self._complaints[name] = (text, time.monotonic() + _COMPLAINT_SECONDS)
             logger.error("%s", text, extra={"log": name})
 
     def _open(self, name: str) -> HostedLog:
         try:
+            if folder := self._find(name):
+                log = Log(folder, database=self.options.database)
+                self._logs[name] = HostedLog(log, self._pools, self.options.renew_seconds)
+                return self._logs[name]
+        except (VlogError, OSError) as error:  # Its message names paths, which are not for anyone who asks.
+            self.complain(name, error)
+            raise UnavailableError("the log cannot be opened; the server's output says why") from None
+        raise NotFoundError("this server has no such log")
+
+    def _find(self, name: str) -> Path | None:
+        try:
             folder = log_folder(self.options.directory, name)
         except InputError:
-            folder = None
-        if folder is None or not holds_files(folder):
-            raise NotFoundError("this server has no such log")
-        try:
-            log = Log(folder, database=self.options.database)
-            self._logs[name] = HostedLog(log, self._pools, self.options.renew_seconds)
-        except (VlogError, OSError) as error:  # Its message names paths, which are not for anyone who asks.
-            self._complain(name, error)
-            raise UnavailableError("the log cannot be opened; the server's output says why") from None
-        return self._logs[name]
+            return None
+        return folder if holds_files(folder) else None
 
     async def _tend(self, name: str) -> None:
         try:
@@ -75,7 +86,7 @@ class Host:
         try:
             await hosted.removals.run(hosted.retention.tend, hosted.log, lambda: not self._closing)
         except (VlogError, OSError) as error:
-            self._complain(name, UnavailableError(f"Retention failed: {error}"))
+            self.complain(name, UnavailableError(f"Retention failed: {error}"))
 
     async def _apply_retention(self) -> None:
         """To idle logs too. Each is tended on its own, so that a long expiry holds up no other."""
@@ -97,6 +108,7 @@ class Host:
         self._closing = True
         janitor.cancel()
         await asyncio.gather(janitor, *self._opening.values(), return_exceptions=True)
+        self._openers.shutdown()
         for kind, pool in self._pools.items():
             if kind != "commits":
                 await asyncio.to_thread(pool.shutdown)

@@ -23,7 +23,7 @@ class RateLimiter:
         self._balances[name] = (balance - 1, now)
 
     def charge(self, name: str, more: int) -> None:
-        if name in self._balances:
+        if more > 0 and name in self._balances:
             balance, since = self._balances[name]
             self._balances[name] = (balance - more, since)
 

@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 
 from vlog.errors import PROBLEM_PREFIX, EvidenceError, RateError, UnavailableError, VlogError
 from vlog.server import public
+from vlog.server.host import HOST
 
 logger = logging.getLogger(__name__)
 _PUBLIC = {route.handler for route in public.routes if isinstance(route, web.RouteDef)}
@@ -39,13 +40,17 @@ def _cause(request: web.Request, error: web.HTTPException) -> str:
     return error.text or error.reason
 
 
+def _log_name(request: web.Request) -> str:
+    return request.match_info.get("log") or request.app[HOST].options.default_log
+
+
 @web.middleware
 async def answer_with_problems(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         response = await handler(request)
     except VlogError as error:
         if isinstance(error, EvidenceError):
-            logger.error("%s", error)
+            request.app[HOST].complain(_log_name(request), error)
         response = _problem(error.http_status, PROBLEM_PREFIX + error.problem, str(error))
         if isinstance(error, RateError):
             response.headers["Retry-After"] = str(error.retry_seconds)
@@ -53,11 +58,12 @@ async def answer_with_problems(request: web.Request, handler: Handler) -> web.St
         allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
         response = _problem(error.status, "about:blank", _cause(request, error), allow)
     except OSError as error:
-        logger.error("The log's files could not be used: %s", error)
+        complaint = UnavailableError(f"The log's files could not be used: {error}")
+        request.app[HOST].complain(_log_name(request), complaint)
         detail = f"the log's files could not be used: {error.strerror}"
         response = _problem(503, PROBLEM_PREFIX + UnavailableError.problem, detail)
     except Exception:
-        logger.exception("A request failed")
+        logger.exception("A request failed", extra={"log": _log_name(request)})
         response = _problem(500, "about:blank", "a fault in vlog; the server's output has the details")
     return response
 
