@@ -8,7 +8,7 @@ from hashlib import sha256
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.store.pool import IdleConnections
 from vlog.store.postgres_engine import LockTimeoutError, PostgresEngine
-from vlog.store.postgres_schema import SCHEMA
+from vlog.store.postgres_schema import POLICY, SCHEMA
 from vlog.store.schema import TABLES, VERSION
 from vlog.store.sql import Snapshot, Transaction
 
@@ -55,6 +55,13 @@ class PostgresStore:
     def has_log(self) -> bool:
         with self.read() as snapshot:
             return bool(snapshot.execute("SELECT 1 FROM head"))
+
+    def is_vacant(self) -> bool:
+        """Whether this tenant has no rows at all. Raises unless the role may write them."""
+        with self.write() as transaction:
+            for table in TABLES:
+                transaction.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE FALSE")
+            return not any(transaction.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES)
 
     def _begin(self, script: str) -> PostgresEngine:
         """An idle connection may have died with a restart or failover."""
@@ -120,15 +127,23 @@ class PostgresStore:
         with self.read() as snapshot:
             guarded = snapshot.execute(
                 """SELECT relname::text FROM pg_class WHERE relnamespace = 'vlog'::regnamespace
-                AND relrowsecurity AND relforcerowsecurity"""
+                AND relkind = 'r' AND relrowsecurity AND relforcerowsecurity AND ARRAY(
+                    SELECT pg_get_expr(coalesce(polwithcheck, polqual), polrelid) || pg_get_expr(polqual, polrelid)
+                    FROM pg_policy WHERE polrelid = pg_class.oid) = ARRAY[repeat(?, 2)]""",
+                [POLICY],
             )
         if open_tables := TABLES.keys() - {name for (name,) in guarded}:
-            raise EvidenceError(f"row-level security has been taken off the table {min(open_tables)}")
+            raise EvidenceError(f"the row-level security of the table {min(open_tables)} has been changed")
 
     def scrub(self) -> None:
         """Frees dead rows for reuse. Their bytes last until then, and in WAL archives until those go."""
         with closing(PostgresEngine(self._url)) as engine:
             engine.script("VACUUM (SKIP_LOCKED) blackbox")
+            owns = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'blackbox'::regclass"
+            if engine.script(owns) == [(False,)]:
+                logger.warning(
+                    "This role does not own the tables, so removed rows last until autovacuum frees them."
+                )
 
     def close(self) -> None:
         _idle.close(self._url)

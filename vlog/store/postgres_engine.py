@@ -25,7 +25,9 @@ _KEEPALIVE = {
     "tcp_user_timeout": "30000",
 }
 # The shared SQL is written for its indexes, and statistics know nothing of the tenant that a query is for.
+# A plan that was cached while the table was small would scan all of it for ever after.
 _SETUP = """SET search_path = vlog; SET client_min_messages = warning; SET enable_seqscan = off; SET jit = off;
+    SET plan_cache_mode = force_custom_plan;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply';
     SELECT rolsuper OR rolbypassrls, current_setting('server_encoding') FROM pg_roles WHERE rolname = current_user"""
 # `text` cannot hold NUL. No code is part of another, so a substring search finds only what is there.
@@ -85,16 +87,24 @@ def _translate(error: psycopg.Error) -> VlogError:
     return UnavailableError(f"PostgreSQL could not be used: {cause[:200]}")
 
 
+def _parse_url(url: str) -> dict[str, Any]:
+    """A bare @ or / in a password spills the rest of it into parts that errors repeat."""
+    with suppress(psycopg.Error, UnicodeError):  # Its message would repeat the password.
+        parts = conninfo_to_dict(url)
+        spilled = "@" in f"{parts.get('host')}{parts.get('dbname')}"
+        if not spilled and re.fullmatch("[0-9,]*", str(parts.get("port", ""))):
+            return parts
+    raise InputError(
+        "the database must be a URL such as postgresql://vlog@localhost/vlog, "
+        "with any @, / or % in its password percent-encoded"
+    )
+
+
 class PostgresEngine:
     longest_indexed: int | None = LONGEST_INDEXED
 
     def __init__(self, url: str) -> None:
-        try:
-            options: dict[str, Any] = (
-                _DEFAULTS | _KEEPALIVE | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
-            )
-        except psycopg.Error:  # Its message would repeat the password.
-            raise InputError("the database must be a URL such as postgresql://vlog@localhost/vlog") from None
+        options: dict[str, Any] = _DEFAULTS | _KEEPALIVE | _parse_url(url) | {"client_encoding": "UTF8"}
         try:
             self._connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
         except psycopg.Error as error:
@@ -128,6 +138,8 @@ class PostgresEngine:
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
             self._cursor.execute(_numbered(sql), _escaped(values), binary=True)
+            if sql.startswith("UPDATE"):
+                self._check_written(1)
             return [] if self._cursor.rownumber is None else list(map(_unescaped, self._cursor.fetchall()))
         except psycopg.Error as error:
             raise _translate(error) from None
@@ -138,6 +150,12 @@ class PostgresEngine:
             if b"\\u000" in data:
                 data = orjson.dumps(list(map(_escaped, rows)), default=bytes.hex)
             self.execute(_insertion(table, tuple(columns)), [data])
+            self._check_written(len(rows))
+
+    def _check_written(self, count: int) -> None:
+        """A planted trigger or rule can drop a row and report no error."""
+        if self._cursor.rowcount != count:
+            raise EvidenceError("the database dropped a row that the log wrote to it")
 
     def contains(self, column: str) -> str:
         return f"strpos(lower({column}), ?) > 0"
@@ -146,7 +164,10 @@ class PostgresEngine:
         return "TRUE"
 
     def as_bytes(self, column: str) -> str:
-        return f"convert_to({column}, 'UTF8')"
+        escaped = f"encode(convert_to({column}, 'UTF8'), 'escape')"
+        for char, code in _CODES.items():
+            escaped = rf"replace({escaped}, '{code}', E'\\{ord(char):03o}')"
+        return f"decode({escaped}, 'escape')"
 
     def commit(self) -> None:
         """If the wait for a synchronous standby is interrupted, PostgreSQL reports success with a warning."""

@@ -8,7 +8,9 @@ LONGEST_INDEXED = 1000
 """A b-tree refuses keys of 2,704 bytes, and a field may have 4,096."""
 TYPES = {"INTEGER": "bigint", "TEXT": "text", "BLOB": "bytea"}
 # Unset, it is null and matches no row.
-_TENANT = "nullif(current_setting('vlog.log', true), '')::bigint"
+_TENANT = "(NULLIF(current_setting('vlog.log'::text, true), ''::text))::bigint"
+POLICY = f"(log = {_TENANT})"
+"""Spelt as PostgreSQL prints it, so that the audit can compare it."""
 
 # The check waits for the commit, by when the removal's own event is the log's last entry.
 _FUNCTIONS = """
@@ -32,6 +34,8 @@ BEGIN
     RETURN NULL;
 END $$
 """
+# Statistics on the others would keep samples of erased text, and make a new tenant look empty.
+_SAMPLED = ("seq", "timestamp_ms", "source_seq")
 _REFUSED = {
     "head": "DELETE OR",
     "leaves": "UPDATE OR DELETE OR",
@@ -48,8 +52,11 @@ def _table(name: str, columns: dict[str, str]) -> Iterator[str]:
             key, rest = ["log", column], ""
         lines.append(" ".join([column, TYPES[kind], 'COLLATE "C"' * (kind == "TEXT"), rest]))
     yield f"CREATE TABLE {name} ({', '.join(lines)}, PRIMARY KEY ({', '.join(key)}))"
+    for column in ["log", *columns]:
+        if column not in _SAMPLED:
+            yield f"ALTER TABLE {name} ALTER {column} SET STATISTICS 0"
     yield f"ALTER TABLE {name} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"
-    yield f"CREATE POLICY tenant ON {name} USING (log = {_TENANT})"
+    yield f"CREATE POLICY tenant ON {name} USING {POLICY}"
     yield f"CREATE TRIGGER append_only BEFORE {_REFUSED.get(name, '')} TRUNCATE ON {name} EXECUTE FUNCTION refuse()"
 
 
@@ -65,7 +72,9 @@ def _statements() -> Iterator[str]:
         yield f"CREATE INDEX {name} ON blackbox (log, {column}, seq) WHERE octet_length({column}) <= {LONGEST_INDEXED}"
         yield f"CREATE INDEX {name}_long ON blackbox (log, seq) WHERE octet_length({column}) > {LONGEST_INDEXED}"
     for name, (columns_text, condition) in INDEXES.items():
-        yield f"CREATE INDEX {name} ON blackbox (log, {columns_text}, seq){condition and ' WHERE ' + condition}"
+        # Only a filter's range of seqs implies this. It keeps the search for duplicates out of the index of times.
+        where = condition or "seq IS NOT NULL"
+        yield f"CREATE INDEX {name} ON blackbox (log, {columns_text}, seq) WHERE {where}"
 
 
 SCHEMA = ";\n".join(_statements())
