@@ -58,6 +58,6 @@ def move(target: Target, to: str, as_json: bool) -> None:
     show_json({"size": head.size, "checkpoint": head.encode().decode()}) if as_json else show(
         f"Moved and verified {head.size:,} entries."
     )
-    say(
-        f"Give --database from now on. Delete {target.folder / SEALED_FILE}* soon: erasure does not reach it."
-    )
+    say("Give --database from now on.")
+    if (sealed := target.folder / SEALED_FILE).exists():
+        say(f"Delete {sealed}* soon: erasure does not reach it.")

@@ -21,7 +21,7 @@ def _seal(folder: Path, url: str, progress: Progress) -> None:
     """Only once the log is seen to be sound and the database fit to take it."""
     with Log(folder) as log:
         audit_folder(log, own_keys(log), progress, [])
-        if postgres_store(url, log.key().name, prepare=True).has_log():
+        if not postgres_store(url, log.key().name, prepare=True).is_vacant():
             raise InputError(f"that database has a log with the origin {log.key().name} already")
         log.sequencer.seal()
 
@@ -49,7 +49,10 @@ def move_log(folder: Path, url: str, progress: Progress) -> Checkpoint:
         _copy(folder, url, progress)
     with Log(folder, database=url) as log:
         head = audit_folder(log, own_keys(log), progress, []).checkpoint
-    for suffix in ("-shm", "-wal", ""):
+    if (folder / DATABASE_FILE).exists():
+        with closing(SQLiteStore(folder / DATABASE_FILE)) as old:
+            old.scrub()  # That empties the WAL, so the file is sealed even if it is copied alone.
+    for suffix in ("", "-wal", "-shm"):
         if (path := folder / (DATABASE_FILE + suffix)).exists():
             path.rename(folder / (SEALED_FILE + suffix))
     sync_folder(folder)
