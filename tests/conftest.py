@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.processes import Vlog
+from tests.support.stores import stores
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -12,6 +13,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+CORE = (
+    "tests/log/test_retries.py",
+    "tests/log/test_events.py",
+    "tests/cli/test_listing.py",
+    "tests/removal/test_commands.py",
+    "tests/removal/test_tampering.py",
+)
+"""Files whose tests run on both stores unless --store names one."""
 
 
 @pytest.fixture(scope="session")
@@ -22,9 +31,27 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _stores():
+    with stores.serving():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def store(request, tmp_path):
+    """Where this test's new logs are kept: sqlite or postgresql."""
+    usual = stores.current
+    stores.current = getattr(request, "param", usual)
+    yield stores.current
+    stores.current = usual
+    stores.drop_under(tmp_path)
+
+
 @pytest.fixture
-def vlog(tmp_path):
+def vlog(tmp_path, store, monkeypatch):
     command = Vlog(tmp_path)
+    for name, value in stores.environment(command.folder).items():
+        monkeypatch.setenv(name, value)
     yield command
     command.kill_all()
 
@@ -34,6 +61,28 @@ def own_spools(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
-def pytest_configure():
-    for name in [name for name in os.environ if name.startswith("VLOG_")]:
+def pytest_addoption(parser):
+    parser.addoption(
+        "--store", choices=("sqlite", "postgresql"), help="Keep every test's logs in this store."
+    )
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    if test.nodeid.startswith(CORE) and not (test.config.option.store or test.get_closest_marker("sqlite")):
+        metafunc.parametrize("store", ["sqlite", "postgresql"], indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.store == "postgresql":
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite")])
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite")]
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "sqlite: needs its log in SQLite, so `--store postgresql` leaves it out"
+    )
+    stores.current = config.option.store or "sqlite"
+    for name in [name for name in os.environ if name.startswith(("VLOG_", "PG"))]:
         del os.environ[name]

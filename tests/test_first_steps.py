@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.programs import require_program
 
+pytestmark = pytest.mark.sqlite
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "specs").rglob("*.md"))]
 

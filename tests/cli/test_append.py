@@ -68,6 +68,7 @@ def test_requests_fill_up_to_the_limit():
     assert list(map(len, largest_batches([half, half]))) == [1, 1]
 
 
+@pytest.mark.sqlite
 def test_a_failing_store_keeps_whole_requests_and_says_how_many(vlog):
     vlog("init")
 

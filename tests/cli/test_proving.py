@@ -1,5 +1,4 @@
 import base64
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.processes import call
+from tests.support.stores import stores
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_a_fork_and_a_rollback_are_not(vlog):
     vkey = vlog("init").out.strip()
     (vlog.cwd / "empty").write_bytes(vlog("checkpoint").stdout)
     fork = vlog.at("fork")
-    shutil.copytree(vlog.directory, fork.directory)
+    stores.copy(vlog.directory, fork.directory)
     vlog.append(call(1))
     (vlog.cwd / "old").write_bytes(vlog("checkpoint").stdout)
     assert "rollback" in fork("consistency", "old", "--vkey", vkey, status=1).err

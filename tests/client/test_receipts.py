@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.support.processes import call
+from tests.support.stores import stores
 from vlog import EvidenceError, InputError, TrustError, UnavailableError, verify_proof
 
 
@@ -104,14 +105,14 @@ def test_append_outlasts_a_lost_answer_but_not_an_outage(log, relay):
 )
 def test_a_later_client_notices_a_log_that_went_back(log, vlog, tmp_path, regrown, cause):
     log.process.stop()
-    shutil.copytree(vlog.directory, tmp_path / "copy")
+    stores.copy(vlog.directory, tmp_path / "copy")
     log.restart()
     with log.client() as client:
         for number in range(3):
             client.append(call(number))
     log.process.stop()
     shutil.rmtree(vlog.directory)
-    shutil.move(tmp_path / "copy", vlog.directory)
+    stores.copy(tmp_path / "copy", vlog.directory)
     log.restart()
     for number in range(regrown):
         log.append(call(number))

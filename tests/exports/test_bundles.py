@@ -3,6 +3,8 @@
 import csv
 import os
 
+import pytest
+
 from tests.log.tamper import append, edit, fill
 from tests.support.processes import call, eventually
 from tests.witness.parties import Witness, write_policy
@@ -68,6 +70,7 @@ def test_an_empty_log(vlog, log):
     assert "no entry was logged" in vlog("verify", "empty.bundle", "--vkey", log.key()).out
 
 
+@pytest.mark.sqlite
 def test_no_bundle_is_made_of_an_altered_sqlite_row(vlog, log):
     fill(log, 3)
     for change in ("agent_name = 'other'", "timestamp_ms = 'soon'"):

@@ -67,6 +67,7 @@ def test_no_csv_cell_is_a_formula(vlog, log, both):
         assert {(row["obo_sub"], row["withheld"]) for row in csv.DictReader(opened)} == {("", "subject")}
 
 
+@pytest.mark.sqlite
 def test_an_export_that_meets_an_altered_sqlite_row_leaves_no_file(vlog, log, server):
     fill(log, 1100)
     edit(log.folder, "UPDATE blackbox SET timestamp_ms = 'soon' WHERE seq = 1050")

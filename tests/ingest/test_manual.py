@@ -14,6 +14,7 @@ import pytest
 from tests.client.parties import Log, Navra
 from tests.support.processes import Vlog, eventually
 
+pytestmark = pytest.mark.sqlite
 ROOT = Path(__file__).parents[2]
 TRACED = """
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter

@@ -147,6 +147,7 @@ def test_odd_rows_are_recorded(vlog, source):
     assert entries[4]["tool_result"] == "A\ufffd"
 
 
+@pytest.mark.sqlite
 def test_damaged_and_foreign_files(vlog, source, tmp_path):
     whole, other = source.read_bytes(), tmp_path / "other.db"
     for data, status, cause in [

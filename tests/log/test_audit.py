@@ -15,6 +15,7 @@ from vlog.log.keys import read_seed
 from vlog.log.log import Log
 from vlog.store.sql import COLUMNS
 
+pytestmark = pytest.mark.sqlite
 GUARDS = ("checkpoint", "checkpoint.synced")
 ORIGIN = "example.com/audit"
 FULL = {

@@ -41,6 +41,7 @@ def test_processes_and_threads_make_one_history(vlog, folder, log):
     assert "100 entries, all valid" in vlog("audit", "--verify").out
 
 
+@pytest.mark.sqlite
 def test_a_writer_killed_between_commit_and_signature(vlog, folder):
     entry = call(id="a")
     killed = subprocess.run([sys.executable, "-c", KILLED_BEFORE_SIGNING, folder, json.dumps(entry)])
@@ -56,6 +57,7 @@ def test_a_writer_killed_between_commit_and_signature(vlog, folder):
     assert "1 entry, all valid" in vlog("audit", "--verify").out
 
 
+@pytest.mark.sqlite
 def test_a_commit_does_not_hold_its_own_signature(folder, log):
     def stored():
         return (folder / "log.db").read_bytes() + (folder / "log.db-wal").read_bytes()
@@ -67,6 +69,7 @@ def test_a_commit_does_not_hold_its_own_signature(folder, log):
 
 
 @pytest.mark.parametrize("landed", [False, True])
+@pytest.mark.sqlite
 def test_a_failed_commit_is_not_answered_and_state_is_read_again(vlog, folder, log, monkeypatch, landed):
     signed = fill(log, 2).checkpoint.encode()
     execute = sqlite._execute
@@ -87,6 +90,7 @@ def test_a_failed_commit_is_not_answered_and_state_is_read_again(vlog, folder, l
 
 
 @pytest.mark.parametrize("when", ["INSERT ON blackbox", "UPDATE ON head"])
+@pytest.mark.sqlite
 def test_a_planted_trigger_swallows_nothing(vlog, folder, log, when):
     edit(folder, f"CREATE TRIGGER planted BEFORE {when} BEGIN SELECT RAISE(IGNORE); END")
     fill(log, 2)
@@ -126,6 +130,7 @@ def test_a_restored_or_forked_database_is_not_signed(vlog, folder, log, forked_b
             work()
 
 
+@pytest.mark.sqlite
 def test_a_database_replaced_under_a_running_process(folder, log):
     fill(log, 1)
     (folder / "log.db").rename(folder / "moved")
@@ -174,6 +179,7 @@ def test_a_torn_checkpoint_neither_alarms_nor_disables(folder, tear):
         assert fill(log, 1).checkpoint.encode() == (folder / "checkpoint").read_bytes()
 
 
+@pytest.mark.sqlite
 def test_a_key_without_its_database(vlog, folder):
     remove(folder, "log.db")
     assert "no log.db" in vlog("append", stdin=json.dumps(call()), status=4).err
@@ -181,11 +187,13 @@ def test_a_key_without_its_database(vlog, folder):
     assert not (folder / "log.db").exists()
 
 
+@pytest.mark.sqlite
 def test_a_newer_schema(vlog, folder):
     edit(folder, "PRAGMA user_version = 99")
     assert "has format 99" in vlog("checkpoint", status=4).err
 
 
+@pytest.mark.sqlite
 def test_triggers_refuse_changes(folder, log):
     fill(log, 16)
     with connect(folder) as database:
@@ -195,6 +203,7 @@ def test_triggers_refuse_changes(folder, log):
                     database.execute(sql.format(table, key))
 
 
+@pytest.mark.sqlite
 def test_navras_algorithm_passes_the_table(folder, log):
     log.create_token("gw", ["append"])
     append(log, call(tool_args="a|b\0é", tool_result="€" * 2000), call(details={"k": 1}))
@@ -205,6 +214,7 @@ def test_navras_algorithm_passes_the_table(folder, log):
         assert sha256("|".join(map(str, fields)).encode()).hexdigest() == hashed
 
 
+@pytest.mark.sqlite
 def test_work_grows_with_the_logarithm_of_the_size(folder, monkeypatch):
     with Log(folder) as log:
         log.create_token("gw", ["append"])

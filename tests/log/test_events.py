@@ -30,6 +30,7 @@ def test_a_revocation_by_another_process_holds_at_once(vlog, log, secret):
 
 
 @pytest.mark.parametrize("seq", [0, 2, 4])
+@pytest.mark.sqlite
 def test_a_token_written_into_the_database(folder, log, secret, seq):
     fill(log, 1)
     edit(
@@ -54,7 +55,7 @@ def test_a_token_written_into_the_database(folder, log, secret, seq):
         "DELETE FROM blackbox WHERE seq = 3",
         "DELETE FROM blackbox WHERE seq = 3; UPDATE head SET last_event = 1",
         "UPDATE blackbox SET kind = 'tool_call' WHERE seq = 3",
-        "UPDATE blackbox SET details = json_set(details, '$.sha256', 'x') WHERE seq = 1",
+        "UPDATE blackbox SET details = replace(details, 'sha256', 'x') WHERE seq = 1",
     ],
 )
 def test_a_dropped_revocation(folder, log, secret, sql):

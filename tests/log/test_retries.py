@@ -60,6 +60,7 @@ def test_an_omitted_timestamp_matches_any(log):
     ],
     ids=["content", "timestamp", "omitted-timestamp", "source-seq"],
 )
+@pytest.mark.sqlite
 def test_reused_keys_are_not_quadratic(log, earlier, later):
     placed(log, *map(earlier, range(500)))
     with counted_steps(log) as steps:
@@ -95,6 +96,7 @@ def test_every_source_check(log, together):
 @pytest.mark.parametrize(
     "change", ["tool_args = 'x'", "hash = 'x'", "salts = x'00'", "outcome = x'00'", f"outcome = {NOT_UTF8}"]
 )
+@pytest.mark.sqlite
 def test_an_altered_row_is_neither_a_duplicate_nor_proved(folder, log, change):
     fill(log, 2, id="a")
     edit(folder, f"UPDATE blackbox SET {change} WHERE seq = 1")

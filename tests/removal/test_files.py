@@ -45,6 +45,7 @@ def test_no_copy_stays_in_a_page_that_was_rebuilt(vlog, log):
         assert not traces(vlog.directory, f"person{turn}")
 
 
+@pytest.mark.sqlite
 def test_a_pages_unused_middle_is_zeroed_and_no_cache_restores_it(vlog):
     """The copy is planted, since the newest SQLite leaves none."""
     vlog("init")
@@ -63,6 +64,7 @@ def test_a_pages_unused_middle_is_zeroed_and_no_cache_restores_it(vlog):
     vlog("audit", "--verify")
 
 
+@pytest.mark.sqlite
 def test_the_pointer_maps_of_auto_vacuum_are_spared(log):
     with connect(log.folder) as database:
         database.execute("PRAGMA auto_vacuum = FULL; VACUUM").fetchall()
@@ -72,6 +74,7 @@ def test_the_pointer_maps_of_auto_vacuum_are_spared(log):
     assert edit(log.folder, "PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.sqlite
 def test_a_long_read_is_reported_and_a_second_run_finishes(vlog, log, monkeypatch):
     monkeypatch.setattr("vlog.store.scrub._PATIENCE_SECONDS", 0)
     append(log, *mixed(random.Random(1), 20))
@@ -84,6 +87,7 @@ def test_a_long_read_is_reported_and_a_second_run_finishes(vlog, log, monkeypatc
     assert not traces(vlog.directory, GONE)
 
 
+@pytest.mark.sqlite
 def test_scrubbing_under_concurrent_appends_loses_and_damages_nothing(vlog, log):
     token = vlog.token()
     server, done, chance = vlog.serve(), Event(), random.Random(2)
@@ -125,6 +129,7 @@ def test_scrubbing_under_concurrent_appends_loses_and_damages_nothing(vlog, log)
         assert answered.items() <= dict(database.execute("SELECT seq, hash FROM blackbox").fetchall()).items()
 
 
+@pytest.mark.sqlite
 def test_an_expired_entry_leaves_under_100_bytes(log):
     def used():
         [(pages,), (free,), (size,)] = edit(

@@ -25,10 +25,12 @@ def test_content_and_removal_events_must_agree(vlog, log, forgery):
     log.expire(None, 1, "expiry", False)
     log.erase(Selector((2, 2)), (), "request", False)
     append(log, call())
-    put = f"REPLACE INTO blackbox VALUES ({','.join('?' * len(first))})"
+    put = f"INSERT INTO blackbox VALUES ({','.join('?' * len(first))})"
     seq = {"put back": 1, "refill": 2}.get(forgery, 4)
     if forgery == "erasure":
-        edit(log.folder, put, _erased_row(log, 4))
+        row = _erased_row(log, 4)
+        edit(log.folder, "DELETE FROM blackbox WHERE seq = 4")
+        edit(log.folder, put, row)
     elif forgery == "put back":
         edit(log.folder, put, first)
     elif forgery == "refill":
@@ -36,7 +38,7 @@ def test_content_and_removal_events_must_agree(vlog, log, forgery):
     else:
         edit(log.folder, "DELETE FROM blackbox WHERE seq = 4")
         if forgery != "expiry":
-            edit(log.folder, "INSERT INTO expiries VALUES (4, 4, 6)")
+            edit(log.folder, "INSERT INTO expiries (last_seq, first_seq, event_seq) VALUES (4, 4, 6)")
     assert vlog("audit", "--verify", "--json", status=1).json[0]["seq"] == seq
     if forgery != "put back":
         where = ("--token", vlog.token(), "--url", vlog.serve().url, "--vkey", log.key())

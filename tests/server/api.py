@@ -12,6 +12,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from tests.support.processes import call
+from tests.support.stores import in_postgres, stores
 
 SPECS = Path(__file__).parents[2] / "specs"
 SPEC = yaml.safe_load((SPECS / "openapi.yaml").read_text())
@@ -110,6 +111,10 @@ class Server:
 
     @contextmanager
     def database(self):
+        if in_postgres(self.vlog.folder):
+            with stores.superuser(self.vlog.folder) as connection:
+                yield connection
+            return
         with closing(apsw.Connection(str(self.vlog.folder / "log.db"))) as connection:
             connection.set_busy_timeout(5000)
             yield connection

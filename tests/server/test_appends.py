@@ -119,6 +119,7 @@ def test_bad_bodies_are_refused(common):
     assert common.size() == 1
 
 
+@pytest.mark.sqlite
 def test_concurrent_requests_share_commits(server):
     with server.database() as database:
         before = database.execute("SELECT commits FROM head").get

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.log.tamper import edit
 from tests.server.api import refused
 from tests.support.processes import call
 from vlog import verify_proof
@@ -87,6 +88,5 @@ def test_unknown_routes_and_methods_are_named(common):
 
 def test_an_altered_row_is_not_proved(server):
     server.append([call(1), call(2)])
-    with server.database() as database:
-        database.execute("DROP TRIGGER blackbox_no_update; UPDATE blackbox SET outcome = 'x' WHERE seq = 2")
+    edit(server.vlog.folder, "UPDATE blackbox SET outcome = 'x' WHERE seq = 2")
     refused(server.http.get("/v1/entries/2/proof"), 503, "tampered", "seq 2")

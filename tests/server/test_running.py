@@ -75,6 +75,7 @@ def test_tls(vlog, tmp_path):
     assert server.process.stop() == 0
 
 
+@pytest.mark.sqlite
 def test_sigterm_answers_what_was_accepted(server, vlog):
     body = json.dumps(call()).encode()
     with server.database() as database:

@@ -12,9 +12,12 @@ from pathlib import Path
 
 import httpx2
 
+from tests.support.stores import stores
+
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
+        "psycopg",
         "pytest",
         "tabulate",
         "vlog.cli.serve",
@@ -121,7 +124,8 @@ class Vlog:
         return process
 
     def start(self, *arguments, stdin=b"", env=None):
-        environment = {**os.environ, "VLOG_DIR": str(self.directory), **(env or {})}
+        environment = {**os.environ, "VLOG_DIR": str(self.directory)}
+        environment |= stores.environment(self.folder) | (env or {})
         self.started.append(Process([*map(str, arguments)], environment, self.cwd, stdin))
         return self.started[-1]
 

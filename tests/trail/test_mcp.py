@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.support.stores import stores
 from tests.trail.story import T, tool
 
 
@@ -15,6 +16,7 @@ def converse(arguments, talk):
             command=sys.executable,
             args=["-m", "vlog", "mcp", *map(str, arguments)],
             cwd=Path(__file__).parents[2],
+            env=stores.environment(arguments[1] / "logs" / "default") if arguments[0] == "--dir" else None,
         )
         async with Client(server) as client:
             await talk(client)

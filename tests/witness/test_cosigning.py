@@ -1,11 +1,11 @@
 """A log that gets its heads cosigned."""
 
-import shutil
 import signal
 
 import pytest
 
 from tests.support.processes import call, eventually
+from tests.support.stores import stores
 from tests.tlog.reference import WITNESS, Key
 from tests.witness.parties import ORIGIN, Witness, leaves, signed, size_of, write_policy
 
@@ -125,7 +125,7 @@ def test_a_policy_that_cannot_work_is_refused(vlog, vkey):
 
 def test_a_rewrite_with_the_stolen_key(vlog, vkey):
     witness, thief = Witness(vlog, "w", vkey).serve(), vlog.at("thief")
-    shutil.copytree(vlog.directory, thief.directory)
+    stores.copy(vlog.directory, thief.directory)
     vlog.append(call(), call(outcome="denied_acl"))
     thief.append(*map(call, range(5)))
     policy = write_policy(vlog.cwd / "policy", vkey, [witness.line()])

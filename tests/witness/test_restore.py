@@ -1,11 +1,11 @@
 """Backups, rollbacks and `vlog successor`."""
 
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.log.tamper import lose_database, put_back
 from tests.support.processes import call, eventually
 from tests.witness.parties import ORIGIN, Witness, replace_folder, size_of, write_policy
 
@@ -58,7 +58,7 @@ def test_a_restored_database_and_its_successor(vlog, vkey):
     vlog.append(call(), call(), call())
     last_head = vlog("checkpoint").out
     assert "--force" in vlog("successor", status=2).err
-    shutil.copy(vlog.at("copy").folder / "log.db", vlog.folder)
+    put_back(vlog.folder, vlog.at("copy").folder)
     refuses_to_sign(vlog)
     assert len(vlog.entries()) == 2
 
@@ -80,15 +80,15 @@ def test_the_log_goes_on_once_its_newest_database_is_back(vlog, vkey):
     vlog("backup", "older")
     vlog.append(call())
     vlog("backup", "newest")
-    shutil.copy(vlog.at("older").folder / "log.db", vlog.folder)
+    put_back(vlog.folder, vlog.at("older").folder)
     refuses_to_sign(vlog)
-    shutil.copy(vlog.at("newest").folder / "log.db", vlog.folder)
+    put_back(vlog.folder, vlog.at("newest").folder)
     assert vlog.append(call())[0]["seq"] == 2
 
 
 def test_a_successor_to_a_lost_database(vlog, vkey):
     vlog.append(call(), call())
-    (vlog.folder / "log.db").unlink()
+    lose_database(vlog.folder)
     [new] = vlog("successor", "--json").json
     assert (new["old"]["origin"], new["old"]["lost"]) == (ORIGIN, [1, 2])
 

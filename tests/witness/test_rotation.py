@@ -3,6 +3,7 @@
 import json
 import shutil
 
+from tests.log.tamper import put_back
 from tests.support.processes import call
 from tests.tlog.reference import Key
 from tests.witness.parties import KEY, ORIGIN, Witness, leaves, signed, write_policy
@@ -67,7 +68,7 @@ def test_a_database_from_before_a_retirement_does_not_sign(vlog):
     vlog("backup", "copy")
     vlog("key", "rotate")
     vlog("key", "retire")
-    shutil.copy(vlog.at("copy").folder / "log.db", vlog.folder)
+    put_back(vlog.folder, vlog.at("copy").folder)
     vlog("token", "create", "t", "--scope", "read", status=1)
     assert len(vlog.entries()) == 1
     assert vlog("successor", "--json").json[0]["old"]["lost"][1] == 3

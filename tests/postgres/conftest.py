@@ -1,0 +1,14 @@
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.support.cluster import INITDB, Cluster
+from tests.support.programs import require
+
+
+@pytest.fixture
+def new_cluster():
+    """For tests that stop a database."""
+    require(INITDB, "PostgreSQL")
+    with ExitStack() as clusters:
+        yield lambda *primary: clusters.enter_context(closing(Cluster(*primary)))
