@@ -12,8 +12,8 @@ import { GrowingTree, inclusionPath, isConsistent } from "./tree.js";
 // `onMatch({entry, withheld})` gets each match as it is read. Those count only once this has returned.
 // `onProgress(done, total)` gets numbers of bytes. The result is what `vlog verify --json` prints, and `head`.
 export async function verifyBundle(blob, trust, { onMatch, onProgress } = {}) {
-  if (!blob.size) throw malformed("the file is empty");
   const lines = new LineReader(blob, onProgress);
+  if (!(await lines.nextStartsWith("vlog-bundle/"))) throw malformed("this is not a bundle");
   const { filter, hidden, note, tree } = await readOpening(lines);
   const head = await verifyNote(note, trust);
   const { logged_since: since = -Infinity, logged_until: until = Infinity } = filter;
@@ -69,7 +69,7 @@ export async function verifyBundle(blob, trust, { onMatch, onProgress } = {}) {
 }
 
 async function readOpening(lines) {
-  if ((await lines.takeItems("vlog-bundle/1")).length) throw malformed("this is not a vlog-bundle/1 file");
+  if ((await lines.takeItems("vlog-bundle/1")).length) throw malformed("the first line is malformed");
   const filter = parseFilter((await lines.takeItems("filter")).join(" "));
   const hidden = await lines.takeItems("hide");
   const known = PARTS.filter((part) => hidden.includes(part));

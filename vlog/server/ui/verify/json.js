@@ -27,26 +27,29 @@ export function* jsonTokens(text) {
   }
 }
 
-// Parse an object within the limits on `details`. A number with a fraction or an exponent comes back as 0.5,
-// so that `1.0` cannot pass for an integer.
+// Parse an object within the limits on `details`, to judge it and not to show it. Each finite number that is not
+// written as a safe integer comes back as 0.5, so that `1.0` cannot pass for one.
 export function parseObject(text, what) {
   if (!isObject(parseJson(text, what))) throw malformed(`${what} is not a JSON object`);
-  let depth = 0;
   let plain = "";
   for (let token of jsonTokens(text)) {
-    if (token === "{" || token === "[") {
-      if (++depth > 128) throw malformed(`${what} is more than 128 levels deep`);
-    } else if (token === "}" || token === "]") {
-      depth--;
-    } else if (token[0] === '"') {
-      if (hasLoneSurrogate(JSON.parse(token))) throw malformed(`${what} has a lone surrogate`);
-    } else if (/^-?[0-9]+$/.test(token)) {
+    if (/^-?[0-9]+$/.test(token)) {
       if (token.replace("-", "").length > 4300) throw malformed(`${what} has a number of over 4,300 digits`);
-    } else if (/^-?[0-9]/.test(token)) {
-      if (!Number.isFinite(Number(token))) throw malformed(`${what} has a number that is too large`);
+      if (!Number.isSafeInteger(Number(token))) token = "0.5";
+    } else if (Number.isFinite(Number(token))) {
       token = "0.5";
     }
     plain += token;
   }
-  return JSON.parse(plain);
+  const object = JSON.parse(plain);
+  checkLimits(object, 1, what);
+  return object;
+}
+
+function checkLimits(value, level, what) {
+  if (typeof value === "string" && hasLoneSurrogate(value)) throw malformed(`${what} has a lone surrogate`);
+  if (typeof value === "number" && !Number.isFinite(value)) throw malformed(`${what} has too large a number`);
+  if (typeof value !== "object" || value === null) return;
+  if (level > 128) throw malformed(`${what} is more than 128 levels deep`);
+  for (const inner of Array.isArray(value) ? value : Object.entries(value).flat()) checkLimits(inner, level + 1, what);
 }

@@ -39,5 +39,16 @@ export async function checkSignature(key, signature, message) {
   } catch (error) {
     return error.name === "DataError" ? false : null;
   }
+  if (algorithm === "Ed25519" && (signature.length !== 64 || [key.publicKey, signature].some(isWeakPoint))) {
+    return false;
+  }
   return crypto.subtle.verify(algorithm, imported, signature, message);
+}
+
+// Whether the first 32 bytes are a point of small order, or not canonical. Anyone can sign for such a key, and
+// browsers differ on accepting one. The factors below are zero at the points of order 4, 1 or 2, and 8.
+function isWeakPoint(bytes) {
+  const p = 2n ** 255n - 19n;
+  const y = BigInt.asUintN(255, BigInt(`0x${toHex(bytes.slice(0, 32).reverse())}`));
+  return y >= p || (y * (y ** 2n - 1n) * (121665n * y ** 4n - 121666n * (2n * y ** 2n - 1n))) % p === 0n;
 }

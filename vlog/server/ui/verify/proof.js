@@ -30,8 +30,8 @@ export async function verifyProof(bytes, trust) {
 function parseProof(bytes) {
   if (bytes.length > PROOF_LIMIT) throw malformed("the proof is larger than 8 MiB");
   const text = toText(bytes, "the proof");
+  if (!/^c2sp\.org\/tlog-proof@v1\r?\n/.test(text)) throw malformed("the file does not start as a proof does");
   if (text.includes("\r")) throw malformed("the proof has carriage returns: its line ends were changed");
-  if (!text.startsWith("c2sp.org/tlog-proof@v1\n")) throw malformed("this is not a c2sp.org/tlog-proof@v1 file");
   const gap = text.indexOf("\n\n");
   if (gap < 0) throw malformed("the proof has no checkpoint");
   const lines = text.slice(0, gap).split("\n").slice(1);

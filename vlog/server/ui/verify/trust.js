@@ -1,6 +1,6 @@
 // What the user trusts: vkeys, a tlog-policy, or both.
 
-import { isInteger, toHex, utf8 } from "./bytes.js";
+import { toHex, utf8 } from "./bytes.js";
 import { VerifyError, malformed, untrusted } from "./errors.js";
 import { LOG_KEY, parseVkey, trimSpace } from "./keys.js";
 
@@ -73,8 +73,8 @@ async function addPolicyLine(trust, line) {
       if (used.has(member)) throw malformed(`${member} is a member twice`);
       used.add(member);
     }
-    const k = threshold === "any" ? 1 : threshold === "all" ? members.length : isInteger(threshold) && +threshold;
-    if (k < 1 || k > members.length) throw malformed(`a group needs all, any or 1 to ${members.length}`);
+    const k = /^[0-9]+$/.test(threshold) ? Number(threshold) : { any: 1, all: members.length }[threshold];
+    if (!(k >= 1 && k <= members.length)) throw malformed(`a group needs all, any or 1 to ${members.length}`);
     trust.groups.push({ name: fresh(name), k, members });
   } else if (keyword === "quorum" && items.length === 1) {
     if (trust.quorum !== null) throw malformed("it is a second quorum line");
