@@ -31,6 +31,10 @@ _VERDICTS = """async (cases) => {
       const { head, verified, ...expected } = await js.verifyBundle(new Blob([bytes]), trust, { onMatch });
       return { expected, seqs };
     },
+    async evidence(bytes, trust) {
+      const { verifyEvidence } = await import("/evidence.js");
+      return { status: 1, expected: { misbehaviour: (await verifyEvidence(bytes, trust)).kind } };
+    },
   };
   const verdicts = [];
   for (const { kind, file, vkey, policy } of JSON.parse(cases)) {

@@ -34,6 +34,7 @@ _COMMANDS = {
     "consistency": "prove:consistency",
     "prove": "prove:prove",
     "verify": "verify:verify",
+    "verify-page": "verify_page:verify_page",
     "erase": "remove:erase",
     "expire": "remove:expire",
     "hold": "remove:hold",
