@@ -81,7 +81,7 @@ def cut_power_during_work(ledger, random, moments):
         if len(disk.steps) in moments:
             checks.append(cut_now(disk, trial, random.choice([None, random])))
 
-    with Disk(trial.folder, before_step=cut) as disk:
+    with Disk(trial.folder, before_step=cut):
         work(trial)
     for check in checks:
         check()
