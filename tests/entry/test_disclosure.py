@@ -7,7 +7,14 @@ from hypothesis import strategies as st
 
 import vlog
 from tests.tlog.reference import mth, path
-from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
+from vlog.entry.disclosure import (
+    close_commitment,
+    derive_salts,
+    disclose,
+    open_commitment,
+    parse_disclosure,
+    parse_leaf,
+)
 from vlog.entry.fields import (
     INTEGER_FIELDS,
     MAX_INTEGER,
@@ -130,3 +137,10 @@ def test_details_survive_the_api():
     entry = ENTRY._replace(details='{"b":18446744073709551617,"a":["é",0.1]}')
     assert entry_to_json(entry)["details"]["b"] == 2**64 + 1
     assert entry_from_json(json.loads(json.dumps(entry_to_json(entry)))) == entry
+
+
+def test_the_unrolled_commitment_is_that_of_the_disclosure():
+    """Every field differs, so one that is left out or out of place shows."""
+    entry, seed = Entry(1, 2, *(f"value of {name}" for name in Entry._fields[2:])), bytes(range(16))
+    commitment = close_commitment(open_commitment(entry, seed), entry[-4:])
+    assert commitment == disclose(entry, derive_salts(seed)).leaf().commitment

@@ -21,7 +21,7 @@ def test_it_lists_exactly_the_routes():
 def test_it_lists_the_fields_that_can_be_sent():
     aliases = {"agent_perms", "seq", "prev_hash", "hash"}
     assert set(SPEC["components"]["schemas"]["SentEntry"]["properties"]) == {
-        *SentEntry.model_fields,
+        *SentEntry.__annotations__,
         *aliases,
     }
 

@@ -3,7 +3,8 @@
 import random
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,14 +38,29 @@ def vlog(*arguments: str | Path) -> str:
     return subprocess.run([*VLOG, *arguments], check=True, capture_output=True, text=True).stdout.strip()
 
 
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
 @contextmanager
-def listening(*command: str | Path) -> Iterator[str]:
-    """Run a server that says `Listening on URL`, and yield that URL."""
+def running(*command: str | Path) -> Iterator[tuple[str, int]]:
+    """Run a server that says `Listening on URL`, and yield that URL and its pid."""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
-            yield next(line.split()[-1] for line in process.stderr or () if line.startswith("Listening on"))
+            yield (
+                next(line.split()[-1] for line in process.stderr or () if line.startswith("Listening on")),
+                process.pid,
+            )
         finally:
             process.terminate()
+
+
+@contextmanager
+def listening(*command: str | Path) -> Iterator[str]:
+    with running(*command) as (url, _):
+        yield url
 
 
 @contextmanager

@@ -36,13 +36,60 @@ class Leaf(NamedTuple):
     commitment: bytes
 
     def encode(self) -> bytes:
-        return f"vlog/1 {self.seq} {self.logged_at_ms} {self.commitment.hex()}\n".encode()
+        return encode_leaf(*self)
+
+
+def encode_leaf(seq: int, logged_at_ms: int, commitment: bytes) -> bytes:
+    return f"vlog/1 {seq} {logged_at_ms} {commitment.hex()}\n".encode()
 
 
 def derive_salts(seed: bytes) -> list[str]:
     """One salt a part. They are outputs of an XOF, so one tells nothing of another."""
     stream = shake_256(seed).hexdigest(16 * len(PARTS))
     return [stream[place] for place in _SALT_SLICES]
+
+
+Opening = tuple[bytes, str]
+"""The digests of the first six parts, and the salt of the seventh."""
+
+
+def open_commitment(entry: Entry, seed: bytes) -> Opening:
+    """What `disclose(...).leaf()` hashes before `chain`, which is known only under the write lock.
+
+    This is most of the cost of an append and of an audit, so it is spelled out.
+    """
+    salts, dumps = shake_256(seed).hexdigest(16 * len(PARTS)), orjson.dumps
+    # fmt: off
+    (_, _, kind, time, submitter, agent, tool, outcome, key, permissions, session, run, trace, duration,
+     label, source, source_seq, check, subject, acts, args, args_size, args_hash, result, result_size,
+     result_hash, details, _, _, _, _) = entry
+    # fmt: on
+    context = (
+        salts[32:64],
+        key,
+        permissions,
+        session,
+        run,
+        trace,
+        duration,
+        label,
+        source,
+        source_seq,
+        check,
+    )
+    digests = (
+        sha256(dumps((salts[:32], kind, time, submitter, agent, tool, outcome))).digest(),
+        sha256(dumps(context)).digest(),
+        sha256(dumps((salts[64:96], subject, acts))).digest(),
+        sha256(dumps((salts[96:128], args, args_size, args_hash))).digest(),
+        sha256(dumps((salts[128:160], result, result_size, result_hash))).digest(),
+        sha256(dumps((salts[160:192], details))).digest(),
+    )
+    return b"".join(digests), salts[192:]
+
+
+def close_commitment(opening: Opening, chain: tuple[object, ...]) -> bytes:
+    return sha256(opening[0] + sha256(orjson.dumps((opening[1], *chain))).digest()).digest()
 
 
 def _digest(line: bytes) -> bytes:

@@ -9,6 +9,7 @@ from vlog.entry.limits import MAX_DEPTH
 from vlog.errors import InputError, LimitError
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")  # A byte-order mark turns up mid-file when files are joined.
+_COMMA = re.compile(f"{_SPACE.pattern}+,{_SPACE.pattern}")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
 
@@ -56,9 +57,8 @@ def _read(text: str) -> Iterator[object]:
             while more:
                 value, position = _decode(text, position)
                 yield value
-                position = _skip_space(text, position)
-                if more := text.startswith(",", position):
-                    position = _skip_space(text, position + 1)
+                comma = _COMMA.match(text, position)
+                position, more = comma.end() if comma else _skip_space(text, position), bool(comma)
             if not text.startswith("]", position):
                 raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
             position += 1

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
 
 from vlog.entry.fields import LOCAL_SUBMITTER, SENDER_KINDS, Entry, compact_json, link_hash
 from vlog.entry.kinds import DETAILS, Integer
@@ -13,6 +15,7 @@ from vlog.entry.limits import (
     MAX_DEPTH,
     MAX_DETAILS_BYTES,
     MAX_ID_BYTES,
+    MAX_TEXT_BYTES,
     clip,
     clip_payload,
     too_deep,
@@ -22,6 +25,20 @@ from vlog.entry.sending import encode_entry
 from vlog.errors import InputError, LimitError
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+_CLIPPABLE = (
+    *(
+        "agent_name",
+        "tool_name",
+        "outcome",
+        "agent_permissions",
+        "session_id",
+        "run_id",
+        "trace_id",
+        "ifc_label",
+    ),
+    *("source", "obo_sub", "act_chain", "tool_args", "tool_result", "source_prev_hash", "source_hash"),
+)
+_clippable = itemgetter(*map(Entry._fields.index, _CLIPPABLE))
 _SPELLINGS = {
     "agent_permissions": "agent_perms",
     "source_seq": "seq",
@@ -31,39 +48,43 @@ _SPELLINGS = {
 
 
 def _either(name: str) -> Any:
-    return Field(None, validation_alias=AliasChoices(name, _SPELLINGS[name]))
+    return Field(validation_alias=AliasChoices(name, _SPELLINGS[name]))
 
 
-class SentEntry(BaseModel):
-    """Null means the same as leaving a field out."""
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class SentEntry(TypedDict, total=False):
+    """Null means the same as leaving a field out. A model would take four times as long to check."""
 
-    model_config = ConfigDict(strict=True, extra="forbid")
+    tool_name: str | None
+    outcome: str | None
+    kind: Literal[*SENDER_KINDS] | None  # type: ignore[valid-type]
+    timestamp_ms: Integer | None
+    agent_name: str | None
+    id: str | None
+    agent_permissions: Annotated[str | None, _either("agent_permissions")]
+    session_id: str | None
+    run_id: str | None
+    trace_id: str | None
+    duration_us: Integer | None
+    ifc_label: str | None
+    source: str | None
+    source_seq: Annotated[Integer | None, _either("source_seq")]
+    source_prev_hash: Annotated[str | None, _either("source_prev_hash")]
+    source_hash: Annotated[str | None, _either("source_hash")]
+    obo_sub: str | None
+    act_chain: Any
+    tool_args: Any
+    tool_args_size: Integer | None
+    tool_args_sha256: Digest | None
+    tool_result: Any
+    tool_result_size: Integer | None
+    tool_result_sha256: Digest | None
+    details: dict[str, Any] | None
 
-    tool_name: str | None = None
-    outcome: str | None = None
-    kind: Literal[*SENDER_KINDS] | None = None  # type: ignore[valid-type]
-    timestamp_ms: Integer | None = None
-    agent_name: str | None = None
-    id: str | None = None
-    agent_permissions: str | None = _either("agent_permissions")
-    session_id: str | None = None
-    run_id: str | None = None
-    trace_id: str | None = None
-    duration_us: Integer | None = None
-    ifc_label: str | None = None
-    source: str | None = None
-    source_seq: Integer | None = _either("source_seq")
-    source_prev_hash: str | None = _either("source_prev_hash")
-    source_hash: str | None = _either("source_hash")
-    obo_sub: str | None = None
-    act_chain: Any = None
-    tool_args: Any = None
-    tool_args_size: Integer | None = None
-    tool_args_sha256: Digest | None = None
-    tool_result: Any = None
-    tool_result_size: Integer | None = None
-    tool_result_sha256: Digest | None = None
-    details: dict[str, Any] | None = None
+
+_check_shape = TypeAdapter(SentEntry).validator.validate_python
+_NOTHING: dict[str, Any] = dict.fromkeys(SentEntry.__annotations__)
+_in_order = itemgetter(*_NOTHING)
 
 
 class SourceLink(NamedTuple):
@@ -117,79 +138,70 @@ def _as_text(name: str, value: object) -> str:
     raise LimitError(f"{name} is nested more than {MAX_DEPTH} levels deep")
 
 
-def _name_and_outcome(sent: SentEntry) -> tuple[str, str]:
-    """Also checks the details of its kind. Those of a call outside any run are the sender's own."""
-    name, outcome, details = sent.tool_name, sent.outcome, sent.details or {}
-    if sent.kind not in (None, "tool_call") or (details and sent.run_id is not None):
-        shape = DETAILS[sent.kind or "tool_call"]
-        try:
-            typed = shape.model_validate(details)
-        except ValidationError as error:
-            if "_clipped" not in details:  # Clipping may have turned a list into text.
-                raise InputError(f"details.{_explain(error)}") from None
-            typed = shape()
-        if defaults := typed.defaults():
-            name, outcome = defaults[0] if name is None else name, defaults[1] if outcome is None else outcome
+def _defaults(kind: str, details: dict[str, Any]) -> tuple[str | None, str | None]:
+    """The kind's tool name and outcome, once its details are checked."""
+    try:
+        typed = DETAILS[kind].model_validate(details)
+    except ValidationError as error:
+        if "_clipped" not in details:  # Clipping may have turned a list into text.
+            raise InputError(f"details.{_explain(error)}") from None
+        typed = DETAILS[kind]()
+    return typed.defaults() or (None, None)
+
+
+def _unclipped(sent: dict[str, Any], submitter: str) -> Entry:
+    # fmt: off
+    (name, outcome, kind, time, agent, key, permissions, session, run, trace, duration, label, source, source_seq,
+     source_prev_hash, source_hash, subject, acts, args, args_size, args_hash, result, result_size, result_hash,
+     details) = _in_order(_NOTHING | sent)
+    # fmt: on
+    kind = kind or "tool_call"
+    if kind != "tool_call" or (
+        details and run is not None
+    ):  # Outside a run, a call's details are the sender's own.
+        defaults = _defaults(kind, details or {})
+        name, outcome = defaults[0] if name is None else name, defaults[1] if outcome is None else outcome
     if name is None or outcome is None:
         raise InputError(f"{'tool_name' if name is None else 'outcome'} is required")
-    return name, outcome
-
-
-def _unclipped(sent: SentEntry, submitter: str) -> Entry:
-    tool_name, outcome = _name_and_outcome(sent)
-    if sent.id is not None and len(sent.id.encode()) > MAX_ID_BYTES:
+    if key is not None and len(key.encode()) > MAX_ID_BYTES:
         raise InputError(f"id is longer than {MAX_ID_BYTES} bytes")
-    details = None if sent.details is None else _as_text("details", sent.details)
-    if details is not None and len(details.encode()) > MAX_DETAILS_BYTES:
+    if details is not None and len((details := _as_text("details", details)).encode()) > MAX_DETAILS_BYTES:
         raise LimitError("details is larger than 1 MiB")
-    source = sent.source
-    if source is None and (sent.source_seq, sent.source_prev_hash, sent.source_hash) != (None, None, None):
+    if source is None and not (source_seq is source_prev_hash is source_hash is None):
         source = "navra" if submitter == LOCAL_SUBMITTER else submitter
-    return Entry(
-        seq=0,
-        logged_at_ms=0,
-        kind=sent.kind or "tool_call",
-        timestamp_ms=sent.timestamp_ms,
-        submitter=submitter,
-        agent_name="anonymous" if sent.agent_name is None else sent.agent_name,
-        tool_name=tool_name,
-        outcome=outcome,
-        id=sent.id,
-        agent_permissions=sent.agent_permissions or "",
-        session_id=sent.session_id or "",
-        run_id=sent.run_id,
-        trace_id=sent.trace_id,
-        duration_us=sent.duration_us or 0,
-        ifc_label=sent.ifc_label or "",
-        source=source,
-        source_seq=sent.source_seq,
-        obo_sub=sent.obo_sub,
-        act_chain=None if sent.act_chain is None else _as_text("act_chain", sent.act_chain),
-        tool_args="" if sent.tool_args is None else _as_text("tool_args", sent.tool_args),
-        tool_args_size=sent.tool_args_size,
-        tool_args_sha256=sent.tool_args_sha256,
-        tool_result="" if sent.tool_result is None else _as_text("tool_result", sent.tool_result),
-        tool_result_size=sent.tool_result_size,
-        tool_result_sha256=sent.tool_result_sha256,
-        details=details,
-        source_prev_hash=sent.source_prev_hash,
-        source_hash=sent.source_hash,
-    )
+    if acts is not None:
+        acts = _as_text("act_chain", acts)
+    if type(args) is not str:
+        args = "" if args is None else _as_text("tool_args", args)
+    if type(result) is not str:
+        result = "" if result is None else _as_text("tool_result", result)
+    # fmt: off
+    return tuple.__new__(Entry, (
+        0, 0,
+        kind, time, submitter, "anonymous" if agent is None else agent, name, outcome,
+        key, permissions or "", session or "", run, trace, duration or 0, label or "", source, source_seq, None,
+        subject, acts,
+        args, args_size, args_hash,
+        result, result_size, result_hash,
+        details,
+        None, None, source_prev_hash, source_hash,
+    ))
+    # fmt: on
 
 
 def _clipped(entry: Entry) -> Entry:
-    long = [
-        name
-        for name, value in zip(Entry._fields, entry, strict=True)
-        if type(value) is str and len(value) > 1024
-    ]
+    together = "".join(filter(None, _clippable(entry)))
+    if len(together) * (1 if together.isascii() else 4) <= MAX_TEXT_BYTES:
+        return entry
     changes: dict[str, Any] = {}
-    for name in long:
+    for name, text in zip(_CLIPPABLE, _clippable(entry), strict=True):
+        if text is None or len(text) * 4 <= MAX_TEXT_BYTES:
+            continue
         if name in ("tool_args", "tool_result"):
             names = (name, f"{name}_size", f"{name}_sha256")
             changes.update(zip(names, clip_payload(*(getattr(entry, field) for field in names)), strict=True))
-        elif name != "details":
-            changes[name] = clip(getattr(entry, name))
+        else:
+            changes[name] = clip(text)
     return entry._replace(**changes) if changes else entry
 
 
@@ -228,15 +240,15 @@ def make_draft(value: object, submitter: str, number: int, redaction: Redaction 
     """Check one sent entry. Errors name it by its `number`, counted from 1."""
     try:
         try:
-            entry = _unclipped(SentEntry.model_validate(value), submitter)
+            entry = _unclipped(_check_shape(value), submitter)
         except ValidationError as error:
             raise _explain(error) from None
     except InputError as error:
         raise type(error)(f"entry {number}: {error}") from None
-    link = _source_link(entry)
+    link = None if entry.source_seq is None else _source_link(entry)
     may_repeat = entry.id is not None or entry.source_seq is not None
     if redaction is None or not (redaction.active or may_repeat):
-        return Draft(_clipped(entry), link)
+        return tuple.__new__(Draft, (_clipped(entry), link, None))
     redacted = _redacted(entry, redaction.redactor)
     if not may_repeat or redacted is entry:
         return Draft(redacted, link)

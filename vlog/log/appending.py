@@ -9,9 +9,10 @@ from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.entry.reading import decode_text, read_values
 from vlog.entry.receipt import Appended
 from vlog.entry.redaction import Redactor
-from vlog.entry.schema import Draft, Redaction, make_drafts
+from vlog.entry.schema import Redaction, make_drafts
 from vlog.errors import TokenError
 from vlog.log.base import LogBase
+from vlog.log.commit import Salted, salt
 from vlog.log.retries import SentHashes
 from vlog.names import name_finder
 
@@ -22,7 +23,7 @@ Read = Callable[[], Iterable[object]]
 class Submission(NamedTuple):
     """One request's entries, made ready outside the write lock."""
 
-    drafts: list[Draft]
+    drafts: list[Salted]
     redact: str | None
     """The setting that the drafts were made under."""
     read: Read
@@ -40,12 +41,12 @@ class Appending(LogBase):
         tip = self.sequencer.last_tip
         return (tip.config if tip else self.config()).setting("redact")
 
-    def _drafts(self, read: Read, submitter: str, redact: str | None) -> list[Draft]:
+    def _drafts(self, read: Read, submitter: str, redact: str | None) -> list[Salted]:
         redaction = None
         if redact is not None:
             names = name_finder(self.directory) if redact == "names" else None
             redaction = Redaction(Redactor(names), active=redact != "off")
-        return make_drafts(read(), submitter, redaction)
+        return salt(make_drafts(read(), submitter, redaction))
 
     def prepare(self, read: Read, submitter: str, token_digest: str | None) -> Submission:
         redact = self.last_known_redact()

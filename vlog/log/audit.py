@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Protocol
 
 from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.errors import EvidenceError, InputError, TrustError
 from vlog.log.auditor import Audited, AuditError, Auditor
+from vlog.log.blocks import BLOCK_SIZE, checked_blocks
 from vlog.log.log import Log
 from vlog.log.retries import stored_tag
 from vlog.log.stored import STORED_HEIGHT, stored_records
@@ -19,12 +20,7 @@ Progress = Callable[[int, int], None]
 """Takes the number of entries checked and their total."""
 See = Callable[[Disclosure], None]
 """Is given each entry as it is checked. They count only if the audit then passes."""
-_PROGRESS_STEP = 1000
 _CATCH_UPS = 10
-
-
-def _ignore(_: Disclosure) -> None:
-    pass
 
 
 def own_keys(log: Log) -> list[VerifierKey]:
@@ -44,7 +40,7 @@ def audit_served(
     keys: Sequence[VerifierKey],
     progress: Progress,
     saved: Sequence[Checkpoint],
-    see: See = _ignore,
+    see: See | None = None,
 ) -> Audited:
     """Recompute everything here; the server is trusted for nothing."""
     checkpoint = log.checkpoint()
@@ -60,7 +56,8 @@ def audit_served(
                 break
             for record in records:
                 auditor.add(*record)
-                see(record[0])
+                if see:
+                    see(record[0])
             if auditor.frontier.size == checkpoint.size and auditor.first_unexplained():
                 # It may have been removed during the walk, by an event past the head.
                 newer = log.checkpoint()
@@ -75,24 +72,42 @@ def audit_served(
     return auditor.verdict(checkpoint)
 
 
-def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress, see: See) -> None:
-    """Check each row, and beside it everything else that is stored for it."""
-    nodes = 0
-    for disclosure, leaf, row in stored_records(snapshot, 1, head.size):
+def _check_nodes(snapshot: Snapshot, seq: int, completed: list[bytes], lowest: int) -> None:
+    """`completed` are the nodes that end at `seq`, from the level `lowest` up."""
+    for level in range(lowest + STORED_HEIGHT, lowest + len(completed), STORED_HEIGHT):
+        if snapshot.nodes(level, (seq >> level) - 1, 1) != [completed[level - lowest]]:
+            first = seq - (1 << level) + 1
+            raise AuditError(
+                f"Audit failed: seq {first} to {seq} do not match their stored tree hash.", first
+            )
+
+
+def _walk_entries(snapshot: Snapshot, auditor: Auditor, last: int, see: See | None) -> None:
+    for disclosure, leaf, row in stored_records(snapshot, auditor.frontier.size + 1, last):
         seq = disclosure.entry.seq
         completed = auditor.add(disclosure, leaf)
-        see(disclosure)
+        if see:
+            see(disclosure)
         if row and row.retry_tag != stored_tag(disclosure.entry):
             raise AuditError(f"Audit failed at seq {seq}: its retry tag was altered.", seq)
-        for level in range(STORED_HEIGHT, len(completed), STORED_HEIGHT):
-            nodes += 1
-            if snapshot.nodes(level, (seq >> level) - 1, 1) != [completed[level]]:
-                first = seq - (1 << level) + 1
-                raise AuditError(
-                    f"Audit failed: seq {first} to {seq} do not match their stored tree hash.", first
-                )
-        if seq % _PROGRESS_STEP == 0:
-            progress(seq, head.size)
+        _check_nodes(snapshot, seq, completed, 0)
+
+
+def _walk(
+    log: Log, snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress, see: See | None
+) -> None:
+    """Check each row, and beside it everything else that is stored for it."""
+    with closing(checked_blocks(snapshot, log.folder, log.database, 0 if see else head.size)) as blocks:
+        for start in range(0, head.size, BLOCK_SIZE):
+            end, block = min(head.size, start + BLOCK_SIZE), next(blocks, None)
+            if block and (completed := auditor.add_block(block)):
+                _check_nodes(snapshot, end, completed, block.level)
+            else:
+                _walk_entries(snapshot, auditor, end, see)
+            if auditor.frontier.size < end:
+                break
+            progress(end, head.size)
+    nodes = sum(head.size >> level for level in range(STORED_HEIGHT, 64, STORED_HEIGHT))
     auditor.finish()
     if auditor.frontier.size < head.size:
         raise auditor.fault("it is missing")
@@ -108,7 +123,11 @@ def _walk(snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress, 
 
 
 def audit_folder(
-    log: Log, keys: Sequence[VerifierKey], progress: Progress, saved: Sequence[Checkpoint], see: See = _ignore
+    log: Log,
+    keys: Sequence[VerifierKey],
+    progress: Progress,
+    saved: Sequence[Checkpoint],
+    see: See | None = None,
 ) -> Audited:
     """Check every stored byte that has a meaning."""
     signed = log.sequencer.signed_heads()
@@ -133,7 +152,7 @@ def audit_folder(
         structure = other_core.submit(log.store.check_structure)
         auditor = Auditor([*signed, *saved])
         try:
-            _walk(snapshot, head, auditor, progress, see)
+            _walk(log, snapshot, head, auditor, progress, see)
         except AuditError:
             raise
         except (EvidenceError, InputError) as error:

@@ -29,6 +29,17 @@ class Audited(NamedTuple):
     expired: int
 
 
+class Block(NamedTuple):
+    """A subtree of entries that were found whole, linked, in order of time, and not log events."""
+
+    level: int
+    hash: bytes
+    prev_hash: str | None
+    last_hash: str | None
+    first_logged_at_ms: int
+    last_logged_at_ms: int
+
+
 def count_entries(count: int) -> str:
     return f"{count:,} {'entry' if count == 1 else 'entries'}"
 
@@ -94,6 +105,16 @@ class Auditor:
         completed = self.frontier.append(leaf_hash(leaf.encode()))
         self._check_heads()
         return completed
+
+    def add_block(self, block: Block) -> list[bytes] | None:
+        """Returns the nodes that it completes, or None if its entries must be added one by one."""
+        follows = block.prev_hash == self._last_hash and block.first_logged_at_ms >= self._last_logged_at_ms
+        if not follows or (
+            self._waiting and self._waiting[-1].size <= self.frontier.size + (1 << block.level)
+        ):
+            return None
+        self._last_hash, self._last_logged_at_ms = block.last_hash, block.last_logged_at_ms
+        return self.frontier.append(block.hash, block.level)
 
     def _note_missing(self, seq: int, parts: list[str]) -> None:
         for part in parts:

@@ -35,6 +35,7 @@ class LogBase:
     def __init__(self, folder: Path, clock: Callable[[], int] = now_ms, database: str | None = None) -> None:
         self.clock = clock
         self.folder = folder
+        self.database = database
         self.directory = folder.parent.parent
         self.store = open_store(folder, database)
         try:

@@ -2,25 +2,51 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from vlog.entry.disclosure import SEED_SIZE, Leaf, derive_salts, disclose
+from vlog.entry.disclosure import (
+    SEED_SIZE,
+    Opening,
+    close_commitment,
+    encode_leaf,
+    open_commitment,
+)
 from vlog.entry.fields import Entry, link_hash
 from vlog.entry.receipt import Placement
 from vlog.entry.schema import Draft
 from vlog.log.events import draft_event
 from vlog.log.keys import LogKey
-from vlog.log.retries import Earlier, SentHashes, SourceChains
+from vlog.log.retries import Earlier, Identity, SentHashes, SourceChains, identity, retry_tag
 from vlog.log.stored import STORED_HEIGHT, stored_tree
 from vlog.log.tip import Tip
-from vlog.store.sql import Node, Row, Transaction
+from vlog.store.sql import Node, Transaction
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import Frontier, leaf_hash
 from vlog.tlog.tree import Tree
 
-_TIMESTAMP, _SOURCE_CHECK, _PREV_HASH = map(
-    Entry._fields.index, ("timestamp_ms", "source_check", "prev_hash")
-)
+
+class Salted(NamedTuple):
+    """A draft with as much of the commit's work done as needs no lock."""
+
+    draft: Draft
+    seed: bytes
+    opening: Opening | None
+    """None where the log has yet to set a field: the timestamp, or `source_check`."""
+    identity: Identity | None
+    retry_tag: int | None
+
+
+def salt(drafts: Sequence[Draft]) -> list[Salted]:
+    seeds = os.urandom(
+        SEED_SIZE * len(drafts)
+    )  # One system call, since each lets other threads take the GIL.
+    salted = []
+    for start, draft in zip(range(0, len(seeds), SEED_SIZE), drafts, strict=True):
+        entry, seed = draft.entry, seeds[start : start + SEED_SIZE]
+        opening = None if draft.link or entry.timestamp_ms is None else open_commitment(entry, seed)
+        key = identity(entry)
+        salted.append(tuple.__new__(Salted, (draft, seed, opening, key, key and retry_tag(key))))
+    return salted
 
 
 class Commit:
@@ -37,8 +63,8 @@ class Commit:
         self._frontier = Frontier(tip.head.size, tip.edge)
         self._last_hash = tip.last_hash
         self._tree: Tree | None = None
-        self._rows: list[Row] = []
-        self._leaves: list[Leaf] = []
+        self._rows: list[tuple[object, ...]] = []
+        self._leaves: list[tuple[int, int, bytes]] = []
         self._nodes: list[Node] = []
 
     def signing_vkeys(self) -> list[str]:
@@ -52,51 +78,52 @@ class Commit:
         self._tree = self._tree or stored_tree(self.transaction, self._tip.head.size, self._tip.head.root)
         return self._tree
 
-    def place(self, drafts: Sequence[Draft], sent_hashes: SentHashes) -> list[Placement]:
+    def place(self, salted: Sequence[Salted], sent_hashes: SentHashes) -> list[Placement]:
         """Append the drafts that are not duplicates. Call it once a commit."""
-        earlier = Earlier(self.transaction, self.tree, self.config, drafts)
-        chains = SourceChains(self.transaction, self.config.marks, drafts, sent_hashes)
-        # One system call, since each lets other threads take the GIL.
-        seeds = os.urandom(SEED_SIZE * len(drafts))
+        keyed = [(item.draft, item.retry_tag) for item in salted if item.retry_tag is not None]
+        if not keyed:
+            return [self._append(draft.entry, seed, opening) for draft, seed, opening, _, _ in salted]
+        earlier = Earlier(self.transaction, self.tree, self.config, keyed)
+        chains = SourceChains(self.transaction, self.config.marks, [draft for draft, _ in keyed], sent_hashes)
         placements = []
-        for number, (draft, key, tag) in enumerate(
-            zip(drafts, earlier.identities, earlier.tags, strict=True)
-        ):
+        for draft, seed, opening, key, tag in salted:
             placement = None if key is None else earlier.find(key, draft)
             if placement is None:
-                seed = seeds[number * SEED_SIZE : (number + 1) * SEED_SIZE]
-                entry = self._append(draft.entry, seed, tag, chains.check(draft))
-                placement = Placement(entry.seq, entry.hash, False, entry.source_check)
+                entry = draft.entry._replace(source_check=chains.check(draft)) if draft.link else draft.entry
+                placement = self._append(entry, seed, opening, tag)
                 if key is not None:
-                    earlier.add(key, entry)
+                    earlier.add(
+                        key, self.now_ms if entry.timestamp_ms is None else entry.timestamp_ms, placement
+                    )
             chains.add(draft, placement.duplicate)
             placements.append(placement)
         return placements
 
     def log_event(self, name: str, /, **details: Any) -> Entry:
-        event = self._append(draft_event(name, self.config.last_event, details), os.urandom(SEED_SIZE))
+        draft = draft_event(name, self.config.last_event, details)
+        seq = self._append(draft, os.urandom(SEED_SIZE), None).seq
         self.config = self.config.copy()
-        self.config.apply(event)
+        self.config.apply(event := draft._replace(seq=seq, logged_at_ms=self.now_ms))
         return event
 
     def _append(
-        self, draft: Entry, seed: bytes, tag: int | None = None, source_check: str | None = None
-    ) -> Entry:
-        seq = self.next_seq()
-        values: list[Any] = [seq, self.now_ms, *draft[2:]]
-        if draft.timestamp_ms is None:
-            values[_TIMESTAMP] = self.now_ms
-        values[_SOURCE_CHECK] = source_check
-        values[_PREV_HASH] = self._last_hash
-        values[_PREV_HASH + 1] = self._last_hash = link_hash(draft, seq, self._last_hash)
-        entry = Entry._make(values)
-        leaf = disclose(entry, derive_salts(seed)).leaf()
-        completed = self._frontier.append(leaf_hash(leaf.encode()))
-        for level in range(STORED_HEIGHT, len(completed), STORED_HEIGHT):
-            self._nodes.append(Node(level, (seq >> level) - 1, completed[level]))
-        self._rows.append(Row(entry, seed, tag))
-        self._leaves.append(leaf)
-        return entry
+        self, draft: Entry, seed: bytes, opening: Opening | None, tag: int | None = None
+    ) -> Placement:
+        seq, now = self._frontier.size + 1, self.now_ms
+        if opening is None:
+            draft = draft._replace(timestamp_ms=now) if draft.timestamp_ms is None else draft
+            opening = open_commitment(draft, seed)
+        link = link_hash(draft, seq, self._last_hash)
+        chain = (self._last_hash, link, draft.source_prev_hash, draft.source_hash)
+        commitment = close_commitment(opening, chain)
+        completed = self._frontier.append(leaf_hash(encode_leaf(seq, now, commitment)))
+        if len(completed) > STORED_HEIGHT:
+            for level in range(STORED_HEIGHT, len(completed), STORED_HEIGHT):
+                self._nodes.append(Node(level, (seq >> level) - 1, completed[level]))
+        self._rows.append((seq, now, *draft[2:-4], *chain, seed, tag))
+        self._leaves.append((seq, now, commitment))
+        self._last_hash = link
+        return tuple.__new__(Placement, (seq, link, False, draft.source_check, False, b""))
 
     def finish(self, key: LogKey) -> Tip:
         """Write the entries. The caller stores the head that this returns."""

@@ -32,7 +32,7 @@ def _open_checkpoint(data: bytes, keys: tuple[VerifierKey, ...]) -> Checkpoint |
     return checkpoint
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Path | str) -> bytes:
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:
@@ -48,7 +48,7 @@ class Guard:
         self._newest_path = folder / "checkpoint"
         self._synced_path = folder / "checkpoint.synced"
         self._lost_path = folder / "checkpoint.lost"
-        self._paths = (self._lost_path, self._synced_path, self._newest_path)
+        self._paths = tuple(map(str, (self._lost_path, self._synced_path, self._newest_path)))
         self._written: dict[bytes, Checkpoint] = {}
         self._sync_due = 0.0
 

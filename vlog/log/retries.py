@@ -51,15 +51,17 @@ class Earlier:
     """The entries that some drafts may repeat, looked up together, and then the drafts as they are placed."""
 
     def __init__(
-        self, snapshot: Snapshot, tree: Callable[[], Tree], config: Config, drafts: Sequence[Draft]
+        self,
+        snapshot: Snapshot,
+        tree: Callable[[], Tree],
+        config: Config,
+        tagged: Sequence[tuple[Draft, int]],
     ) -> None:
         self._marks = config.marks
         self._erasures: set[tuple[str, ...]] = set()
-        self.identities = [identity(draft.entry) for draft in drafts]
-        self.tags = list(map(retry_tag, self.identities))
-        self._entries: dict[_Key, Entry] = {}
+        self._placements: dict[_Key, Placement] = {}
         by_id, by_source = [], []
-        for entry, tag in self._forms(drafts):
+        for entry, tag in self._forms(tagged):
             if entry.source_seq is not None:
                 by_source.append((entry.source, entry.source_seq, tag, entry.timestamp_ms))
             else:
@@ -73,23 +75,23 @@ class Earlier:
             with suppress(EvidenceError):
                 for row in snapshot.rows(seq, seq):
                     entry = check_row(tree(), row).entry
-                    self.add(identity(entry), entry)
+                    placement = Placement(entry.seq, entry.hash, True, entry.source_check)
+                    self.add(identity(entry), entry.timestamp_ms, placement, entry.removed)
                     if entry.removed:
                         self._erasures.add(entry.removed)
 
-    def _forms(self, drafts: Sequence[Draft]) -> Iterator[tuple[Entry, int]]:
-        for draft, tag in zip(drafts, self.tags, strict=True):
-            if tag is not None:
-                yield draft.entry, tag
-                if draft.other_form:
-                    yield draft.other_form, retry_tag(identity(draft.other_form)) or 0
+    def _forms(self, tagged: Sequence[tuple[Draft, int]]) -> Iterator[tuple[Entry, int]]:
+        for draft, tag in tagged:
+            yield draft.entry, tag
+            if draft.other_form:
+                yield draft.other_form, retry_tag(identity(draft.other_form)) or 0
 
     def find(self, key: Identity, draft: Draft) -> Placement | None:
-        entry = self._entries.get((key, draft.entry.timestamp_ms, ()))
-        if entry is None and (draft.other_form or self._erasures):
-            entry = next(filter(None, map(self._entries.get, self._other_keys(draft))), None)
-        if entry is not None:
-            return Placement(entry.seq, entry.hash, True, entry.source_check)
+        found = self._placements.get((key, draft.entry.timestamp_ms, ()))
+        if found is None and (draft.other_form or self._erasures):
+            found = next(filter(None, map(self._placements.get, self._other_keys(draft))), None)
+        if found is not None:
+            return found._replace(duplicate=True)
         event = self._marks.removed_by(draft.entry)
         return None if event is None else Placement(event, None, True, removed=True)
 
@@ -100,9 +102,15 @@ class Earlier:
                 rest = without(form, parts)
                 yield identity(rest), rest.timestamp_ms, parts
 
-    def add(self, key: Identity | None, entry: Entry) -> None:
-        self._entries.setdefault((key, entry.timestamp_ms, entry.removed), entry)
-        self._entries.setdefault((key, None, entry.removed), entry)
+    def add(
+        self,
+        key: Identity | None,
+        timestamp_ms: int | None,
+        placement: Placement,
+        removed: tuple[str, ...] = (),
+    ) -> None:
+        self._placements.setdefault((key, timestamp_ms, removed), placement)
+        self._placements.setdefault((key, None, removed), placement)
 
 
 class SourceChains:

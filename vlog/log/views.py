@@ -41,7 +41,7 @@ class Viewing(LogBase):
     def runs(self, query: Query, cursor: int | None, limit: int) -> list[tuple[Run, int]]:
         """The runs with a matching entry, newest first, each with the cursor that follows it."""
         with self.store.read() as snapshot:
-            groups = find_groups(snapshot, "run_id", query, snapshot.head().size, cursor, limit)
+            groups = find_groups(snapshot, "run", query, snapshot.head().size, cursor, limit)
             return [(_run(snapshot, run_id), last_seq) for run_id, last_seq in groups]
 
     def timeline(self, run_id: str, kind: str | None, cursor: int, limit: int) -> Timeline:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import orjson
 from aiohttp import web
 
 from vlog.entry.reading import decode_text, read_values
@@ -9,7 +10,7 @@ from vlog.entry.receipt import Appended
 from vlog.errors import InputError
 from vlog.log.log import Log
 from vlog.server.bodies import queued_body
-from vlog.server.calls import admit, json_answer
+from vlog.server.calls import admit
 
 routes = web.RouteTableDef()
 _SMALL_BYTES = 16 << 10
@@ -31,7 +32,8 @@ def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
         proofs = log.prove_all([placement.seq for placement in placements], (), checkpoint)
         for entry, proof in zip(entries, proofs, strict=True):
             entry["proof"] = proof.decode()
-    return json_answer({"checkpoint": checkpoint.encode().decode(), "entries": entries})
+    body = orjson.dumps({"checkpoint": checkpoint.encode().decode(), "entries": entries})
+    return web.Response(body=body, content_type="application/json")
 
 
 @routes.post("/v1/entries")

@@ -1,6 +1,7 @@
 """What the shared SQL needs of a connection, and the few places where the two engines' dialects differ."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, Protocol
 
@@ -25,6 +26,11 @@ class Engine(Protocol):
     def as_bytes(self, column: str) -> str: ...
 
 
+@lru_cache(maxsize=256)
+def _for_rows(sql: str, width: int, count: int) -> str:
+    return sql.format(",".join([f"({','.join('?' * width)})"] * count))
+
+
 def with_values(engine: Engine, sql: str, values: Sequence[Sequence[object]]) -> list[Any]:
     """Run `sql` with many rows in place of its `{}`.
 
@@ -35,7 +41,8 @@ def with_values(engine: Engine, sql: str, values: Sequence[Sequence[object]]) ->
     start = 0
     while start < len(values):
         count = min(_VALUES_AT_ONCE, 1 << (len(values) - start).bit_length() - 1)
-        marks = ",".join([f"({','.join('?' * len(values[0]))})"] * count)
-        results += engine.execute(sql.format(marks), list(chain.from_iterable(values[start : start + count])))
+        results += engine.execute(
+            _for_rows(sql, len(values[0]), count), list(chain.from_iterable(values[start : start + count]))
+        )
         start += count
     return results

@@ -17,6 +17,7 @@ from vlog.store.sql import Row, Snapshot
 _SUBSTRINGS = ("agent", "tool")
 _NAMES_LISTED = 200
 _WALK_STEP = 1000
+_WINDOW = 4096
 
 
 def _indexed(snapshot: Snapshot, column: str, longest: int = 0) -> str:
@@ -81,6 +82,16 @@ def _where(
     return " AND ".join(tests), values
 
 
+def _scan(
+    snapshot: Snapshot, query: Query, first: int, last: int, limit: int, newest_first: bool, exact: bool
+) -> list[int]:
+    where, values = _where(snapshot, query, first, last, exact)
+    # In order of seq, the index on time would mean sorting every match.
+    where = where.replace("timestamp_ms", "+timestamp_ms")
+    sql = f"SELECT seq FROM blackbox WHERE {where} ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
+    return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]
+
+
 def find_seqs(
     snapshot: Snapshot,
     query: Query,
@@ -91,9 +102,24 @@ def find_seqs(
     exact: bool = False,
 ) -> list[int]:
     """With `exact`, agent and tool are whole names."""
-    where, values = _where(snapshot, query, first, last, exact)
-    sql = f"SELECT seq FROM blackbox WHERE {where} ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
-    return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]
+    if query.logged_since is not None or query.logged_until is not None:
+        size = snapshot.head().size
+        first = max(first, first_logged_at(snapshot, query.logged_since or 0, size))
+        last = (
+            last
+            if query.logged_until is None
+            else min(last, first_logged_at(snapshot, query.logged_until, size) - 1)
+        )
+    if (query.since is not None or query.until is not None) and last - first > _WINDOW:
+        near = (last - _WINDOW, last) if newest_first else (first, first + _WINDOW)
+        if len(found := _scan(snapshot, query, *near, limit, newest_first, exact)) == limit:
+            return found
+        # Senders' times roughly follow seq, so the index on time narrows the scan.
+        sql = "SELECT min(+seq), max(+seq) FROM blackbox WHERE timestamp_ms >= ? AND timestamp_ms < ?"
+        period = (query.since or 0, MAX_INTEGER + 1 if query.until is None else query.until)
+        [(lowest, highest)] = snapshot.execute(sql, period)
+        first, last = max(first, lowest or 1), min(last, highest or 0)
+    return _scan(snapshot, query, first, last, limit, newest_first, exact)
 
 
 def walk_rows(snapshot: Snapshot, query: Query, first: int, last: int) -> Iterator[Row]:
@@ -119,13 +145,30 @@ def _typed(rows: list[Any], *types: type) -> list[Any]:
 
 
 def find_groups(
-    snapshot: Snapshot, column: str, query: Query, size: int, before: int | None, limit: int
+    snapshot: Snapshot, name: str, query: Query, size: int, before: int | None, limit: int
 ) -> list[tuple[str, int]]:
-    """The column's values among the matching entries, each with its last seq, newest first."""
-    where, values = _where(snapshot, query, 1, size)
-    sql = f"""SELECT {column}, max(seq) FROM blackbox WHERE {where} AND {column} > ''
-        GROUP BY {column} HAVING max(seq) < ? ORDER BY 2 DESC LIMIT ?"""
-    return _typed(snapshot.execute(sql, [*values, size + 1 if before is None else before, limit]), str, int)
+    """The sessions or runs of the matching entries, each with its last seq, newest first.
+
+    It looks back in growing windows, so a page costs what it spans and not what the log holds.
+    """
+    column, found = FILTERED[name], dict[str, int]()
+    last, width = size if before is None else min(size, before - 1), _WINDOW
+    newest = last
+    while last > 0 and len(found) < limit:
+        where, values = _where(snapshot, query, last - width + 1, last)
+        # The `||` keeps the planner off the column's index, which would be read whole for every window.
+        sql = f"""SELECT {column} || '', max(seq) FROM blackbox WHERE {where} AND {column} || '' > ''
+            GROUP BY 1 ORDER BY 2 DESC"""
+        for value, seq in _typed(snapshot.execute(sql, values), str, int):
+            later = query._replace(**{name: value})
+            if (
+                len(found) < limit
+                and value not in found
+                and not (newest < size and find_seqs(snapshot, later, newest + 1, size, 1, False))
+            ):
+                found[value] = seq
+        last, width = last - width, width * 2
+    return list(found.items())
 
 
 def find_buckets(
@@ -155,16 +198,16 @@ def find_sessions(
     snapshot: Snapshot, query: Query, size: int, before: int | None, limit: int
 ) -> list[Session]:
     """The sessions of the matching entries, by their last entry, newest first."""
-    where, values = _where(snapshot, query, 1, size)
-    sql = f"""SELECT sessions.*, (SELECT coalesce(agent_name, '') FROM blackbox WHERE seq = first_seq) FROM (
-            SELECT session_id, count(*), min(coalesce(timestamp_ms, logged_at_ms)),
-                max(coalesce(timestamp_ms, logged_at_ms)),
-                min(seq) AS first_seq, max(seq) AS last_seq
-            FROM blackbox WHERE {where} AND session_id <> '' GROUP BY session_id
-            HAVING max(seq) < ? ORDER BY last_seq DESC LIMIT ?) AS sessions
-        ORDER BY last_seq DESC"""
-    rows = snapshot.execute(sql, [*values, size + 1 if before is None else before, limit])
-    return list(map(Session._make, _typed(rows, str, int, int, int, int, int, str)))
+    sessions = []
+    for name, _ in find_groups(snapshot, "session", query, size, before, limit):
+        where, values = _where(snapshot, query._replace(session=name), 1, size)
+        time = "coalesce(timestamp_ms, logged_at_ms)"
+        sql = f"""SELECT totals.*, (SELECT coalesce(agent_name, '') FROM blackbox WHERE seq = first_seq) FROM (
+            SELECT count(*), min({time}), max({time}), min(seq) AS first_seq, max(seq) AS last_seq
+            FROM blackbox WHERE {where}) AS totals"""
+        [totals] = _typed(snapshot.execute(sql, values), int, int, int, int, int, str)
+        sessions.append(Session(name, *totals))
+    return sessions
 
 
 def find_removable(snapshot: Snapshot, selector: Selector, after: int, size: int, limit: int) -> list[int]:

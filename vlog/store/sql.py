@@ -44,7 +44,7 @@ class Node(NamedTuple):
 
 
 def _row(values: Sequence[Any]) -> Row:
-    return Row(Entry._make(values[:-2]), values[-2], values[-1])
+    return tuple.__new__(Row, (tuple.__new__(Entry, values[:-2]), values[-2], values[-1]))  # `_make` is slow.
 
 
 class Snapshot:
@@ -183,8 +183,14 @@ def _moment(timestamp_ms: int | None) -> tuple[int, int]:
 
 
 class Transaction(Snapshot):
-    def insert(self, rows: Sequence[Row], leaves: Sequence[Leaf], nodes: Sequence[Node]) -> None:
-        self.engine.insert("blackbox", _STORED, [(*entry, salts, tag) for entry, salts, tag in rows])
+    def insert(
+        self,
+        rows: Sequence[tuple[object, ...]],
+        leaves: Sequence[tuple[int, int, bytes]],
+        nodes: Sequence[Node],
+    ) -> None:
+        """Each row is an entry's fields, its salts and its retry tag."""
+        self.engine.insert("blackbox", _STORED, rows)
         self.engine.insert("leaves", Leaf._fields, leaves)
         keyed = [(level << _LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
         self.engine.insert("nodes", ("id", "hash"), keyed)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,8 @@ class _Engine:
         return _execute(self._connection, sql, values)
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-        with_values(self, f"INSERT INTO {table} ({', '.join(columns)}) VALUES {{}}", rows)
+        # OR FAIL spares each statement a journal of its own; a failure ends the transaction anyway.
+        with_values(self, f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES {{}}", rows)
 
     def contains(self, column: str) -> str:
         """On bytes, because LIKE stops at a NUL and gives `%` and `_` a meaning."""
@@ -152,8 +153,10 @@ class SQLiteStore:
 
     def _check_still_in_place(self) -> None:
         """SQLite would go on committing to a file that has no name any more."""
-        if not self._path.exists() or not os.path.samestat(self._path.stat(), self._file):
-            raise UnavailableError("log.db was moved or replaced while it was open; restart vlog")
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._path.stat(), self._file):
+                return
+        raise UnavailableError("log.db was moved or replaced while it was open; restart vlog")
 
     def check_structure(self) -> None:
         with closing(apsw.Connection(":memory:")) as model:

@@ -48,15 +48,15 @@ class Frontier:
         self.size = size
         self.hashes = list(hashes)
 
-    def append(self, hashed_leaf: bytes) -> list[bytes]:
-        """Add a leaf. Returns the nodes that it completes, by level, the leaf's own hash first."""
-        completed = [hashed_leaf]
-        carry = self.size
+    def append(self, hashed: bytes, level: int = 0) -> list[bytes]:
+        """Add a leaf, or the next node of a level. Returns the nodes that it completes, its own hash first."""
+        completed = [hashed]
+        carry = self.size >> level
         while carry & 1:
-            completed.append(node_hash(self.hashes.pop(), completed[-1]))
+            completed.append(hashed := node_hash(self.hashes.pop(), hashed))
             carry >>= 1
-        self.hashes.append(completed[-1])
-        self.size += 1
+        self.hashes.append(hashed)
+        self.size += 1 << level
         return completed
 
     def root(self) -> bytes:

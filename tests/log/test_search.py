@@ -1,0 +1,80 @@
+"""The shortcuts of large logs, against a plain filter over every entry."""
+
+import random
+
+import pytest
+
+from tests.log.tamper import append
+from tests.support.processes import call
+from vlog.entry.query import Query
+from vlog.store import search
+
+
+@pytest.fixture
+def entries(log, monkeypatch):
+    monkeypatch.setattr(search, "_WINDOW", 8)
+    monkeypatch.setattr(search, "_NAMES_LISTED", 4)
+    chance = random.Random(9)
+    for batch in range(10):
+        log.sequencer._clock = lambda batch=batch: 10**13 + batch
+        late = (0, 0, 0, 0, 0, 0, 0, 0, 0, -200)
+        append(
+            log,
+            *(
+                call(
+                    timestamp_ms=1000 + batch * 30 + n + chance.choice(late),
+                    agent_name=f"Agent{chance.randrange(12)}",
+                    session_id=chance.choice(["", f"s{batch // 2}", f"s{chance.randrange(20)}"]),
+                )
+                for n in range(30)
+            ),
+        )
+    return log.page(Query(), None, 1000, False).entries
+
+
+def queries():
+    chance = random.Random(4)
+    for _ in range(60):
+        options = {
+            "since": chance.randrange(700, 1400),
+            "until": chance.randrange(700, 1400),
+            "logged_since": 10**13 + chance.randrange(11),
+            "logged_until": 10**13 + chance.randrange(11),
+            "agent": chance.choice(["gent", "NT1", "t7", "x"]),
+        }
+        yield Query(**dict(chance.sample(sorted(options.items()), chance.randrange(3))))
+
+
+def matches(query, entry):
+    return (
+        (query.since or 0) <= entry.timestamp_ms < (query.until or 10**14)
+        and (query.logged_since or 0) <= entry.logged_at_ms < (query.logged_until or 10**14)
+        and (query.agent or "").lower() in entry.agent_name.lower()
+    )
+
+
+def test_pages_hold_every_match_once(log, entries):
+    for query in queries():
+        for newest_first in (True, False):
+            found, cursor = log.page(query, None, 7, newest_first)
+            while cursor is not None:
+                more, cursor = log.page(query, cursor, 7, newest_first)
+                found += more
+            assert found[:: -1 if newest_first else 1] == [
+                entry for entry in entries if matches(query, entry)
+            ]
+
+
+def test_pages_hold_every_session_once(log, entries):
+    for query in queries():
+        seqs = {}
+        for entry in entries:
+            if entry.session_id and matches(query, entry):
+                seqs.setdefault(entry.session_id, []).append(entry.seq)
+        found = []
+        while page := log.sessions(query, found[-1].last_seq if found else None, 6):
+            found += page
+        expected = sorted(
+            ((name, len(own), own[0], own[-1]) for name, own in seqs.items()), key=lambda row: -row[3]
+        )
+        assert [(item.session_id, item.entries, item.first_seq, item.last_seq) for item in found] == expected
