@@ -61,7 +61,11 @@ class LogBase:
         try:
             self.sequencer.close()
         except (VlogError, OSError) as error:  # Every entry is safe; the next writer stores a signature.
-            logger.warning("The last signature was not stored in the database: %s", error)
+            logger.warning(
+                "The last signature was not stored in the database: %s",
+                error,
+                extra={"log": self.folder.name},
+            )
         finally:
             self.store.close()
 

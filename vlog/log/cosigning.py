@@ -23,7 +23,6 @@ _TICK_SECONDS = 0.25
 _TIMEOUT_SECONDS = 5.0
 _MAX_BACKOFF_SECONDS = 30.0
 _CONFLICTS = 3
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -50,6 +49,7 @@ class Cosigner:
 
     def __init__(self, log: Log, renew_seconds: float = 60.0) -> None:
         self._log = log
+        self._logger = logging.LoggerAdapter(logging.getLogger(__name__), {"log": log.folder.name})
         self._renew_seconds = renew_seconds
         self._policy: Policy | None = None
         self._witnesses: list[_Witness] = []
@@ -76,7 +76,7 @@ class Cosigner:
                 complaint = ""
             except (VlogError, OSError) as error:
                 if complaint != (complaint := str(error)):
-                    logger.error("Heads are not being cosigned: %s", error)
+                    self._logger.error("Heads are not being cosigned: %s", error)
             if self._stop.wait(_TICK_SECONDS):
                 return
 
@@ -105,7 +105,7 @@ class Cosigner:
                 if url:
                     self._witnesses.append(_Witness(name, WitnessClient(key, url, _TIMEOUT_SECONDS)))
             except InputError as error:
-                logger.error("Witness %s did not cosign, and will not be asked: %s", name, error)
+                self._logger.error("Witness %s did not cosign, and will not be asked: %s", name, error)
 
     def _finish(self, current: _Round, policy: Policy) -> bool:
         """Save the round if it has a quorum. Returns whether it is over."""
@@ -124,11 +124,11 @@ class Cosigner:
         try:
             current.signatures[witness.name] = self._cosign(witness, current.head)
             if witness.failures:
-                logger.info("Witness %s is cosigning again", witness.name)
+                self._logger.info("Witness %s is cosigning again", witness.name)
             witness.failures, witness.renew_at = 0, time.monotonic() + self._renew_seconds
         except (VlogError, OSError) as error:
             if not witness.failures and not self._stop.is_set():
-                logger.warning("Witness %s did not cosign: %s", witness.name, error)
+                self._logger.warning("Witness %s did not cosign: %s", witness.name, error)
             witness.failures += 1
             pause = min(_MAX_BACKOFF_SECONDS, _TICK_SECONDS * 2 ** min(witness.failures, 10))
             witness.retry_at = time.monotonic() + pause * random.uniform(0.5, 1)

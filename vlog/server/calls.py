@@ -72,7 +72,8 @@ def _bearer_digest(request: web.Request) -> str:
 async def _token_name(hosted: HostedLog, digest: str, scope: str) -> str:
     token = None
     # An append is judged again under the write lock, so what was last known is enough to admit it.
-    if scope == "append" and (tip := hosted.log.sequencer.last_tip):
+    tip = hosted.log.sequencer.last_tip
+    if scope == "append" and tip and tip.config.setting("rate-limit") in (None, "off"):
         with suppress(TokenError):
             token = (config := tip.config).authorize(digest, scope)
     if token is None:

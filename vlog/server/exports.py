@@ -50,7 +50,7 @@ async def export(request: web.Request) -> web.StreamResponse:
     except (VlogError, OSError) as error:
         if not response.prepared:
             raise
-        logger.error("An export was broken off: %s", error)
+        logger.error("An export was broken off: %s", error, extra={"log": call.log.folder.name})
         if request.transport:  # Without the last chunk, no client takes it for a whole one.
             request.transport.abort()
     finally:
