@@ -2,7 +2,7 @@
 
 import json
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -24,6 +24,9 @@ _URL_ESCAPE = re.compile(
 _ANY_ESCAPE = re.compile(f"{_ESCAPE.pattern}|{_URL_ESCAPE.pattern}")
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(-?[0-9][0-9.eE+-]*+)', re.DOTALL)
+_JSON_CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\?.", re.DOTALL)
+# Each level of JSON within JSON doubles the backslashes in a marker.
+_MAX_QUOTING = 4
 
 
 class _Unescaped:
@@ -70,20 +73,45 @@ def _is_json(text: str) -> bool:
     return text.lstrip()[0] in '{["'
 
 
-def _in_json(text: str, findings: list[Finding]) -> Iterator[tuple[int, int, str]]:
+def _in_json(text: str, findings: list[Finding], depth: int = 0) -> Iterator[tuple[int, int, str]]:
     """Each replacement kept inside one string, or standing for one whole number."""
     place = 0
     for token in _JSON_TOKEN.finditer(text):
         start, end = token.span() if token[1] else (token.start() + 1, token.end() - 1)
         while place < len(findings) and findings[place].end <= start:
             place += 1
-        for found in (findings[at] for at in range(place, len(findings))):
-            if found.start >= end:
-                break
-            if token[1]:
-                yield start, end, f'"[REDACTED:{found.type}]"'
-                break
-            yield max(start, found.start), min(end, found.end), f"[REDACTED:{found.type}]"
+        past = place
+        while past < len(findings) and findings[past].start < end:
+            past += 1
+        if past == place:
+            continue
+        inside = [
+            Finding(max(start, first), min(end, last), kind) for first, last, kind in findings[place:past]
+        ]
+        if token[1]:
+            yield start, end, f'"[REDACTED:{inside[0].type}]"'
+        elif depth < _MAX_QUOTING and _is_json(json.loads(token[0])):
+            yield from _in_quoted_json(text, start, end, inside, depth + 1)
+        else:
+            yield from _markers(inside)
+
+
+def _in_quoted_json(
+    text: str, start: int, end: int, findings: list[Finding], depth: int
+) -> Iterator[tuple[int, int, str]]:
+    """The same for a string that holds JSON, which must stay JSON too."""
+    places = [*(unit.start() for unit in _JSON_CHARACTER.finditer(text, start, end)), end]
+    inner = json.loads(f'"{text[start:end]}"')
+    moved = [
+        Finding(bisect_right(places, first) - 1, bisect_left(places, last), kind)
+        for first, last, kind in findings
+    ]
+    for first, last, marker in _in_json(inner, _merged(moved), depth):
+        yield places[first], places[last], compact_json(marker)[1:-1]
+
+
+def _markers(findings: list[Finding]) -> Iterator[tuple[int, int, str]]:
+    return ((start, end, f"[REDACTED:{kind}]") for start, end, kind in findings)
 
 
 def _find_escaped(text: str, find: Callable[[str], Iterable[Finding]]) -> list[Finding]:
@@ -108,9 +136,8 @@ def _replace(text: str, find: Callable[[str], Iterable[Finding]]) -> str:
     if not findings:
         return text
     findings = _merged(findings)
-    plain = ((start, end, f"[REDACTED:{kind}]") for start, end, kind in findings)
     pieces, position = [], 0
-    for start, end, marker in _in_json(text, findings) if _is_json(text) else plain:
+    for start, end, marker in _in_json(text, findings) if _is_json(text) else _markers(findings):
         pieces += [text[position:start], marker]
         position = end
     return "".join([*pieces, text[position:]])
