@@ -1,0 +1,181 @@
+"""Well-formed inputs of each format, the same on every run."""
+
+import json
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from vlog.entry.disclosure import Leaf
+from vlog.entry.evidence import BadLeaf, Fork, encode_evidence
+from vlog.log.keys import format_seed
+from vlog.tlog.checkpoint import sign_checkpoint
+from vlog.tlog.encoding import encode_base64
+from vlog.tlog.merkle import leaf_hash, node_hash
+from vlog.tlog.note import Signer
+from vlog.tlog.policy import parse_policy
+from vlog.tlog.proof import parse_proof
+from vlog.tlog.succession import sign_succession
+from vlog.tlog.witnessing import AddCheckpoint
+from vlog.witness.key import WitnessKey
+
+
+def _vectors(name):
+    """Those that verify."""
+    path = Path(__file__).parents[2] / "specs" / "vectors" / f"{name}.json"
+    return [vector for vector in json.loads(path.read_text())["vectors"] if vector["status"] == 0]
+
+
+def _json(value):
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def _lines(*values):
+    return b"\n".join(map(_json, values))
+
+
+VKEY = _vectors("proofs")[0]["vkey"]
+PROVED = [vector["expected"]["entry"] for vector in _vectors("proofs")]
+PROOFS = [vector["proof"].encode() for vector in _vectors("proofs") if vector.get("vkey") == VKEY]
+DISCLOSURES = sorted({parse_proof(proof).extra for proof in PROOFS})
+BUNDLES = [vector["bundle"].encode() for vector in _vectors("bundles") if vector.get("vkey") == VKEY]
+
+SIGNER = Signer("log.example", bytes(32))
+_ML_DSA = MLDSA44PrivateKey.from_seed_bytes(bytes(32))
+WITNESS_KEYS = [
+    format_seed(b"w" * 32),
+    _ML_DSA.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+]
+_WITNESSES = [WitnessKey(f"w{number}", pem) for number, pem in enumerate(WITNESS_KEYS)]
+VKEYS = [str(party.vkey).encode() for party in (SIGNER, *_WITNESSES)]
+POLICIES = [
+    b"log %b\nquorum none\n" % VKEYS[0],
+    b"# Two\r\nlog %b\nwitness a %b http://127.0.0.1:1\nwitness b %b\n" % tuple(VKEYS)
+    + b"group one 1 a\ngroup g any one b\nquorum g\n",
+]
+POLICY = parse_policy(POLICIES[1])
+
+LEAVES = [Leaf(1, 9, bytes(32)).encode(), Leaf(2, 8, b"c" * 32).encode()]
+_FIRST, _SECOND = map(leaf_hash, LEAVES)
+_HEAD = sign_checkpoint(2, node_hash(_FIRST, _SECOND), [SIGNER])
+CHECKPOINTS = [_HEAD.encode() + witness.cosign(_HEAD, 5).line().encode() for witness in _WITNESSES]
+ADD_CHECKPOINTS = [AddCheckpoint(1, [_SECOND], _HEAD).encode(), AddCheckpoint(0, [], _HEAD).encode()]
+SUCCESSIONS = [sign_succession(SIGNER, Signer("log.example", b"n" * 32)).note.encode()]
+EVIDENCE = [
+    encode_evidence(Fork(sign_checkpoint(1, _SECOND, [SIGNER]), _HEAD, _FIRST, [_SECOND])),
+    encode_evidence(BadLeaf(_HEAD, 1, [(LEAVES[0], [_SECOND]), (LEAVES[1], [_FIRST])])),
+]
+
+
+def _openssh_key():
+    """Written out here because the library's writer adds random bytes."""
+
+    def strings(*values):
+        return b"".join(len(value).to_bytes(4) + value for value in values)
+
+    public = strings(b"ssh-ed25519", SIGNER.vkey.public_key)
+    private = bytes(8) + public + strings(bytes(32) + SIGNER.vkey.public_key, b"") + bytes(range(1, 6))
+    body = b"openssh-key-v1\0" + strings(b"none", b"none", b"") + (1).to_bytes(4) + strings(public, private)
+    label = "OPENSSH PRIVATE KEY"
+    return f"-----BEGIN {label}-----\n{encode_base64(body)}\n-----END {label}-----\n".encode()
+
+
+KEY_FILES = [bytes(32), format_seed(bytes(32)), _openssh_key()]
+
+_FOUND = [{"id": "F1", "file": "a.py", "line": 4111111111111111, "severity": "high", "evidence": {"a": 1.5}}]
+FINDINGS = [_json(_FOUND), _json({"findings": _FOUND})]
+PERSONAL = [
+    b"jo@example.com, +44 20 7946 0958, 123-45-6789, BE68 5390 0754 7034, Bearer abc.DEF-123_x, 203.0.113.9",
+    b"https://app:hunter22@db.example/?api_key=Zx81Qw77&to=jo%40example.com&#64; LIKE '%4111111111111111%'",
+    _json({"password": "two\nwords", "card": 4111111111111111, "output": FINDINGS[1].decode()}),
+    b'["{\\"password\\":\\"a\\\\\\\\b\\"}","jo\\u0040example.com \\ud83d\\ude00"]',
+]
+_CALL = {
+    "tool_name": "read",
+    "outcome": "allowed",
+    "tool_args": {"to": "jo@example.com", "n": 1.5},
+    "id": "a",
+}
+SENT = [
+    _json([_CALL, {**_CALL, "seq": 1, "prev_hash": "0", "hash": "1", "act_chain": [{"sub": "é"}]}]),
+    _lines(
+        {"kind": "run_start", "run_id": "r", "timestamp_ms": 1, "details": {"teammates": ["a"]}},
+        {"kind": "model_call", "run_id": "r", "details": {"model_name": "m", "input_tokens": 3}},
+        {"kind": "flow_task", "details": {"flow_id": "f", "task_id": "t", "output": FINDINGS[0].decode()}},
+    ),
+    json.dumps({**_CALL, "tool_result": "é😀", "tool_result_size": 9, "duration_us": 1}).encode("utf-16"),
+]
+
+_ROW = {
+    "id": "1",
+    "org_id": "o",
+    "interaction_type": "agent_invoke",
+    "request_payload": {},
+    "response_payload": [1],
+    "status": "success",
+    "duration_ms": 12,
+    "source_agent_id": "a",
+    "target_agent_id": "b",
+    "created_at": "2026-03-01T14:30:00Z",
+    "chain_hash": "a" * 64,
+}
+_TITLES, _CELLS = list(_ROW), list(map(str, _ROW.values()))
+CLAW = [
+    _lines(_ROW, {**_ROW, "id": 2, "duration_ms": 1.5}),
+    f"{','.join(_TITLES)}\n{','.join(_CELLS)}\n".encode(),
+    ('Export\r\n"' + '";"'.join(_TITLES) + '"\r\n"' + '";"'.join(_CELLS) + '"\r\n').encode("utf-8-sig"),
+]
+
+
+def _attributes(**values):
+    return [{"key": name, "value": value} for name, value in values.items()]
+
+
+_IDS = {"traceId": "ab" * 16, "spanId": "cd" * 8}
+_NESTED = {"kvlistValue": {"values": _attributes(a={"doubleValue": 1.5}, b={"bytesValue": "AA=="})}}
+_TOOL = {"gen_ai.tool.name": {"stringValue": "read"}, "gen_ai.tool.call.arguments": _NESTED}
+_CHAT = {
+    "gen_ai.operation.name": {"stringValue": "chat"},
+    "gen_ai.usage.input_tokens": {"intValue": "3"},
+    "gen_ai.input.messages": {"arrayValue": {"values": [{"boolValue": True}]}},
+}
+_SPAN = {**_IDS, "kind": 3, "startTimeUnixNano": "1000000", "status": {"code": 2, "message": "no"}}
+_TRACES = {
+    "resourceSpans": [{"scopeSpans": [{"spans": [{**_SPAN, "attributes": _attributes(**_TOOL)}, {}]}]}]
+}
+_RECORD = {**_IDS, "timeUnixNano": "1000000", "severityNumber": 17, "attributes": _attributes(**_CHAT)}
+_LOGS = {"resourceLogs": [{"scopeLogs": [{"logRecords": [_RECORD]}]}]}
+# The first byte chooses the signal.
+OTLP_JSON = [b"T" + _json(_TRACES), b"L" + _json(_LOGS)]
+OTLP_PROTOBUF = [
+    b"T" + ParseDict(_TRACES, ExportTraceServiceRequest()).SerializeToString(),
+    b"L" + ParseDict(_LOGS, ExportLogsServiceRequest()).SerializeToString(),
+]
+
+_ASK = {"id": 1, "method": "tools/call", "params": {"name": "read", "arguments": {"n": 1}}}
+MCP = [
+    _lines(
+        {"id": 0, "method": "initialize", "params": {"protocolVersion": "1", "clientInfo": {"name": "c"}}},
+        {"id": 0, "result": {"protocolVersion": "1", "serverInfo": {"name": "s"}}},
+        [{"id": "a", "method": "tools/list"}, {"id": 2, "method": "resources/read", "params": {"uri": "u"}}],
+        [{"id": "a", "result": {"tools": [{"name": "read"}]}}, {"id": 2, "error": {"code": -1}}],
+    ),
+    _lines(
+        _ASK,
+        {"id": 1, "result": {"resultType": "input_required", "requestState": "s"}},
+        {**_ASK, "params": {**_ASK["params"], "requestState": "s"}},
+        {"id": 1, "result": {"task": {"taskId": "t", "status": "working"}}},
+        [_ASK, {"method": "notifications/cancelled", "params": {"requestId": 1, "reason": "late"}}],
+        {"method": "notifications/tasks/status", "params": {"taskId": "t", "status": "failed"}},
+    ),
+]
+EVENT_STREAMS = [b'\xef\xbb\xbfid: 1\r\ndata: {"id":1,\r\ndata: "result":{}}\r\n\r\n: note\rdata:[{}]\n\n']
+_HOOK = {"session_id": "s", "tool_name": "Bash", "tool_use_id": "u", "tool_input": {"command": "ls"}}
+HOOKS = [
+    _json({"hook_event_name": "PreToolUse", **_HOOK, "transcript_path": None}),
+    _json({"hook_event_name": "PostToolUse", **_HOOK, "tool_response": {"exit_code": 1}, "duration_ms": 1.5}),
+    _json({"hook_event_name": "SessionEnd", "session_id": "s", "reason": "exit"}),
+]

@@ -1,0 +1,298 @@
+"""Every parser that vlog wrote, with inputs to start from. A target may raise a VlogError and nothing else."""
+
+import io
+import json
+import tempfile
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from tests.fuzz import seeds
+from vlog.entry.bundle import check_bundle
+from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
+from vlog.entry.evidence import check_evidence, encode_evidence, leaf_fault, parse_evidence
+from vlog.entry.fields import LOG_EVENT, Entry, compact_json, entry_to_json, parse_details, parse_parts
+from vlog.entry.proof import verify_proof
+from vlog.entry.query import parse_query
+from vlog.entry.reading import decode_text, read_values
+from vlog.entry.redaction import FAILED, Redactor
+from vlog.entry.removal import REMOVE, removal_in
+from vlog.entry.schema import Redaction, make_drafts
+from vlog.entry.sending import encode_entry
+from vlog.entry.settings import DEFAULTS, parse_setting
+from vlog.entry.tabular import csv_rows
+from vlog.entry.times import format_duration, format_time, parse_duration, parse_time
+from vlog.entry.tokens import parse_scopes
+from vlog.entry.trail import findings_in, latest_tasks, summarise_run
+from vlog.errors import VlogError
+from vlog.ingest.claw import read_interactions
+from vlog.ingest.hooks import spool_hook_event
+from vlog.ingest.mcp.conversation import Conversation
+from vlog.ingest.mcp.events import EventStream
+from vlog.ingest.mcp.messages import parse_messages, refusal
+from vlog.ingest.mcp.recording import Recorder
+from vlog.ingest.otlp import read_export
+from vlog.log.keyring import KeyRing
+from vlog.log.keys import format_seed, parse_seed
+from vlog.tlog.checkpoint import parse_checkpoint
+from vlog.tlog.note import parse_note, parse_vkey
+from vlog.tlog.policy import parse_policy, trusting
+from vlog.tlog.proof import parse_proof
+from vlog.tlog.succession import open_succession
+from vlog.tlog.tiles import format_bundle, parse_bundle, parse_tile_path
+from vlog.tlog.witnessing import parse_add_checkpoint
+from vlog.witness.key import WitnessKey
+
+NOW_MS = 1_800_000_000_000
+
+
+class Target(NamedTuple):
+    check: Callable[[bytes], object]
+    seeds: list[bytes]
+
+    def accepts(self, data):
+        try:
+            self.check(data)
+        except VlogError:
+            return False
+        return True
+
+
+def argument(data):
+    """As the command line gives it."""
+    return data.decode(errors="surrogateescape")
+
+
+def surely(action, *arguments):
+    """For a step after the parser, where not even a VlogError is right."""
+    try:
+        return action(*arguments)
+    except VlogError as error:
+        raise AssertionError(error) from error
+
+
+def exact(parse, encode=lambda parsed: parsed.encode()):
+    def check(data):
+        assert surely(encode, parse(data)) == data
+
+    return check
+
+
+def in_a_file(read):
+    def check(data):
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(data)
+            file.flush()
+            read(Path(file.name))
+
+    return check
+
+
+def vkey(data):
+    key = parse_vkey(argument(data))
+    assert surely(parse_vkey, str(key)) == key
+    assert str(key).lower() == argument(data).strip().lower()
+
+
+def checkpoint(data):
+    exact(parse_checkpoint)(data)
+    seeds.POLICY.check(parse_checkpoint(data))
+
+
+def proof(data):
+    exact(parse_proof)(data)
+    entry = verify_proof(data, vkey=seeds.VKEY).entry
+    assert any(entry.items() <= real.items() for real in seeds.PROVED), "a made-up entry was verified"
+
+
+def policy(data):
+    parsed = parse_policy(data)
+    assert parsed.is_quorum(parsed.witnesses)
+
+
+def disclosure(data):
+    parsed = parse_disclosure(data)
+    assert parsed.encode() == data
+    assert surely(parse_leaf, parsed.hide(["args"]).leaf().encode()) == parsed.leaf()
+    parsed.link_holds()
+    compact_json(entry_to_json(parsed.entry, parsed.withheld())).encode()
+
+
+def leaf(data):
+    leaf_fault(1, data, seeds.LEAVES[0])
+    exact(parse_leaf)(data)
+
+
+def bundle(data):
+    file = io.BytesIO(data)
+    trust = trusting([parse_vkey(seeds.VKEY)])
+    compact_json(check_bundle(file.readline(), file.readline, trust, lambda match: None).to_json()).encode()
+
+
+def evidence(data):
+    parsed = parse_evidence(data)
+    assert surely(parse_evidence, encode_evidence(parsed)) == parsed
+    check_evidence(parsed, [seeds.SIGNER.vkey])
+
+
+def stored(values, redaction=None):
+    """The entries as the log would hold them. Whatever it accepts, it must be able to prove and show."""
+    entries = []
+    for seq, draft in enumerate(make_drafts(values, "fuzz", redaction), 1):
+        entry = draft.entry._replace(seq=seq, timestamp_ms=NOW_MS, prev_hash="0" * 64, hash="0" * 64)
+        assert surely(parse_disclosure, surely(disclose, entry, derive_salts(b"")).encode()).entry == entry
+        compact_json(surely(entry_to_json, entry)).encode()
+        entries.append(entry)
+    surely(csv_rows, entries)
+    return entries
+
+
+def sent_entries(data):
+    for redaction in (None, Redaction(Redactor(), True)):
+        entries = stored(read_values(decode_text(data)), redaction)
+        surely(summarise_run, "run", entries, [])
+        surely(latest_tasks, entries, None)
+
+
+class Recording:
+    """Stands for the spool and its shipper. No content may keep a call out of the log."""
+
+    encode = staticmethod(encode_entry)
+
+    def put(self, line, *_):
+        surely(stored, read_values(line.decode()))
+
+    hold = put
+
+    def abandon(self, owner):
+        owner.encode()
+
+    def wake(self):
+        pass
+
+
+def record_all(entries):
+    for entry in entries:
+        Recording().put(encode_entry(entry))
+
+
+def otlp(is_json):
+    def check(data):
+        signal = "logs" if data[:1] == b"L" else "traces"
+        record_all(read_export(signal, data[1:], is_json).entries)
+
+    return check
+
+
+def mcp_messages(data):
+    """Lines from the client and the server in turn."""
+    conversation = Conversation(Recorder(lambda: nullcontext((Recording(), Recording())), None, False))
+    for number, line in enumerate(data.split(b"\n")):
+        messages = surely(parse_messages, line)
+        refusal(messages)
+        surely(conversation.from_server if number % 2 else conversation.from_client, messages)
+    conversation.close("the end", True)
+
+
+def event_stream(data):
+    """Where the chunks end makes no difference."""
+    stream, step = EventStream(), 1 + len(data) % 7
+    pieces = [message for at in range(0, len(data), step) for message in stream.feed(data[at : at + step])]
+    assert pieces == surely(EventStream().feed, data)
+
+
+def redaction(data):
+    text = data.decode(errors="replace")
+    clean = Redactor().text(text)
+    assert clean != FAILED or text == FAILED
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return
+    if isinstance(value, dict | list | str):
+        json.loads(clean)
+    with suppress(VlogError):
+        details = compact_json(parse_details(text))
+        assert FAILED in text or FAILED not in Redactor().details(details)
+
+
+def findings(data):
+    details = compact_json({"output": data.decode(errors="replace")})
+    compact_json(surely(list, findings_in(Entry(1, 1, details=details)))).encode()
+
+
+def removal_event(data):
+    removal_in(Entry(9, 1, kind=LOG_EVENT, tool_name=REMOVE, details=data.decode(errors="replace")))
+
+
+def time(data):
+    with suppress(VlogError):
+        format_duration(parse_duration(argument(data)))
+    moment = parse_time(argument(data), NOW_MS)
+    if not (text := format_time(moment)).endswith("ms"):
+        assert surely(parse_time, text, NOW_MS) == moment
+
+
+def filters(data):
+    query = parse_query(dict(parse_qsl(argument(data), errors="surrogateescape")), NOW_MS)
+    assert surely(parse_query, query.parameters(), 0) == query
+
+
+def settings(data):
+    name, _, text = argument(data).partition("=")
+    if name in ("hide", "scope"):
+        (parse_parts if name == "hide" else parse_scopes)([text])
+    else:
+        value = parse_setting(name, text)
+        assert name in DEFAULTS
+        assert surely(parse_setting, name, value) == value
+
+
+def key_file(data):
+    seed = parse_seed(data, Path("key"))
+    assert surely(parse_seed, format_seed(seed), Path("key")) == seed
+
+
+TARGETS = {
+    "note": Target(exact(parse_note), seeds.CHECKPOINTS + seeds.SUCCESSIONS),
+    "vkey": Target(vkey, seeds.VKEYS),
+    "checkpoint": Target(checkpoint, seeds.CHECKPOINTS),
+    "proof": Target(proof, seeds.PROOFS),
+    "policy": Target(policy, seeds.POLICIES),
+    "add-checkpoint": Target(exact(parse_add_checkpoint), seeds.ADD_CHECKPOINTS),
+    "tile-path": Target(
+        exact(lambda data: parse_tile_path(argument(data)), lambda tile: tile.path().encode()),
+        [b"tile/0/x001/x234/067.p/8", b"tile/entries/000"],
+    ),
+    "entry-bundle": Target(exact(parse_bundle, format_bundle), [format_bundle(seeds.LEAVES)]),
+    "succession": Target(exact(open_succession, lambda parsed: parsed.note.encode()), seeds.SUCCESSIONS),
+    "leaf": Target(leaf, seeds.LEAVES),
+    "disclosure": Target(disclosure, seeds.DISCLOSURES),
+    "bundle": Target(bundle, seeds.BUNDLES),
+    "evidence": Target(evidence, seeds.EVIDENCE),
+    "removal-event": Target(removal_event, [b'{"ranges":[[1,2],[4,4]],"parts":["args","chain"],"by":"gw"}']),
+    "sent-entries": Target(sent_entries, seeds.SENT),
+    "time": Target(
+        time,
+        [b"2026-03-01T14:30:00.5+01:00", b"2026/3/1 14:30 UTC", b"1.5 d", b"1800000000000", b"9999-12-31"],
+    ),
+    "filters": Target(filters, [b"agent=a%20b&kind=tool_call&source_seq=7&since=7d&logged_until=2026-03-01"]),
+    "settings": Target(
+        settings, [b"redact=names", b"retention=400d", b"rate-limit=5/s", b"hide=args,result", b"scope=read"]
+    ),
+    "redaction": Target(redaction, seeds.PERSONAL),
+    "findings": Target(findings, seeds.FINDINGS),
+    "claw": Target(
+        in_a_file(lambda path: record_all(read_interactions(path, "claw", None).entries)), seeds.CLAW
+    ),
+    "otlp-json": Target(otlp(True), seeds.OTLP_JSON),
+    "otlp-protobuf": Target(otlp(False), seeds.OTLP_PROTOBUF),
+    "mcp-messages": Target(mcp_messages, seeds.MCP),
+    "event-stream": Target(event_stream, seeds.EVENT_STREAMS),
+    "hook-event": Target(lambda data: spool_hook_event(Recording(), data, None), seeds.HOOKS),
+    "key-file": Target(key_file, seeds.KEY_FILES),
+    "key-ring": Target(in_a_file(lambda path: KeyRing(path, "log")), [format_seed(bytes(32)) * 2]),
+    "witness-key": Target(lambda data: WitnessKey("w", data), seeds.WITNESS_KEYS),
+}
