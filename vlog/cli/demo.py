@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -54,7 +55,8 @@ def _witness(folder: Path, log_key: VerifierKey) -> Iterator[bytes]:
                 raise UnavailableError("the demo's witness did not start")
             yield f"log {log_key}\nwitness demo {witness.vkey} {url}\nquorum demo\n".encode()
         finally:
-            process.terminate()
+            process.kill()
+            process.wait()
 
 
 def _keep_appending(folder: Path, stop: threading.Event) -> None:
@@ -90,6 +92,9 @@ def _introduce(root: Path, url: str, token: str) -> None:
 @with_listener("127.0.0.1:0")
 def demo(listener: Listener) -> None:
     """Start a throwaway log with a witness and made-up traffic, and print things to try."""
+    # However it is stopped, even while it starts or by closing the terminal, it must clear up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with tempfile.TemporaryDirectory(prefix="vlog-demo-") as name:
         root = Path(name)
         folder = log_folder(root / "data", "default")

@@ -20,7 +20,7 @@ from vlog.entry.trail import (
 from vlog.errors import InputError, NotFoundError
 from vlog.log.base import LogBase
 from vlog.log.listing import bounded, well_formed
-from vlog.store.search import find_buckets, find_groups, split_runs, walk_rows
+from vlog.store.search import find_buckets, find_groups, find_seqs, split_runs, walk_rows
 from vlog.store.sql import Snapshot
 
 _CHARTED_ENTRIES = 100_000
@@ -35,6 +35,14 @@ def _run(snapshot: Snapshot, run_id: str) -> Run:
     if run is None:
         raise NotFoundError(f"no entry is in a run called {run_id[:80]!r}")
     return run
+
+
+def _first_charted(snapshot: Snapshot, query: Query, size: int) -> int:
+    """Only the newest matches are counted, so that the chart stays quick in a large log."""
+    if query == Query() or size <= _CHARTED_ENTRIES:
+        return max(1, size - _CHARTED_ENTRIES + 1)
+    seqs = find_seqs(snapshot, query, 1, size, _CHARTED_ENTRIES + 1, True)
+    return seqs[-2] if len(seqs) > _CHARTED_ENTRIES else 1
 
 
 class Viewing(LogBase):
@@ -70,12 +78,12 @@ class Viewing(LogBase):
         """The first seq counted, a width that gives about this many bars, and the buckets by outcome."""
         with self.store.read() as snapshot:
             size = snapshot.head().size
-            first = 1 if query != Query() else max(1, size - _CHARTED_ENTRIES + 1)
+            first = _first_charted(snapshot, query, size)
             whole = find_buckets(snapshot, "outcome", query, first, size, MAX_INTEGER)
             span = max((found.last_ms for found in whole), default=0) - min(
                 (found.first_ms for found in whole), default=0
             )
-            steps = (1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
+            steps = (1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
             width = next((step * 1000 for step in steps if step * 1000 * bars > span), span // bars + 1)
             return first, width, find_buckets(snapshot, "outcome", query, first, size, width)
 

@@ -29,7 +29,7 @@ export async function get(path, parameters = {}, secret = token.get()) {
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   const detail = String(problem.detail ?? `the server answered with HTTP status ${response.status}`);
-  throw new ApiError(`${detail[0].toUpperCase()}${detail.slice(1)}.`, response.status, String(problem.type).split(":").at(-1));
+  throw new ApiError(detail, response.status, String(problem.type).split(":").at(-1));
 }
 
 export const getJson = async (...request) => (await get(...request)).json();

@@ -28,63 +28,109 @@ const VIEWS = new Map([
 const element = (id) => document.getElementById(id);
 let leaving = new AbortController();
 
+function showStatus(...status) {
+  const [text, kind] = memory().alarm ? ["✗ The history has changed", "bad"] : status;
+  fill(element("status"), text);
+  element("status").className = `badge ${kind}`;
+}
+
 async function showStanding() {
-  let [text, kind] = ["✗ The log forked or shrank", "bad"];
   try {
     const { head, trust } = await checkHead();
     fill(element("origin"), head.origin);
-    if (!memory().alarm) [text, kind] = [`✓ ${entries(head.size)} · key ${trust.pinned ? "pinned" : "not pinned"}`, trust.pinned ? "good" : "warn"];
+    showStatus(
+      `✓ ${entries(head.size)} · key ${trust.pinned ? "pinned" : "not pinned"}`,
+      trust.pinned ? "good" : "warn",
+    );
   } catch (error) {
-    if (!memory().alarm) [text, kind] = isTampering(error) ? ["✗ The head fails its check", "bad"] : ["The head is unchecked", "warn"];
-    if (error.httpStatus === 0) text = "The server cannot be reached";
+    if (isTampering(error)) showStatus("✗ The head fails its check", "bad");
+    else
+      showStatus(error.httpStatus === 0 ? "The server cannot be reached" : "The head is unchecked", "warn");
   }
-  fill(element("status"), text);
-  element("status").className = `badge ${kind}`;
 }
 
 function showAlarm() {
   const { alarm } = memory();
   if (Boolean(alarm) === element("alarm").hasChildNodes()) return;
-  const save = () => alarm.heads.forEach((head, place) => download(`${place ? "new" : "old"}.checkpoint`, head.note));
-  fill(element("alarm"), alarm && h("section", { class: "card bad" },
-    h("h2", {}, "Warning: this log's history has changed"),
-    h("p", {}, alarm.text),
-    h("p", {}, "Do not rely on what it shows. Keep both signed heads, and tell its operator and witnesses."),
-    h("div", { class: "row" },
-      h("button", { onclick: save }, "Download both heads"),
-      h("button", { class: "quiet", onclick: () => confirm("Forget the earlier head, and accept this history?") && (forget(), route()) }, "Forget the earlier head"))));
+  showStatus("Checking…", "other");
+  const save = () =>
+    alarm.heads.forEach((head, place) => download(`${place ? "new" : "old"}.checkpoint`, head.note));
+  fill(
+    element("alarm"),
+    alarm &&
+      h(
+        "section",
+        { class: "card bad" },
+        h("h2", {}, "Warning: this log's history has changed"),
+        h("p", {}, alarm.text),
+        h(
+          "p",
+          {},
+          "Do not rely on what it shows. Keep both signed heads, and tell its operator and witnesses.",
+        ),
+        h(
+          "div",
+          { class: "row" },
+          h("button", { onclick: save }, "Download both heads"),
+          h(
+            "button",
+            {
+              class: "quiet",
+              onclick: () =>
+                confirm("Forget the earlier head, and accept this history?") && (forget(), route()),
+            },
+            "Forget the earlier head",
+          ),
+        ),
+      ),
+  );
 }
 
 async function route() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  const [, name = "", search] = /^#\/([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
-  const [view, tab] = VIEWS.get(token.get() ? name : "head") ?? [];
-  const tabs = [...VIEWS].filter(([, [, , title]]) => title && token.get());
-  fill(element("nav"), tabs.map(([to, [, , title]]) => h("a", { href: address(to), "aria-current": to === tab && "page" }, title)));
-  element("sign-out").hidden = !token.get();
-  document.title = `${VIEWS.get(tab)?.[2] ?? "Not found"} · vlog`;
-  let content;
-  try {
-    await (memory().head ? void showStanding() : showStanding());
-    content = view ? await view(Object.fromEntries(new URLSearchParams(search)), signal) : card("There is no such page", link("Go to the entries", ""));
-  } catch (error) {
-    content = card("This could not be shown", problem(error), h("div", { class: "row" }, h("button", { onclick: route }, "Try again"), link("Go to the entries", "")));
-  }
-  if (signal.aborted) return;
-  const focused = element("main").contains(document.activeElement) && document.activeElement.name;
-  fill(element("main"), content);
-  const again = focused && [...element("main").querySelectorAll("input, select")].find((control) => control.name === focused);
-  (again || element("main")).focus({ preventScroll: true });
-  if (!again) scrollTo(0, 0);
-}
-
-function start() {
   const given = /^#token=([\w-]+)$/.exec(location.hash); // As `vlog demo` prints it.
   if (given) {
     token.set(given[1]);
     history.replaceState(null, "", address(""));
   }
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  const [, name = "", search] = /^#\/([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+  const [view, tab] = VIEWS.get(token.get() ? name : "head") ?? [];
+  const tabs = [...VIEWS].filter(([, [, , title]]) => title && token.get());
+  fill(
+    element("nav"),
+    tabs.map(([to, [, , title]]) =>
+      h("a", { href: address(to), "aria-current": to === tab && "page" }, title),
+    ),
+  );
+  element("sign-out").hidden = !token.get();
+  document.title = `${VIEWS.get(tab)?.[2] ?? "Not found"} · vlog`;
+  element("main").ariaBusy = true;
+  let content;
+  try {
+    await (memory().head ? void showStanding() : showStanding());
+    content = view
+      ? await view(Object.fromEntries(new URLSearchParams(search)), signal)
+      : card("There is no such page", link("Go to the entries", ""));
+  } catch (error) {
+    content = card(
+      "This could not be shown",
+      problem(error),
+      h("div", { class: "row" }, h("button", { onclick: route }, "Try again"), link("Go to the entries", "")),
+    );
+  }
+  if (signal.aborted) return;
+  const focused = element("main").contains(document.activeElement) && document.activeElement.name;
+  fill(element("main"), content);
+  element("main").ariaBusy = false;
+  const again =
+    focused &&
+    [...element("main").querySelectorAll("input, select")].find((control) => control.name === focused);
+  (again || element("main")).focus({ preventScroll: true });
+  if (!again) scrollTo(0, 0);
+}
+
+function start() {
   element("skip").addEventListener("click", () => element("main").focus());
   element("sign-out").addEventListener("click", () => (token.set(null), route()));
   addEventListener("hashchange", route);
@@ -96,4 +142,14 @@ function start() {
 }
 
 if (globalThis.crypto?.subtle) start();
-else fill(element("main"), card("This page needs HTTPS", soft("Browsers check signatures only on HTTPS or on localhost. Start the server with --tls-cert and --tls-key, or use a tunnel.")));
+else
+  fill(
+    element("main"),
+    card(
+      "This page needs HTTPS",
+      soft(
+        "Browsers check signatures only on HTTPS or on localhost. " +
+          "Start the server with --tls-cert and --tls-key, or use a tunnel.",
+      ),
+    ),
+  );

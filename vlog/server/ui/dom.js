@@ -7,7 +7,9 @@ export function visible(text) {
 }
 
 export function nodes(children) {
-  const present = children.flat(Infinity).filter((child) => child !== null && child !== undefined && child !== false);
+  const present = children
+    .flat(Infinity)
+    .filter((child) => child !== null && child !== undefined && child !== false);
   return present.map((child) => (child instanceof Node ? child : visible(child)));
 }
 

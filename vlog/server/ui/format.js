@@ -1,10 +1,20 @@
 // Numbers, times and addresses as people read them.
 
-const UNITS = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000], ["ms", 1], ["µs", 0.001]];
+const UNITS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["min", 60_000],
+  ["s", 1000],
+  ["ms", 1],
+  ["µs", 0.001],
+];
 const LAST_DATE_MS = 253_402_300_799_999;
 
 export const count = (number) => number.toLocaleString("en");
 export const entries = (number) => `${count(number)} ${number === 1 ? "entry" : "entries"}`;
+
+export const sentence = (text) =>
+  text.replace(/^./, (first) => first.toUpperCase()).replace(/([^.])$/, "$1.");
 
 export function time(ms) {
   if (ms === null || ms === undefined) return "";
@@ -26,7 +36,9 @@ export function tone(outcome) {
 }
 
 export function query(parameters) {
-  const given = Object.entries(parameters).filter(([, value]) => value !== "" && value !== null && value !== undefined);
+  const given = Object.entries(parameters).filter(
+    ([, value]) => value !== "" && value !== null && value !== undefined,
+  );
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 

@@ -1,53 +1,75 @@
 // The pieces that the views share.
 
 import { fill, h } from "./dom.js";
-import { address, tone } from "./format.js";
+import { address, sentence, tone } from "./format.js";
 
-export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
+export const card = (title, ...children) =>
+  h("section", { class: "card" }, title && h("h2", {}, title), children);
 export const badge = (text, kind) => h("span", { class: `badge ${kind}` }, text);
 export const outcome = (text) => (text ? badge(text, tone(text)) : "");
 export const link = (text, view, parameters) => h("a", { href: address(view, parameters) }, text);
 export const seqLink = (seq) => link(seq, "entry", { seq });
 export const empty = (...text) => h("p", { class: "empty" }, text);
 export const soft = (...text) => h("p", { class: "soft" }, text);
-export const problem = (error) => h("p", { class: "problem", role: "alert" }, error.message);
+export const problem = (error) => h("p", { class: "problem", role: "alert" }, sentence(error.message));
 
 export function facts(named) {
   const given = Object.entries(named).filter(([, value]) => value || value === 0);
-  return h("dl", {}, given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h(
+    "dl",
+    {},
+    given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
 export const field = (label, name, value, more = {}) =>
-  h("label", { class: "field" }, label, h("input", { name, value, autocomplete: "off", spellcheck: "false", ...more }));
+  h(
+    "label",
+    { class: "field" },
+    label,
+    h("input", { name, value, autocomplete: "off", spellcheck: "false", ...more }),
+  );
 
 export function choice(label, name, value, options) {
-  const items = options.map((option) => h("option", { value: option, selected: option === value }, option || "any"));
+  const items = options.map((option) =>
+    h("option", { value: option, selected: option === value }, option || "any"),
+  );
   return h("label", { class: "field" }, label, h("select", { name }, items));
 }
 
 // `act` gets the fields and the button's name. What it throws is shown below them.
 export function form(act, ...children) {
   const trouble = h("p", { class: "problem", role: "alert" });
+  let busy = false;
   async function onsubmit(event) {
     event.preventDefault();
+    if (busy) return;
+    busy = true;
     const { submitter, target } = event;
     const values = Object.fromEntries(new FormData(target));
     fill(trouble);
-    if (submitter) submitter.disabled = true;
-    await Promise.resolve().then(() => act(values, submitter?.name)).catch((error) => fill(trouble, error.message));
-    if (submitter) submitter.disabled = false;
+    submitter?.setAttribute("aria-disabled", true); // A disabled button would lose the focus.
+    await Promise.resolve()
+      .then(() => act(values, submitter?.name))
+      .catch((error) => fill(trouble, sentence(error.message)));
+    busy = false;
+    submitter?.removeAttribute("aria-disabled");
   }
   return h("form", { onsubmit }, children, trouble);
 }
 
-export const filterForm = (view, ...children) => form((values) => location.assign(address(view, values)), children);
+export const filterForm = (view, ...children) =>
+  form((values) => location.assign(address(view, values)), children);
 export const filterButtons = (view, ...more) =>
   h("div", { class: "row" }, h("button", { class: "primary" }, "Filter"), link("Clear", view), more);
 
 // A column is [title, cell, class]. A click on a row follows its first link.
 export function table(columns) {
   const body = h("tbody", {
-    onclick: ({ target }) => target.closest("a, summary") || String(getSelection()) || target.closest("tr.opens")?.querySelector("a").click(),
+    onclick: ({ target }) =>
+      target.closest("a, summary") ||
+      String(getSelection()) ||
+      target.closest("tr.opens")?.querySelector("a").click(),
   });
   const titles = columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
   const cells = (item) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(item)));
@@ -56,7 +78,12 @@ export function table(columns) {
     made.classList.toggle("opens", Boolean(made.firstChild.querySelector("a")));
     return made;
   }
-  return { body, cells, row, element: h("div", { class: "scroll" }, h("table", {}, h("thead", {}, h("tr", {}, titles)), body)) };
+  return {
+    body,
+    cells,
+    row,
+    element: h("div", { class: "scroll" }, h("table", {}, h("thead", {}, h("tr", {}, titles)), body)),
+  };
 }
 
 // `read` takes a cursor and gives [items, the next cursor].
@@ -71,21 +98,21 @@ export function paged(list, read, ifNone) {
       list.body.append(...rows);
       if (cursor) rows[0]?.querySelector("a")?.focus();
       refresh();
-      fill(foot, next && h("button", { onclick: ({ target }) => ((target.disabled = true), load(next)) }, "Show more"));
+      fill(
+        foot,
+        next && h("button", { onclick: ({ target }) => ((target.disabled = true), load(next)) }, "Show more"),
+      );
     } catch (error) {
       fill(foot, problem(error), h("button", { onclick: () => load(cursor) }, "Try again"));
     }
   }
   list.element.hidden = true;
   load(null);
-  return { reload: () => load(null), refresh, element: h("div", { class: "stack" }, list.element, none, foot) };
-}
-
-// A place that fills itself in.
-export function later(make) {
-  const place = h("div", { class: "stack" }, soft("Loading…"));
-  make().then((content) => fill(place, content), (error) => fill(place, problem(error)));
-  return place;
+  return {
+    reload: () => load(null),
+    refresh,
+    element: h("div", { class: "stack" }, list.element, none, foot),
+  };
 }
 
 // Until the view is left. A hidden tab rests.

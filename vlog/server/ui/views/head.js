@@ -17,16 +17,30 @@ async function signedHead() {
         Origin: head.origin,
         Size: entries(head.size),
         Root: h("code", {}, toBase64(head.root)),
-        Key: [h("code", {}, trust.vkey), " ", trust.pinned ? badge("pinned by you", "good") : badge("taken from this server", "warn")],
+        Key: [
+          h("div", {}, h("code", {}, trust.vkey)),
+          trust.pinned ? badge("pinned by you", "good") : badge("taken from this server", "warn"),
+        ],
       }),
-      soft("The signature was verified here. This browser remembers the head, and checks that each later one only adds to it."),
-      h("div", { class: "row" }, h("button", { onclick: () => download("checkpoint", bytes) }, "Download the head")),
+      soft(
+        "The signature was verified here. ",
+        "This browser remembers the head, and checks that each later one only adds to it.",
+      ),
+      h(
+        "div",
+        { class: "row" },
+        h("button", { onclick: () => download("checkpoint", bytes) }, "Download the head"),
+      ),
     ];
   } catch (error) {
-    const retake = error.status === 3 && !memory().pinned && [
-      soft("The key is not the one that this server gave before. It may have been rotated, or this may be another log."),
-      h("button", { onclick: () => (forget(), reload()) }, "Forget the old key and head"),
-    ];
+    const retake = error.status === 3 &&
+      !memory().pinned && [
+        soft(
+          "The key is not the one that this server gave before. ",
+          "It may have been rotated, or this may be another log.",
+        ),
+        h("button", { onclick: () => (forget(), reload()) }, "Forget the old key and head"),
+      ];
     return [problem(error), retake];
   }
 }
@@ -34,13 +48,32 @@ async function signedHead() {
 async function witnesses() {
   try {
     const { head, checked, claimed } = await checkWitnesses();
-    const list = table([["Witness", (seen) => seen.name], ["Cosigned", (seen) => seen.timeMs && age(seen.timeMs)], ["Signature", (seen) => seen.mark]]);
+    const list = table([
+      ["Witness", (seen) => seen.name, "wrap"],
+      ["Cosigned", (seen) => seen.timeMs && age(seen.timeMs)],
+      ["Signature", (seen) => seen.mark],
+    ]);
     const marked = (found, mark) => found.map((seen) => list.row({ ...seen, mark: mark() }));
-    fill(list.body, marked(checked, () => badge("✓ verified", "good")), marked(claimed, () => badge("unchecked", "warn")));
-    return [h("p", {}, `They vouch for the first ${entries(head.size)}.`), list.element, !checked.length && soft("Pin a policy with their keys to check this.")];
+    fill(
+      list.body,
+      marked(checked, () => badge("✓ verified", "good")),
+      marked(claimed, () => badge("unchecked", "warn")),
+    );
+    return [
+      h(
+        "p",
+        {},
+        `${checked.length ? "They" : "The server says that they"} vouch for the first ${entries(head.size)}.`,
+      ),
+      list.element,
+      !checked.length && soft("Pin a policy with their keys to check this."),
+    ];
   } catch (error) {
     if (error.httpStatus !== 404) return problem(error);
-    return soft("No head has been cosigned. Without witnesses, a rewrite shows only to someone who kept an earlier head, as this browser does.");
+    return soft(
+      "No head has been cosigned. Without witnesses, a rewrite shows only ",
+      "to someone who kept an earlier head, as this browser does.",
+    );
   }
 }
 
@@ -52,29 +85,58 @@ function signIn() {
     token.set(secret);
     reload();
   }
-  return card("Read the entries", form(act,
-    field("A token with the read scope", "token", "", { type: "password", required: true }),
-    h("button", { class: "primary" }, "Sign in"),
-    soft("It is kept in this tab only. To make one: ", h("code", {}, "vlog token create NAME --scope read"))));
+  return card(
+    "Read the entries",
+    form(
+      act,
+      field("A token with the read scope", "token", "", { type: "password", required: true }),
+      h("button", { class: "primary" }, "Sign in"),
+      soft(
+        "It is kept in this tab only. To make one: ",
+        h("code", {}, "vlog token create NAME --scope read"),
+      ),
+    ),
+  );
 }
 
 function pinForm() {
   const text = h("textarea", { name: "pinned", rows: 4, spellcheck: "false" });
   text.value = memory().pinned ?? "";
-  return card("Pin the key", form(({ pinned }, button) => pin(button === "unpin" ? "" : pinned.trim()).then(reload),
-    h("label", { class: "field" }, "The log's vkey, or a policy, from a source that you trust", text),
-    h("div", { class: "row" }, h("button", {}, "Pin"), memory().pinned && h("button", { name: "unpin", class: "quiet" }, "Unpin")),
-    soft("This page comes from the server too. If you distrust that, download proofs and check them with ", h("code", {}, "vlog verify-page"), ".")));
+  return card(
+    "Pin the key",
+    form(
+      ({ pinned }, button) => pin(button === "unpin" ? "" : pinned.trim()).then(reload),
+      h("label", { class: "field" }, "The log's vkey, or a policy, from a source that you trust", text),
+      h(
+        "div",
+        { class: "row" },
+        h("button", {}, "Pin"),
+        memory().pinned && h("button", { name: "unpin", class: "quiet" }, "Unpin"),
+      ),
+      soft(
+        "This page comes from the server too. If you distrust that, download proofs and check them with ",
+        h("code", {}, "vlog verify"),
+        " or the file that ",
+        h("code", {}, "vlog verify-page"),
+        " writes.",
+      ),
+    ),
+  );
 }
 
 export async function headView(_, signal) {
   const [top, below] = [card(null), card(null)];
   async function draw() {
     if (top.matches(":focus-within")) return;
-    fill(top, h("h1", {}, "Signed head"), h("p"), await signedHead());
+    fill(top, h("h1", {}, "Signed head"), await signedHead());
     fill(below, h("h2", {}, "Witnesses"), await witnesses());
   }
   await draw();
   repeat(signal, 5000, draw);
-  return h("div", { class: "columns" }, h("div", { class: "stack" }, top, below), h("div", { class: "stack" }, !token.get() && signIn(), pinForm()));
+  return h(
+    "div",
+    { class: "columns" },
+    h("div", { class: "stack" }, top, below),
+    h("div", { class: "stack" }, !token.get() && signIn(), pinForm()),
+  );
 }

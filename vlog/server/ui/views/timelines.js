@@ -11,17 +11,28 @@ const reader = (path, name, parameters) => async (cursor) => {
   const page = await getJson(path, { ...parameters, cursor });
   return [page[name], page.next];
 };
-const since = (start) => ["After", (entry) => (entry.timestamp_ms > start() ? `+${duration(entry.timestamp_ms - start())}` : ""), "number"];
+const since = (start) => [
+  "After",
+  (entry) => (entry.timestamp_ms > start() ? `+${duration(entry.timestamp_ms - start())}` : ""),
+  "number wide",
+];
 
 export function sessionsView() {
   const list = table([
-    ["Session", (found) => link(found.session_id, "session", { id: found.session_id })],
-    ["Agent", (found) => found.agent_name],
+    ["Session", (found) => link(found.session_id, "session", { id: found.session_id }), "fills"],
+    ["Agent", (found) => found.agent_name, "wide"],
     ["Entries", (found) => count(found.entries), "number"],
     ["First (UTC)", (found) => time(found.first_ms), "wide"],
     ["Length", (found) => duration(found.last_ms - found.first_ms), "number wide"],
   ]);
-  return [h("h1", {}, "Sessions"), card(null, paged(list, reader("v1/sessions", "sessions", { limit: 50 }), empty("No entry has a session_id yet.")).element)];
+  return [
+    h("h1", {}, "Sessions"),
+    card(
+      null,
+      paged(list, reader("v1/sessions", "sessions", { limit: 50 }), empty("No entry has a session_id yet."))
+        .element,
+    ),
+  ];
 }
 
 export function sessionView({ id = "" }, signal) {
@@ -40,13 +51,20 @@ export function sessionView({ id = "" }, signal) {
 }
 
 function state(run) {
-  const notes = [run.start_seq === null && "no start", run.partly_expired && "partly expired", run.erased > 0 && "partly erased"];
-  return [badge(run.exit_reason ?? run.state, "other"), notes.map((note) => note && [" ", badge(note, "warn")])];
+  const notes = [
+    run.start_seq === null && "no start",
+    run.partly_expired && "partly expired",
+    run.erased > 0 && "partly erased",
+  ];
+  return [
+    badge(run.exit_reason ?? run.state, "other"),
+    notes.map((note) => note && [" ", badge(note, "warn")]),
+  ];
 }
 
 export function runsView() {
   const list = table([
-    ["Run", (run) => link(run.run_id, "run", { id: run.run_id })],
+    ["Run", (run) => link(run.run_id, "run", { id: run.run_id }), "fills"],
     ["Started (UTC)", (run) => time(run.first_ms), "wide"],
     ["Agent", (run) => run.agent_name, "wide"],
     ["Prompt", (run) => run.prompt?.slice(0, 200), "wide"],
@@ -54,33 +72,63 @@ export function runsView() {
     ["Length", (run) => duration(run.duration_ms), "number wide"],
     ["State", state],
   ]);
-  return [h("h1", {}, "Runs"), card(null, paged(list, reader("v1/runs", "runs", { limit: 25 }), empty("No entry has a run_id yet.")).element)];
+  return [
+    h("h1", {}, "Runs"),
+    card(
+      null,
+      paged(list, reader("v1/runs", "runs", { limit: 25 }), empty("No entry has a run_id yet.")).element,
+    ),
+  ];
 }
 
 export async function runView({ id = "" }, signal) {
   const path = `v1/runs/${encodeURIComponent(id)}`;
   const { run } = await getJson(path, { limit: 0 });
   const tokens = table([
-    ["Model", ([name]) => name],
-    ...[["Calls", "calls"], ["Tokens in", "input_tokens"], ["Tokens out", "output_tokens"]].map(([title, name]) => [title, ([, sums]) => count(sums[name]), "number"]),
+    ["Model", ([name]) => name, "fills"],
+    ...[
+      ["Calls", "calls"],
+      ["Tokens in", "input_tokens"],
+      ["Tokens out", "output_tokens"],
+    ].map(([title, name]) => [title, ([, sums]) => count(sums[name]), "number"]),
   ]);
   fill(tokens.body, Object.entries(run.tokens_by_model).map(tokens.row));
   const { seq, tool, outcome, duration: length } = COLUMNS;
-  const iteration = ["Iteration", (entry) => String(entry.details?.iteration ?? ""), "number"];
-  const list = entryTable([seq, iteration, [...since(() => run.first_ms).slice(0, 2), "number wide"], ["Kind", (entry) => entry.kind, "wide"], tool, outcome, length], signal);
+  const iteration = [
+    "Iteration",
+    (entry) => Number.isInteger(entry.details?.iteration) && entry.details.iteration,
+    "number wide",
+  ];
+  const list = entryTable(
+    [
+      seq,
+      iteration,
+      since(() => run.first_ms),
+      ["Kind", (entry) => entry.kind, "wide"],
+      tool,
+      outcome,
+      length,
+    ],
+    signal,
+  );
   const summary = facts({
     Agent: run.agent_name,
     Persona: run.persona,
     Teammates: run.teammates?.join(", "),
     Prompt: run.prompt,
     Report: run.final_report,
-    Started: time(run.started_at_ms),
+    "Started (UTC)": time(run.started_at_ms),
     Length: duration(run.duration_ms),
     "Top tools": run.top_tools.map(([name, calls]) => `${name} (${count(calls)})`).join(", "),
   });
   return [
     h("div", { class: "row" }, h("h1", {}, `Run ${id} `, state(run)), link("Export", "export", { run: id })),
-    h("div", { class: "columns" }, card("Summary", summary, soft(SUMMARY_NOTE)), card("Tokens by model", run.model_call_count ? tokens.element : soft("No model call."))),
+    h(
+      "div",
+      { class: "columns" },
+      card("Summary", summary, soft(SUMMARY_NOTE)),
+      card("Tokens by model", run.model_call_count ? tokens.element : soft("No model call.")),
+    ),
     card("Timeline", paged(list, reader(path, "steps", {}), empty("No entries.")).element),
   ];
 }
