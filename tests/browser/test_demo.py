@@ -34,6 +34,8 @@ def test_the_page_and_the_three_commands(vlog, scratch, explore):
     demo = start(vlog, scratch).listening()
     try:
         assert "made up" in demo.out
+        with demo.http() as http:
+            eventually(lambda: http.get("/checkpoint/witnessed").is_success)
         commands = re.findall("^  (.*)", demo.out, re.MULTILINE)
         shown, proved, caught = (
             subprocess.run(["sh", "-c", command], capture_output=True, text=True, cwd=ROOT)

@@ -141,10 +141,11 @@ def test_a_dishonest_server(vlog, token, explore):
     ui.rows.nth(2).click()
     expect(ui.verdict).to_contain_text("could not be verified")
 
-    expect(ui.alarm).to_be_empty()
     with ui.answering("**/checkpoint", old_head):  # It can still prove that head consistent with the later.
         ui.show("head")
-        expect(ui.alarm).to_contain_text("saw it with 5 entries, and now it has 4 entries")
+        expect(ui.card("Signed head")).to_contain_text("an old head, of 4 entries")
+        expect(ui.status).to_have_text("The head is out of date")
+    expect(ui.alarm).to_be_empty()
 
 
 def test_a_pinned_policy_needs_its_witnesses(vlog, token, explore):

@@ -109,7 +109,7 @@ def demo(listener: Listener) -> None:
             stop = threading.Event()
             (gateway := threading.Thread(target=_keep_appending, args=(folder, stop))).start()
             try:
-                app = make_app(Options(root / "data", None, 20.0, False), log)
+                app = make_app(Options(root / "data", "default", None, 20.0, False), log)
                 serve_until_stopped(app, listener, lambda: _introduce(root, listener.url, token))
             finally:
                 stop.set()

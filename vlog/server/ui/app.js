@@ -44,6 +44,7 @@ async function showStanding() {
     );
   } catch (error) {
     if (isTampering(error)) showStatus("✗ The head fails its check", "bad");
+    else if (error.isOld) showStatus("The head is out of date", "warn");
     else
       showStatus(error.httpStatus === 0 ? "The server cannot be reached" : "The head is unchecked", "warn");
   }

@@ -57,13 +57,6 @@ function raise(text, heads) {
   throw new VerifyError(1, text);
 }
 
-function raiseShrunk(kept, seen) {
-  raise(
-    `The log has shrunk. This browser saw it with ${entries(kept.size)}, and now it has ${entries(seen.size)}.`,
-    [kept, seen],
-  );
-}
-
 async function compare(head, note) {
   const [kept, seen] = [memory().head, stored(head, note)];
   if (kept) {
@@ -84,7 +77,13 @@ async function compare(head, note) {
         hashes.map((hash) => fromBase64(hash)),
       );
     } catch (error) {
-      if (error.httpStatus === 404 && head.size < known.size) raiseShrunk(kept, seen);
+      if (error.httpStatus === 404 && head.size < known.size) {
+        raise(
+          `The log has shrunk. This browser saw it with ${entries(known.size)}, ` +
+            `and now it has ${entries(head.size)}.`,
+          [kept, seen],
+        );
+      }
       if (!(error instanceof VerifyError)) throw error;
       raise(
         `The log has forked. Its head of ${entries(head.size)} is not of the same history as ` +
@@ -106,8 +105,11 @@ export async function checkHead() {
   const [bytes, trust] = await Promise.all([getBytes("checkpoint", {}, null), trusted()]);
   const head = await verifyCheckpoint(bytes, trust.log);
   await observe(head, decoded(bytes));
-  // An old head is consistent with a later one, but it is not the newest.
-  if (head.size < before?.size) raiseShrunk(before, stored(head, decoded(bytes)));
+  // No proof of misbehaviour, since a cache or a node that cannot sign does this too. But it gets no tick.
+  if (head.size < before?.size) {
+    const text = `The server gave an old head, of ${entries(head.size)}. This browser has seen ${before.size}.`;
+    throw Object.assign(new Error(text), { isOld: true });
+  }
   return { head, bytes, trust };
 }
 
