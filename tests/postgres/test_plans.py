@@ -35,6 +35,7 @@ def scans(plan):
 
 def test_queries_use_their_indexes_among_other_tenants(vlog, monkeypatch):
     """Under statistics that are fresh, or older than the tenant. Appends must not need any."""
+    monkeypatch.setattr("vlog.store.search._WINDOW", 50)
     url = stores.url(vlog.folder)
     execute, plans = PostgresEngine.execute, []
 
@@ -62,6 +63,7 @@ def test_queries_use_their_indexes_among_other_tenants(vlog, monkeypatch):
             for index, query in filters.items():
                 assert index in indexes_used(search, log, query)
             assert "idx_bb_id" in indexes_used(append, log, call(id="new"), call(id="other"), entry(9))
+            assert "idx_bb_id" in indexes_used(append, log, call(id="new"))
             assert "idx_bb_source" in indexes_used(append, log, entry(7) | {"id": None})
             assert {"blackbox_pkey", "leaves_pkey", "nodes_pkey"} <= indexes_used(log.prove, 700)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vlog.entry.fields import MAX_INTEGER
 from vlog.store.schema import INDEXES, NAME_INDEXES, TABLES, VERSION
 
 LONGEST_INDEXED = 1000
@@ -36,6 +37,9 @@ END $$
 """
 # Statistics on the others would keep samples of erased text, and make a new tenant look empty.
 _SAMPLED = ("seq", "timestamp_ms", "source_seq")
+# True of every time. A filter implies it, but not the search for a duplicate sent at any time,
+# which the planner would otherwise run over a tenant's whole index of times.
+_ANY_TIME = f"timestamp_ms > 0 OR timestamp_ms < {MAX_INTEGER}"
 _REFUSED = {
     "head": "DELETE OR",
     "leaves": "UPDATE OR DELETE OR",
@@ -72,8 +76,7 @@ def _statements() -> Iterator[str]:
         yield f"CREATE INDEX {name} ON blackbox (log, {column}, seq) WHERE octet_length({column}) <= {LONGEST_INDEXED}"
         yield f"CREATE INDEX {name}_long ON blackbox (log, seq) WHERE octet_length({column}) > {LONGEST_INDEXED}"
     for name, (columns_text, condition) in INDEXES.items():
-        # Only a filter's range of seqs implies this. It keeps the search for duplicates out of the index of times.
-        where = condition or "seq IS NOT NULL"
+        where = condition or _ANY_TIME
         yield f"CREATE INDEX {name} ON blackbox (log, {columns_text}, seq) WHERE {where}"
 
 
