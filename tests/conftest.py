@@ -17,10 +17,11 @@ CORE = (
     "tests/log/test_retries.py",
     "tests/log/test_events.py",
     "tests/cli/test_listing.py",
-    "tests/removal/test_commands.py",
+    "tests/removal/test_commands.py::test_erasure_and_expiry",
+    "tests/removal/test_commands.py::test_importing_again",
     "tests/removal/test_tampering.py",
 )
-"""Files whose tests run on both stores unless --store names one."""
+"""The tests that run on both stores unless --store names one."""
 
 
 @pytest.fixture(scope="session")
