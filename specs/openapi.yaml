@@ -164,7 +164,7 @@ paths:
           in: path
           required: true
           description: Its slashes are sent as they are
-          schema: {type: string, examples: [0/000, 1/x001/234.p/5, entries/000]}
+          schema: {type: string, examples: [0/000, 0/000.p/1, 1/x001/234.p/5, entries/000]}
       responses:
         "200":
           description: Immutable
@@ -331,7 +331,11 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, additionalProperties: false, required: [value], properties: {value: {type: string}}}
+            schema:
+              type: object
+              additionalProperties: false
+              required: [value]
+              properties: {value: {type: string, examples: ["on"]}}
       responses:
         "200":
           description: Changed, by the log event at seq
@@ -574,6 +578,7 @@ components:
     Scopes: {type: array, minItems: 1, items: {enum: [append, read, admin]}}
     SentEntry:
       type: object
+      examples: [{tool_name: file_read, outcome: allowed, tool_args: {path: a.txt}}]
       additionalProperties: false
       description: A tool_call needs tool_name and outcome; other kinds have defaults
       properties:
@@ -779,6 +784,7 @@ components:
     Range: {type: [array, "null"], items: {$ref: "#/components/schemas/Count"}, minItems: 2, maxItems: 2}
     Erasure:
       type: object
+      examples: [{seqs: [3, 4], reason: case 17, parts: [args, result]}]
       description: Exactly one of seqs (first and last), session and obo_sub
       additionalProperties: false
       required: [reason]
@@ -809,6 +815,7 @@ components:
         events: {$ref: "#/components/schemas/Count"}
     HoldOrder:
       type: object
+      examples: [{session: s-1, reason: case 18}]
       description: Exactly one of seqs (first and last), session and obo_sub
       additionalProperties: false
       required: [reason]

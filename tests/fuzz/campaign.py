@@ -19,7 +19,13 @@ def run_parser(name, seconds, folder):
     (corpus := folder / "corpus").mkdir()
     for number, seed in enumerate(TARGETS[name].seeds):
         (corpus / str(number)).write_bytes(seed)
-    options = [f"-max_total_time={seconds}", "-timeout=20", "-max_len=16384", "-print_final_stats=1"]
+    options = [
+        f"-max_total_time={seconds}",
+        "-timeout=20",
+        "-max_len=16384",
+        "-print_final_stats=1",
+        "-verbosity=0",
+    ]
     done = subprocess.run(
         [sys.executable, "-m", "tests.fuzz.engine", name, *options, f"-artifact_prefix={folder}/", corpus],
         stdout=subprocess.PIPE,
@@ -27,8 +33,7 @@ def run_parser(name, seconds, folder):
         errors="replace",
     )
     if done.returncode:
-        inputs = [path.read_bytes() for path in folder.iterdir() if path.is_file()]
-        raise AssertionError(f"{done.stdout[-4000:]}\nThe input: {inputs}")
+        raise AssertionError(done.stdout)
     runs = re.search(r"number_of_executed_units: (\d+)", done.stdout)[1]
     return f"{int(runs):,} executions"
 

@@ -16,5 +16,13 @@ def mutate_either_way(data, limit, seed):
     return mutate(data, random)[:limit] if random.random() < 0.3 else atheris.Mutate(data, limit)
 
 
-atheris.Setup([sys.argv[0], *sys.argv[2:]], TARGETS[sys.argv[1]].accepts, custom_mutator=mutate_either_way)
+def check(data):
+    try:
+        TARGETS[sys.argv[1]].accepts(data)
+    except BaseException:
+        print(f"The input: {data!r}", flush=True)
+        raise
+
+
+atheris.Setup([sys.argv[0], *sys.argv[2:]], check, custom_mutator=mutate_either_way)
 atheris.Fuzz()

@@ -179,3 +179,21 @@ HOOKS = [
     _json({"hook_event_name": "PostToolUse", **_HOOK, "tool_response": {"exit_code": 1}, "duration_ms": 1.5}),
     _json({"hook_event_name": "SessionEnd", "session_id": "s", "reason": "exit"}),
 ]
+
+HASH_TILE = _FIRST + _SECOND
+NAVRA_TABLES = {
+    "blackbox": "timestamp_ms agent_name agent_perms session_id tool_name tool_args tool_result outcome "
+    "duration_us ifc_label prev_hash hash obo_sub act_chain",
+    "audit_runs": "started_at teammates run_id ended_at agent_id prompt final_report",
+    "audit_model_calls": "timestamp_ms run_id model_name iteration input_tokens",
+    "audit_tool_calls": "timestamp_ms tool_args acl_decision duration_ms run_id tool_name iteration",
+    "flow_results": "started_at output status completed_at flow_id task_id tokens",
+}
+_KEY = {"vkey": VKEY, "since_seq": 0, "retired_seq": None}
+ANSWERS = [
+    _json({"vkey": VKEY, "keys": [_KEY], "successions": [SUCCESSIONS[0].decode()]}),
+    _json({"checkpoint": _HEAD.encode().decode(), "entries": [{"seq": 1, "hash": "", "duplicate": False}]}),
+    _json({"entries": [{"seq": 1, "logged_at_ms": 2, "details": {}, "removed": ["args"]}], "next": 1}),
+    _json({"records": [{"disclosure": DISCLOSURES[0].decode(), "leaf": LEAVES[0].decode()}]}),
+    _json({"type": "urn:vlog:problem:rolled-back", "detail": "no"}),
+]

@@ -4,18 +4,21 @@ import io
 import json
 import tempfile
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
+import apsw
+
 from tests.fuzz import seeds
+from vlog.client.remote import RemoteLog
 from vlog.entry.bundle import check_bundle
 from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
 from vlog.entry.evidence import check_evidence, encode_evidence, leaf_fault, parse_evidence
 from vlog.entry.fields import LOG_EVENT, Entry, compact_json, entry_to_json, parse_details, parse_parts
 from vlog.entry.proof import verify_proof
-from vlog.entry.query import parse_query
+from vlog.entry.query import Query, parse_query
 from vlog.entry.reading import decode_text, read_values
 from vlog.entry.redaction import FAILED, Redactor
 from vlog.entry.removal import REMOVE, removal_in
@@ -33,15 +36,19 @@ from vlog.ingest.mcp.conversation import Conversation
 from vlog.ingest.mcp.events import EventStream
 from vlog.ingest.mcp.messages import parse_messages, refusal
 from vlog.ingest.mcp.recording import Recorder
+from vlog.ingest.navra import Blackbox
+from vlog.ingest.navra_audit import audit_entries
 from vlog.ingest.otlp import read_export
 from vlog.log.keyring import KeyRing
 from vlog.log.keys import format_seed, parse_seed
+from vlog.net.endpoint import Answer, Endpoint
 from vlog.tlog.checkpoint import parse_checkpoint
 from vlog.tlog.note import parse_note, parse_vkey
 from vlog.tlog.policy import parse_policy, trusting
 from vlog.tlog.proof import parse_proof
 from vlog.tlog.succession import open_succession
-from vlog.tlog.tiles import format_bundle, parse_bundle, parse_tile_path
+from vlog.tlog.tiles import format_bundle, parse_bundle, parse_tile_path, split_hashes
+from vlog.tlog.tree import Tree
 from vlog.tlog.witnessing import parse_add_checkpoint
 from vlog.witness.key import WitnessKey
 
@@ -255,6 +262,47 @@ def key_file(data):
     assert surely(parse_seed, format_seed(seed), Path("key")) == seed
 
 
+def hash_tile(data):
+    head = parse_checkpoint(seeds.CHECKPOINTS[0])
+    Tree(head.size, head.root, lambda *_: split_hashes(data), 8)
+    assert data == seeds.HASH_TILE, "other hashes were taken for the tree's"
+
+
+def navra_rows(data):
+    """Each line is a cell. They fill one row of each table, in navra's two databases."""
+    cells = data.split(b"\n")
+    with tempfile.NamedTemporaryFile() as file:
+        with closing(apsw.Connection(file.name)) as database:
+            database.execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF").fetchall()
+            for table, columns in seeds.NAVRA_TABLES.items():
+                names = columns.split()
+                row = (cells * len(names))[: len(names)]
+                chosen = ", ".join(f"? AS {name}" for name in names)
+                database.execute(f"CREATE TABLE {table} AS SELECT 1 AS seq, {chosen}", row)
+        record_all([*Blackbox(Path(file.name)).entries(1), *audit_entries(Path(file.name), "navra")])
+
+
+class Answering(Endpoint):
+    """Gives one answer to everything, and has no connection."""
+
+    def __init__(self, body):
+        self.url = "the server"
+        self._answer = Answer(400 if body.startswith(b'{"type"') else 200, "", body)
+
+    def request(self, *_):
+        return self._answer
+
+
+def server_answer(data):
+    log = RemoteLog.__new__(RemoteLog)
+    log.endpoint = Answering(data)
+    for ask in (log.key, log.key_history, log.settings, lambda: log.append(b""), lambda: log.records(1, 1)):
+        with suppress(VlogError):
+            ask()
+    with suppress(VlogError):
+        log.page(Query(), None, 1, True)
+
+
 TARGETS = {
     "note": Target(exact(parse_note), seeds.CHECKPOINTS + seeds.SUCCESSIONS),
     "vkey": Target(vkey, seeds.VKEYS),
@@ -267,6 +315,7 @@ TARGETS = {
         [b"tile/0/x001/x234/067.p/8", b"tile/entries/000"],
     ),
     "entry-bundle": Target(exact(parse_bundle, format_bundle), [format_bundle(seeds.LEAVES)]),
+    "hash-tile": Target(hash_tile, [seeds.HASH_TILE]),
     "succession": Target(exact(open_succession, lambda parsed: parsed.note.encode()), seeds.SUCCESSIONS),
     "leaf": Target(leaf, seeds.LEAVES),
     "disclosure": Target(disclosure, seeds.DISCLOSURES),
@@ -287,6 +336,8 @@ TARGETS = {
     "claw": Target(
         in_a_file(lambda path: record_all(read_interactions(path, "claw", None).entries)), seeds.CLAW
     ),
+    "navra-rows": Target(navra_rows, [b'12\n["a",1]\nallow', b"jo\n1800000000"]),
+    "server-answer": Target(server_answer, seeds.ANSWERS),
     "otlp-json": Target(otlp(True), seeds.OTLP_JSON),
     "otlp-protobuf": Target(otlp(False), seeds.OTLP_PROTOBUF),
     "mcp-messages": Target(mcp_messages, seeds.MCP),

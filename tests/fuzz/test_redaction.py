@@ -2,7 +2,12 @@ import json
 
 import pytest
 
+from tests.support.processes import call
+from vlog.client.receipts import check_same
+from vlog.entry.disclosure import derive_salts, disclose
+from vlog.entry.receipt import Placement
 from vlog.entry.redaction import Redactor
+from vlog.entry.schema import Redaction, make_draft
 
 
 @pytest.mark.parametrize("levels", [1, 2, 4])
@@ -26,3 +31,15 @@ def test_markers_stay_short_however_deep_the_quoting():
     for _ in range(20):
         text = '["' + text.replace("\\", "\\u005c").replace('"', "\\u0022") + '"]'
     assert Redactor().text(text) == text.replace("4111111111111111", "[REDACTED:card]")
+
+
+@pytest.mark.xfail(strict=True, reason="receipts.py does not know a marker in escaped quotes")
+@pytest.mark.parametrize("levels", [1, 4])
+def test_a_client_accepts_the_receipt_wherever_the_text_is_clipped(levels):
+    text = json.dumps({"line": 4111111111111111})
+    for _ in range(levels):
+        text = json.dumps([text])
+    for padding in (0, *range(3960, 4100)):
+        whole = call(tool_args=f'["{" " * padding}",{text}]', timestamp_ms=1)
+        sent, stored = (make_draft(whole, "gw", 1, Redaction(Redactor(), on)).entry for on in (False, True))
+        check_same(sent, whole, Placement(1, None, False), disclose(stored, derive_salts(b"")))
