@@ -60,5 +60,6 @@ class Explorer:
 @pytest.fixture
 def explore(page):
     yield partial(Explorer, page)
+    page.close()
     # Chromium reports every refusal, such as the 404 for a head that no witness has cosigned.
     page.problems[:] = [text for text in page.problems if not text.startswith("Failed to load resource")]

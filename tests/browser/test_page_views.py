@@ -75,7 +75,7 @@ def test_markup_stays_text_and_every_view_fits_a_phone(ui):
         assert not ui.page.evaluate(too_wide), view
 
 
-def test_an_entry_its_marks_and_its_proof(served, ui):
+def test_entries_timelines_lists_and_downloads(served, ui):
     vlog, _, _, vkey = served
     ui.show("entry?seq=23")
     expected = '{\n  "big": 12345678901234567890,\n  "a": [\n    1\n  ]\n}'
@@ -102,9 +102,6 @@ def test_an_entry_its_marks_and_its_proof(served, ui):
         ui.show(view)
         expect(ui.main).to_contain_text(text)
 
-
-def test_timelines_findings_silences_and_downloads(served, ui):
-    vlog, _, _, vkey = served
     ui.show("sessions")
     ui.page.get_by_role("link", name="s", exact=True).click()
     expect(ui.column(1)).to_have_text(["23", "24", "25"])
@@ -164,7 +161,6 @@ def test_the_content_security_policy_holds(ui):
     }"""
     )
     assert blocked == ["img-src", "TypeError", "TypeError"]
-    ui.page.problems[:] = [text for text in ui.page.problems if not re.search("Trusted|img-src", text)]
     response = ui.page.goto(f"{ui.url}/")
     assert response.url.startswith(f"{ui.url}/ui/")
     sources = {
@@ -173,6 +169,7 @@ def test_the_content_security_policy_holds(ui):
         for source in rule.split()[1:]
     }
     assert sources == {"'none'", "'self'", "data:", "'script'"}
+    ui.page.problems[:] = [text for text in ui.page.problems if not re.search("Trusted|img-src", text)]
 
 
 def test_the_table_is_live(vlog, explore):
