@@ -443,7 +443,7 @@ paths:
   /v1/activity:
     get:
       operationId: getActivity
-      summary: Entries over time by outcome; without a filter, the newest 100,000
+      summary: Entries over time by outcome, for the newest 100,000 matches
       security: [{token: [read]}]
       parameters:
         - $ref: "#/components/parameters/agent"

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("appends", "proofs", "scale", "proxy", "redaction", "runs", "bundles", "tenants")
+BENCHMARKS = ("appends", "proofs", "scale", "proxy", "redaction", "runs", "bundles", "tenants", "page")
 
 
 def main() -> None:
