@@ -11,7 +11,9 @@ from itertools import count
 import apsw
 from click.testing import CliRunner
 
+from tests.log.tamper import edit
 from tests.support.processes import call
+from tests.support.stores import in_postgres
 from vlog import EvidenceError, verify_proof
 from vlog.cli import vlog as commands
 from vlog.tlog.checkpoint import check_signed, parse_checkpoint
@@ -30,6 +32,8 @@ def command(directory, *arguments):
 
 
 def query(folder, sql, *values):
+    if in_postgres(folder):
+        return edit(folder, sql, values or None)
     with closing(apsw.Connection(str(folder / "log.db"), flags=apsw.SQLITE_OPEN_READWRITE)) as database:
         database.set_busy_timeout(5000)
         database.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)

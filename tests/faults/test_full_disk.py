@@ -52,6 +52,7 @@ def check_reads(ledger, http):
     assert verify_proof(proof, vkey=ledger.vkeys[0]).entry["hash"] == digest
 
 
+@pytest.mark.sqlite
 def test_a_full_disk_refuses_appends_until_there_is_room(vlog, shortages, random):
     causes, receipts = set(), 0
     for number in range(size("full disks")):

@@ -88,6 +88,7 @@ def cut_power_during_work(ledger, random, moments):
     return len(checks)
 
 
+@pytest.mark.sqlite
 def test_a_power_cut_at_any_write_loses_nothing(ledger, random):
     steps, cuts = range(len(steps_of_work(ledger))), 0
     while (left := size("power cuts") - cuts) > 0:
@@ -95,6 +96,7 @@ def test_a_power_cut_at_any_write_loses_nothing(ledger, random):
     print(f"{cuts:,} power cuts, among {len(steps)} writes, truncations and syncs")
 
 
+@pytest.mark.sqlite
 def test_the_same_check_fails_with_syncing_off(ledger, random, monkeypatch):
     def never_sync(connection):
         connection.pragma("synchronous", "OFF")
@@ -125,6 +127,7 @@ def fail_one_step(ledger, number, lands):
     return disk.failed
 
 
+@pytest.mark.sqlite
 def test_a_failed_write_or_sync_loses_nothing(ledger, random):
     steps = steps_of_work(ledger)
     numbers = random.sample(range(len(steps)), len(steps))

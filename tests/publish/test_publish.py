@@ -1,10 +1,10 @@
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.log.tamper import fill
 from tests.support.processes import eventually
+from tests.support.stores import stores
 from tests.witness.parties import Witness, write_policy
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.log import Log
@@ -33,7 +33,7 @@ def before_swap(copy, step):
 
 
 def fork(vlog):
-    shutil.copytree(vlog.directory, vlog.cwd / "fork")
+    stores.copy(vlog.directory, vlog.cwd / "fork")
     return Log(vlog.at("fork").folder)
 
 

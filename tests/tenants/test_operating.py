@@ -101,6 +101,7 @@ def test_public_metrics_show_witness_lag_and_match_the_manual(vlog, tenants):
     assert served == set(re.findall(r"^\| `(vlog_\w+)", (SPECS / "manual/operating.md").read_text(), re.M))
 
 
+@pytest.mark.sqlite
 def test_health_fails_while_the_log_cannot_sign(vlog, tenants):
     tenants.add("default", "acme")
     tenants.serve()

@@ -16,7 +16,7 @@ from vlog.errors import RateError
 from vlog.server.limits import RateLimiter
 
 
-def test_a_running_server_picks_up_a_new_log(vlog, tenants):
+def test_a_running_server_picks_up_a_new_log(vlog, tenants, store):
     assert "No logs" in vlog("logs").err
     tenants.serve()
     [first] = tenants.server.json
@@ -31,7 +31,7 @@ def test_a_running_server_picks_up_a_new_log(vlog, tenants):
         assert root.get("/checkpoint").text == root.get("/logs/default/checkpoint").text
     acme, default = vlog("logs", "--json").json
     assert (acme["name"], acme["size"], default["size"], default["vkey"]) == ("acme", 2, 1, first["vkey"])
-    assert vlog("logs").out.splitlines()[1].split() == ["acme", "example.com/acme", "2", "sqlite"]
+    assert vlog("logs").out.splitlines()[1].split() == ["acme", "example.com/acme", "2", store]
     (vlog.cwd / "proof").write_bytes(vlog("prove", "--seq", 2, *remote).stdout)
     vlog("verify", "proof", "--vkey", acme["vkey"])
     vlog("verify", "proof", "--vkey", default["vkey"], status=3)
@@ -67,6 +67,7 @@ def test_nothing_crosses_tenants(vlog, tenants):
     assert theirs.get("/v1/entries/2").json()["tool_args"] == "acme-private"
 
 
+@pytest.mark.sqlite
 def test_broken_logs_leave_the_others_served(vlog, tenants):
     broken = ("default", "emptied", "keyless", "tampered")
     tenants.add("fine", *broken)
@@ -93,6 +94,7 @@ def test_broken_logs_leave_the_others_served(vlog, tenants):
     assert tenants.server.stop() == 0
 
 
+@pytest.mark.sqlite
 def test_a_locked_and_flooded_log_starves_no_other(tenants):
     tenants.add("default", "locked")
     tenants.serve()
@@ -183,6 +185,7 @@ def test_retention_reaches_a_log_that_nobody_asks_for(vlog, tenants):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit another process")
+@pytest.mark.sqlite
 def test_more_logs_than_their_files_would_fit_in_the_limit(tenants):
     names = [f"t{number}" for number in range(100)]
     tenants.add("default")
