@@ -10,6 +10,7 @@ from hashlib import sha256
 
 import apsw
 import httpx2
+import pytest
 
 from tests.faults.ledger import Ledger, command
 from tests.faults.plan import size
@@ -153,6 +154,7 @@ class Rounds:
         self.vlog.started.clear()  # All have ended, and each holds descriptors.
 
 
+@pytest.mark.sqlite
 def test_kills_lose_nothing(vlog, random):
     rounds = Rounds(vlog, random)
     while rounds.kills.total() < size("kills"):

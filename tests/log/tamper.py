@@ -26,7 +26,7 @@ def connect(folder):
 
 
 def edit(folder, sql, values=None):
-    """Run SQL on the database, with its triggers dropped."""
+    """Run SQL on the database, with its triggers dropped. On PostgreSQL it reaches all the data folder's logs."""
     if in_postgres(folder):
         with stores.superuser(folder) as database:
             cursor = database.execute(sql.replace("?", "%s") if values else sql, values)
