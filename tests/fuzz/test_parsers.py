@@ -7,13 +7,8 @@ import pytest
 from tests.fuzz.mutations import mutate
 from tests.fuzz.targets import TARGETS
 
-FAULTY = {
-    "server-answer": pytest.mark.xfail(reason="a seq of 1e999 raises OverflowError"),
-    "witness-key": pytest.mark.xfail(reason="a key of an unknown type raises UnsupportedAlgorithm"),
-}
 
-
-@pytest.mark.parametrize("name", [pytest.param(name, marks=FAULTY.get(name, ())) for name in TARGETS])
+@pytest.mark.parametrize("name", TARGETS)
 def test_damaged_input_is_read_or_refused(name):
     target, random = TARGETS[name], Random(name)
     for seed in target.seeds:
@@ -27,3 +22,9 @@ def test_damaged_input_is_read_or_refused(name):
         except Exception as error:
             error.add_note(f"The input was {data!r:.2000}")
             raise
+
+
+@pytest.mark.parametrize("name", ["key-file", "key-ring", "witness-key"])
+def test_a_key_that_claims_another_type_is_refused(name):
+    as_x448 = TARGETS["key-file"].seeds[1].replace(b"K2Vw", b"K2Vv")
+    assert not TARGETS[name].accepts(as_x448)

@@ -33,7 +33,6 @@ def test_markers_stay_short_however_deep_the_quoting():
     assert Redactor().text(text) == text.replace("4111111111111111", "[REDACTED:card]")
 
 
-@pytest.mark.xfail(strict=True, reason="receipts.py does not know a marker in escaped quotes")
 @pytest.mark.parametrize("levels", [1, 4])
 def test_a_client_accepts_the_receipt_wherever_the_text_is_clipped(levels):
     text = json.dumps({"line": 4111111111111111})

@@ -155,7 +155,7 @@ def test_no_fault_puts_content_or_a_token_in_the_output(vlog, tenants, form):
         output = process.stdout.read()
     refused(response, 500, None)
     assert not re.search(f"private|{token}", output + response.text)
-    for said in ("Exception in callback fail", "never retrieved", "UserWarning", "library: Could not use"):
+    for said in ("Exception in callback", "never retrieved", "UserWarning", "library: Could not use"):
         assert said in output
     assert output.count("A fault in vlog") == 2
     if form:

@@ -5,7 +5,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("appends", "proofs", "scale", "proxy", "redaction", "runs", "bundles", "tenants", "page")
+BENCHMARKS = (
+    "appends",
+    "proofs",
+    "scale",
+    "proxy",
+    "redaction",
+    "runs",
+    "bundles",
+    "tenants",
+    "page",
+    "stores",
+)
 
 
 def main() -> None:

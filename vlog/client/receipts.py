@@ -15,9 +15,10 @@ _AS_SENT = (
     *("kind", "agent_name", "tool_name", "outcome", "agent_permissions", "session_id", "run_id"),
     *("trace_id", "duration_us", "ifc_label", "obo_sub", "act_chain", "source_seq"),
 )
-# A number that is replaced gains quotes, and keys that become the same marker are numbered.
-_REPLACED = re.compile(r'"?\[REDACTED:\w+\]"?|#\d+(?=":)')
-_CUT_MARKER = re.compile(r'"?(?:\[[A-Z]{0,8}(?::\w*)?)?\Z')
+# A number that is replaced gains quotes, escaped if its JSON is within JSON.
+# Keys that become the same marker are numbered.
+_REPLACED = re.compile(r'(?:\\{0,15}")?\[REDACTED:\w+\](?:\\{0,15}")?|#\d+(?=":)')
+_CUT_MARKER = re.compile(r'\\{0,15}"?(?:\[[A-Z]{0,8}(?::\w*)?)?\Z')
 _WHOLLY_REDACTED = (FAILED, compact_json({"_redacted": FAILED}))
 
 

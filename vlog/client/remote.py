@@ -54,7 +54,15 @@ class RemoteLog:
         data = self.endpoint.fetch(method, path, _MAX_ANSWER_BYTES, texts, body)
         try:
             yield json.loads(data)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, InputError):
+        except (
+            ValueError,
+            OverflowError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            InputError,
+        ):
             raise UnavailableError(
                 f"{self.endpoint.url}/{path} did not answer as a vlog server does"
             ) from None

@@ -5,7 +5,7 @@ import hmac
 from pathlib import Path
 
 import base58
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -38,7 +38,7 @@ def parse_seed(data: bytes, path: Path) -> bytes:
         key = load(data, None)
     except TypeError:
         raise InputError(f"{path} is protected by a passphrase; give a decrypted copy") from None
-    except (ValueError, UnsupportedAlgorithm):
+    except (ValueError, UnsupportedAlgorithm, InternalError):
         raise InputError(
             f"{path} is a damaged key file, or holds a kind of key that is not supported"
         ) from None

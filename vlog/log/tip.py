@@ -29,7 +29,10 @@ def load_tip(snapshot: Snapshot, head: Head, ring: Mapping[str, LogKey], known: 
     Without the key there is no MAC to check, and nothing can be signed either.
     """
     if ring and not (head.vkey in ring and ring[head.vkey].made(head)):
-        raise EvidenceError("the database's head was altered, or not written with a key in the key file")
+        raise EvidenceError(
+            "the database's head was altered, or not written with a key in the key file; "
+            "if the key was rotated on another node, copy its `key` file here"
+        )
     tree = stored_tree(snapshot, head.size, head.root)
     extends_known = known is not None and tree.extends(known.head.size, known.head.root)
     config = load_config(

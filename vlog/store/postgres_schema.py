@@ -72,8 +72,9 @@ def _statements() -> Iterator[str]:
         yield from _table(name, columns)
     yield """CREATE CONSTRAINT TRIGGER logged_removal AFTER UPDATE OR DELETE ON blackbox
         DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION require_removal()"""
-    for column, (name, _) in NAME_INDEXES.items():
-        yield f"CREATE INDEX {name} ON blackbox (log, {column}, seq) WHERE octet_length({column}) <= {LONGEST_INDEXED}"
+    for column, (name, condition) in NAME_INDEXES.items():
+        short = " AND ".join(filter(None, [f"octet_length({column}) <= {LONGEST_INDEXED}", condition]))
+        yield f"CREATE INDEX {name} ON blackbox (log, {column}, seq) WHERE {short}"
         yield f"CREATE INDEX {name}_long ON blackbox (log, seq) WHERE octet_length({column}) > {LONGEST_INDEXED}"
     for name, (columns_text, condition) in INDEXES.items():
         where = condition or _ANY_TIME

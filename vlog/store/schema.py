@@ -34,6 +34,7 @@ NAME_INDEXES = {
     "agent_name": ("idx_bb_agent", ""),
     "tool_name": ("idx_bb_tool", ""),
     "session_id": ("idx_bb_session", ""),
+    "outcome": ("idx_bb_outcome", "outcome <> 'allowed'"),
     "trace_id": ("idx_bb_trace", "trace_id IS NOT NULL"),
     "run_id": ("idx_bb_run", "run_id IS NOT NULL"),
 }

@@ -49,10 +49,11 @@ def _names_containing(snapshot: Snapshot, column: str, text: str) -> list[str] |
 
 
 def _equal(snapshot: Snapshot, column: str, value: object) -> str:
-    limit = snapshot.engine.longest_indexed
-    if limit is None or not isinstance(value, str) or limit // 4 < len(value) <= limit:
-        return f"{column} = ?"  # Its stored length could be on either side.
-    return f"{column} = ? AND {_indexed(snapshot, column, len(value))}"
+    if (
+        not isinstance(value, str) or not value.isprintable()
+    ):  # Control characters may be stored as longer codes.
+        return f"{column} = ?"
+    return f"{column} = ? AND {_indexed(snapshot, column, len(value.encode()))}"
 
 
 def _where(
@@ -77,6 +78,8 @@ def _where(
         else:
             tests.append(_equal(snapshot, column, value))
         values.append(value)
+    if query.outcome not in (None, "allowed"):
+        tests.append("outcome <> 'allowed'")  # The condition of its index.
     if query.kind not in (None, "tool_call"):
         tests.append("kind <> 'tool_call'")  # The condition of its index.
     return " AND ".join(tests), values

@@ -1,5 +1,6 @@
 """A witness's key, which makes C2SP cosignatures."""
 
+from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
@@ -23,7 +24,7 @@ class WitnessKey:
     def __init__(self, name: str, pem: bytes) -> None:
         try:
             key = serialization.load_pem_private_key(pem, None)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, UnsupportedAlgorithm, InternalError):
             key = None
         if not isinstance(key, Ed25519PrivateKey | MLDSA44PrivateKey):
             raise UnavailableError("the witness's key file is not an Ed25519 or ML-DSA-44 key in PKCS#8 PEM")
