@@ -13,7 +13,6 @@ from vlog.server.bodies import queued_body
 from vlog.server.calls import admit
 
 routes = web.RouteTableDef()
-_SMALL_BYTES = 16 << 10
 
 
 def _values(body: bytes) -> Iterator[object]:
@@ -41,7 +40,7 @@ async def append(request: web.Request) -> web.Response:
     call = await admit(request, "append", ["proof"])
     with_proofs = call.choice("proof", "false", "true") == "true"
     async with queued_body(request, call) as body:
-        appended = await call.submit(lambda: _values(body), small=len(body) <= _SMALL_BYTES)
+        appended = await call.submit(lambda: _values(body), len(body))
         if with_proofs:
             return await call.hosted.receipts.run(_receipt, call.log, appended, True)
         return _receipt(call.log, appended, False)

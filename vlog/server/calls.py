@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
@@ -18,6 +19,8 @@ from vlog.server.host import HOST, Host
 from vlog.server.hosted import HostedLog
 
 _DEFAULT_PAGE = 100
+_SMALL_BYTES = 16 << 10
+_LEAST_ENTRY_BYTES = 200
 
 
 class Call(NamedTuple):
@@ -31,16 +34,13 @@ class Call(NamedTuple):
     def log(self) -> Log:
         return self.hosted.log
 
-    async def submit(self, read: Read, small: bool = False) -> Appended:
-        """Append entries under this call's token. For a `small` body a thread is not worth its cost."""
-        if small and self.log.last_known_redact() != "names":
-            submission = self.log.prepare(read, self.token_name, self.token_digest)
-        else:
-            submission = await self.hosted.parsers.run(
-                self.log.prepare, read, self.token_name, self.token_digest
-            )
-        self.hosted.rates.charge(self.token_name, len(submission.drafts) - 1)
-        return await self.hosted.submit(submission)
+    async def submit(self, read: Read, size: int | None = None) -> Appended:
+        """Append entries under this call's token. `size` is the body's, in bytes."""
+        prepare = partial(self.log.prepare, read, self.token_name, self.token_digest)
+        if size is not None and size <= _SMALL_BYTES and self.log.last_known_redact() != "names":
+            return await self.hosted.submit(prepare, 1 + size // _LEAST_ENTRY_BYTES, self.token_name)
+        submission = await self.hosted.parsers.run(prepare)
+        return await self.hosted.submit(lambda: submission, len(submission.drafts), self.token_name)
 
     def integer(self, name: str, low: int = 0, high: int = MAX_INTEGER) -> int | None:
         text = self.parameters.get(name)

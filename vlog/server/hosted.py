@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from prometheus_client import Histogram
 
@@ -22,6 +24,13 @@ _PROBE_SECONDS = 10.0
 _PROBE_AFTER_FAILURE_SECONDS = 1.0
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 logger = logging.getLogger(__name__)
+
+
+class _Waiting(NamedTuple):
+    prepare: Callable[[], Submission]
+    weight: int
+    submitter: str
+    answer: asyncio.Future[Appended]
 
 
 class HostedLog:
@@ -49,29 +58,44 @@ class HostedLog:
         self.commit_seconds = Histogram(
             "vlog_commit_seconds", "Time of a commit", registry=None, buckets=_COMMIT_BUCKETS
         )
-        self.waiting: list[tuple[Submission, asyncio.Future[Appended]]] = []
+        self.waiting: list[_Waiting] = []
         self._committer: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
         self._probe_due = time.monotonic() + _PROBE_SECONDS
 
-    def submit(self, submission: Submission) -> asyncio.Future[Appended]:
+    def submit(
+        self, prepare: Callable[[], Submission], weight: int, submitter: str
+    ) -> asyncio.Future[Appended]:
+        """`prepare` is called just before the commit. `weight` is about how many entries it will give."""
         answer = asyncio.get_running_loop().create_future()
-        self.waiting.append((submission, answer))
+        self.waiting.append(_Waiting(prepare, weight, submitter, answer))
         if self._committer is None:
             self._committer = asyncio.create_task(self._commit_waiting())
         return answer
 
-    def _take_group(self) -> list[tuple[Submission, asyncio.Future[Appended]]]:
+    def _take_group(self) -> list[_Waiting]:
         count = entries = 0
         while count < len(self.waiting) and entries < _COMMIT_ENTRIES:
-            entries += len(self.waiting[count][0].drafts)
+            entries += self.waiting[count].weight
             count += 1
         group, self.waiting = self.waiting[:count], self.waiting[count:]
         return group
 
+    def _commit(self, group: list[_Waiting]) -> list[Appended | Exception]:
+        """Small requests are parsed here, together: between system calls the same work takes thrice as long."""
+        prepared: list[Submission | Exception] = []
+        for waiting in group:
+            try:
+                prepared.append(waiting.prepare())
+            except Exception as error:
+                prepared.append(error)
+        sound = [sent for sent in prepared if not isinstance(sent, Exception)]
+        outcomes = iter(self.log.submit(sound) if sound else ())
+        return [sent if isinstance(sent, Exception) else next(outcomes) for sent in prepared]
+
     def _note_outcome(self, failure: Exception | None) -> None:
         self.failed_commits += failure is not None
-        if str(failure) != str(self._failure):
+        if (failure or self._failure) and str(failure) != str(self._failure):
             where = {"log": self.log.folder.name}
             if failure is None:
                 logger.info("Commits succeed again", extra=where)
@@ -86,24 +110,26 @@ class HostedLog:
 
     async def _commit_waiting(self) -> None:
         while group := self._take_group():
-            outcomes: list[Appended | Exception]
             started = time.monotonic()
             try:
-                outcomes = [*await self.commits.run(self.log.submit, [submission for submission, _ in group])]
-                self.commit_seconds.observe(time.monotonic() - started)
-                self._note_outcome(None)
+                outcomes = await self.commits.run(self._commit, group)
+                if any(isinstance(outcome, Appended) for outcome in outcomes):
+                    self.commit_seconds.observe(time.monotonic() - started)
+                    self._note_outcome(None)
             except Exception as error:
                 outcomes = [error] * len(group)
                 self._note_outcome(error)
             now = time.time()
-            for (sent, answer), outcome in zip(group, outcomes, strict=True):
-                if isinstance(outcome, Appended):
-                    self.appended[sent.submitter] += len(sent.drafts)
-                    self.last_append[sent.submitter] = now
+            for (_, _, submitter, answer), outcome in zip(group, outcomes, strict=True):
+                if isinstance(outcome, Exception):
+                    if not answer.cancelled():
+                        answer.set_exception(outcome)
+                    continue
+                self.appended[submitter] += len(outcome.placements)
+                self.last_append[submitter] = now
+                self.rates.charge(submitter, len(outcome.placements) - 1)
                 if not answer.cancelled():
-                    answer.set_exception(outcome) if isinstance(outcome, Exception) else answer.set_result(
-                        outcome
-                    )
+                    answer.set_result(outcome)
         self._committer = None
 
     async def check_health(self) -> None:
