@@ -31,11 +31,22 @@ def write_durably(path: Path, data: bytes) -> None:
         file.write(data)
 
 
+def _draft_prefix(path: Path) -> str:
+    return f".{path.name}."
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what `replacing` left when it was killed. Hold a lock that keeps the file's other writers out."""
+    for draft in path.parent.iterdir():
+        if draft.name.startswith(_draft_prefix(path)):
+            draft.unlink()
+
+
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
     """Replace a file. A crash or an error leaves the old bytes or the new."""
     path.parent.stat()  # So that an error names the folder, not the draft.
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=_draft_prefix(path))
     try:
         with os.fdopen(descriptor, "wb") as file:
             yield file

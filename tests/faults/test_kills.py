@@ -12,21 +12,21 @@ import apsw
 import httpx2
 import pytest
 
-from tests.faults.ledger import Ledger, command
+from tests.faults.ledger import Ledger, command, query
 from tests.faults.plan import size
 from vlog.log.log import Log
 
-_IMPORTED_ROWS = 520  # More than one commit takes.
-_LARGEST_LOG = 1200  # Each round audits all of it.
+_LARGEST_LOG = 300  # Each round audits all of it.
 _NAVRA = """CREATE TABLE blackbox (seq INTEGER PRIMARY KEY, timestamp_ms, agent_name, agent_perms, session_id,
     tool_name, tool_args, tool_result, outcome, duration_us, ifc_label, prev_hash, hash)"""
 
 
-def write_blackbox(path):
+def write_blackbox(path, rows):
     before = "0" * 64
+    path.unlink(missing_ok=True)
     with closing(apsw.Connection(str(path))) as database, database:
         database.execute(_NAVRA)
-        for seq in range(1, _IMPORTED_ROWS + 1):
+        for seq in range(1, rows + 1):
             digest = sha256(f"{seq}|{before}|a|t|||ok".encode()).hexdigest()
             row = "?, 1, 'a', '', '', 't', '', '', 'ok', 0, '', ?, ?"
             database.execute(f"INSERT INTO blackbox VALUES ({row})", (seq, before, digest))
@@ -44,8 +44,6 @@ class Rounds:
         self.vlog, self.random = vlog, random
         self.kills, self.windows = Counter(), {}
         self.receipts = self.sources = 0
-        self.blackbox = vlog.cwd / "blackbox.db"
-        write_blackbox(self.blackbox)
         self.new_log()
 
     def new_log(self):
@@ -56,9 +54,13 @@ class Rounds:
     def command(self, *arguments):
         return command(self.vlog.directory, *arguments)
 
-    def kill_during(self, kind, *arguments):
+    def some(self, commit_takes):
+        """A few entries, but now and then more than one commit takes."""
+        return commit_takes + 10 if self.random.random() < 0.15 else 30
+
+    def kill_during(self, kind, *arguments, entries=0):
         """The moment lies between the opening of the database and the command's end, learnt as it goes."""
-        window = self.windows.get(kind, 0.05)
+        window = self.windows.get((kind, entries), 0.03 + entries / 5000)
         process = self.vlog.start(*arguments)
         while process.status is None and not (self.vlog.folder / "log.db-wal").exists():
             time.sleep(0.0005)
@@ -76,7 +78,7 @@ class Rounds:
                 self.ledger.append(log)
         assert process.status in (0, -signal.SIGKILL), process.err
         self.kills[kind] += process.status != 0
-        self.windows[kind] = window * (1.05 if process.status else 0.8)
+        self.windows[kind, entries] = window * (1.05 if process.status else 0.8)
         self.ledger.check()
 
     def append(self):
@@ -107,7 +109,7 @@ class Rounds:
         assert server.stop() == 0
 
     def removal(self):
-        entries = self.ledger.batch(self.random.choice([5, 40, 510]))
+        entries = self.ledger.batch(self.some(500))
         with Log(self.vlog.folder) as log:
             self.ledger.append(log, entries)
         first, last = (self.ledger.receipts[entries[end]["id"]][0] for end in (0, -1))
@@ -117,18 +119,20 @@ class Rounds:
             order, first = ["expire", "--through-seq", last], 1
         order += ["--reason", "a test", "--yes"]
         self.ledger.removable.update(range(first, last + 1))
-        self.kill_during("removal", *order)
+        self.kill_during("removal", *order, entries=len(entries))
         self.command(*order)
         for entry in (entries[0], self.random.choice(entries), entries[-1]):
             assert not held_anywhere(self.vlog.folder, f"secret {entry['id'][1:]};".encode())
 
     def importing(self):
         self.sources += 1
-        order = ["import", self.blackbox, "--source", f"gw{self.sources}"]
-        self.kill_during("import", *order)
+        write_blackbox(blackbox := self.vlog.cwd / "blackbox.db", rows := self.some(1000))
+        order = ["import", blackbox, "--source", f"gw{self.sources}"]
+        self.kill_during("import", *order, entries=rows)
         self.command(*order)
-        found = self.command("audit", "--json", "--limit", 0, *order[2:])
-        assert len(found.splitlines()) == _IMPORTED_ROWS
+        assert query(self.vlog.folder, "SELECT count(*) FROM blackbox WHERE source = ?", order[-1]) == [
+            (rows,)
+        ]
 
     def rotation(self):
         def signing():
@@ -152,6 +156,14 @@ class Rounds:
         if max(self.ledger.check()) > _LARGEST_LOG:
             self.new_log()
         self.vlog.started.clear()  # All have ended, and each holds descriptors.
+
+
+def test_retiring_a_key_destroys_the_copy_that_a_killed_rotation_left(ledger):
+    shutil.copy(ledger.folder / "key", ledger.folder / ".key.abcd1234")
+    old_key = (ledger.folder / "key").read_bytes()
+    command(ledger.directory, "key", "rotate")
+    command(ledger.directory, "key", "retire")
+    assert not held_anywhere(ledger.folder, old_key)
 
 
 @pytest.mark.sqlite

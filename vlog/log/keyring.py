@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from vlog.files import write_durably
+from vlog.files import remove_drafts, write_durably
 from vlog.log.keys import LogKey, format_seed, parse_seed
 
 _BLOCK_END = re.compile(rb"(?<=-----END PRIVATE KEY-----)")
@@ -32,4 +32,5 @@ class KeyRing:
 
     def replace(self, keys: Sequence[LogKey]) -> None:
         """Call it under the log's write lock."""
+        remove_drafts(self._path)  # One could keep a key that is being destroyed.
         write_durably(self._path, b"".join(format_seed(key.seed) for key in keys))
