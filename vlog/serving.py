@@ -26,6 +26,7 @@ _DRAIN_SECONDS = 20
 _BODY_IDLE_SECONDS = 30
 _BACKLOG = 2048
 _MAX_URL_BYTES = 64 << 10
+_MAX_HEAD_BYTES = 96 << 10
 
 _http_logger = logging.getLogger("vlog.http")
 # aiohttp reports a malformed request by quoting its bytes, which may hold a token or content.
@@ -85,6 +86,21 @@ async def body_chunks(request: web.Request, limit: int, limit_name: str) -> Asyn
     raise LimitError(f"the request's body is larger than {limit_name}")
 
 
+class _Connection(web.RequestHandler):
+    """aiohttp bounds each header, but would hold a megabyte of them for a client that has shown no token."""
+
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._waiter is None or self._waiter.done():  # It is not waiting for a request.
+            self._head_bytes = 0
+            return
+        self._head_bytes += len(data)
+        if self._head_bytes > _MAX_HEAD_BYTES:
+            super().data_received(b"\0\r\n\r\n")  # No head may hold a NUL, so aiohttp answers 400 and closes.
+
+
 class _Drain:
     """Lets the requests under way finish, bodies and all, and turns later ones away."""
 
@@ -116,27 +132,30 @@ class _Drain:
 
 
 async def _serve(app: web.Application, listener: Listener, ready: Callable[[], None], relaying: bool) -> None:
-    stop = asyncio.Event()
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        loop.add_signal_handler(number, stop.set)
     drain = _Drain()
     app.middlewares.append(drain.middleware())
-    runner = web.AppRunner(
-        app,
-        access_log=None,
-        logger=_http_logger,
-        auto_decompress=False,
-        max_line_size=_MAX_URL_BYTES,
-        shutdown_timeout=0.5 if relaying else 3,
-        handler_cancellation=relaying,
-    )
+    runner = web.AppRunner(app, shutdown_timeout=0.5 if relaying else 3, handler_cancellation=relaying)
+
+    def connection() -> _Connection:
+        assert runner.server
+        return _Connection(
+            runner.server,
+            loop=loop,
+            access_log=None,  # type: ignore[arg-type]
+            logger=_http_logger,
+            auto_decompress=False,
+            max_line_size=_MAX_URL_BYTES,
+        )
+
     await runner.setup()
     try:
-        site = web.SockSite(runner, listener.socket, ssl_context=listener.tls, backlog=_BACKLOG)
-        await site.start()
+        site = await loop.create_server(connection, sock=listener.socket, ssl=listener.tls, backlog=_BACKLOG)
         ready()
         await stop.wait()
-        await site.stop()
+        site.close()
         await drain.wait(2 if relaying else _DRAIN_SECONDS)
     finally:
         await runner.cleanup()

@@ -1,14 +1,12 @@
 """Reading the bodies of appends, within a bound on the memory that all of them hold together."""
 
-import gzip
-import io
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from vlog.entry.limits import MAX_BODY_BYTES
+from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
 from vlog.errors import BusyError, InputError, LimitError
 from vlog.server.calls import Call
 from vlog.serving import body_chunks
@@ -17,16 +15,33 @@ MAX_QUEUED_BYTES = 96 << 20
 _MAX_QUEUED_BY_ALL = 128 << 20  # So one log that is full leaves room for the others.
 _REQUEST_OVERHEAD_BYTES = 16 << 10
 _LIMIT_NAME = "32 MiB"
+_GZIP = 16 + zlib.MAX_WBITS
+_NOT_GZIP = "the request's body is not valid gzip"
+_SLICE_BYTES = 16 << 10  # zlib copies all that follows a member.
 
 
 def _gunzip(data: bytes) -> bytes:
-    try:
-        whole = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BODY_BYTES + 1)
-    except (OSError, EOFError, zlib.error):
-        raise InputError("the request's body is not valid gzip") from None
-    if len(whole) > MAX_BODY_BYTES:
-        raise LimitError(f"the request's body is larger than {_LIMIT_NAME} after decompression")
-    return whole
+    """Not by the gzip module, which takes seconds over a body of empty members, padding or one long name."""
+    pieces: list[bytes] = []
+    room, members, member = MAX_BODY_BYTES, 1, zlib.decompressobj(_GZIP)
+    for start in range(0, len(data), _SLICE_BYTES):
+        rest = data[start : start + _SLICE_BYTES]
+        while rest:
+            if member.eof:
+                members, member = members + 1, zlib.decompressobj(_GZIP)
+            if members > MAX_BATCH:
+                raise LimitError(f"the request's body has more than {MAX_BATCH:,} gzip members")
+            try:
+                pieces.append(member.decompress(rest, room + 1))
+            except zlib.error:
+                raise InputError(_NOT_GZIP) from None
+            if (room := room - len(pieces[-1])) < 0:
+                pieces.clear()  # The error's traceback would keep them.
+                raise LimitError(f"the request's body is larger than {_LIMIT_NAME} after decompression")
+            rest = member.unused_data
+    if not member.eof:
+        raise InputError(_NOT_GZIP)
+    return b"".join(pieces)
 
 
 @asynccontextmanager
