@@ -15,6 +15,7 @@ from vlog.log.log import Log
 
 # A counter and two tables of hints, which are neither signed nor proved.
 _UNAUDITED = ("head.commits", "expiries.", "split_runs.")
+pytestmark = pytest.mark.sqlite
 _EVERY_FIELD = {
     **dict.fromkeys(
         ["session_id", "agent_permissions", "ifc_label", "obo_sub", "trace_id", "act_chain"], "x"
