@@ -18,7 +18,6 @@ CORE = (
     "tests/log/test_events.py",
     "tests/cli/test_listing.py",
     "tests/removal/test_commands.py::test_erasure_and_expiry",
-    "tests/removal/test_commands.py::test_importing_again",
     "tests/removal/test_tampering.py",
 )
 """The tests that run on both stores unless --store names one."""

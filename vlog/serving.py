@@ -1,7 +1,6 @@
 """Running an aiohttp application as a daemon: address, TLS, bounded bodies and a clean stop."""
 
 import asyncio
-import gc
 import logging
 import resource
 import signal
@@ -12,7 +11,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 
-import uvloop
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
@@ -21,7 +19,6 @@ from vlog.errors import BusyError, InputError, LimitError, UnavailableError
 
 # A commit gives up the GIL at each statement, and by default would wait 5 ms each time to get it back.
 _SWITCH_SECONDS = 0.0002
-_ALLOCATIONS_A_COLLECTION = 50_000  # A batch makes thousands of tuples, and none is in a cycle.
 _DRAIN_SECONDS = 20
 _BODY_IDLE_SECONDS = 30
 _BACKLOG = 2048
@@ -172,6 +169,4 @@ def serve_until_stopped(
     with suppress(ValueError, OSError):  # The usual soft limit would stop it at a thousand connections.
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    uvloop.run(_serve(app, listener, ready, relaying))
+    asyncio.run(_serve(app, listener, ready, relaying))

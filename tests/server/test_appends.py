@@ -1,11 +1,13 @@
 import gzip
 import json
+import re
 
 import pytest
 
 from tests.server.api import answer, refused
 from tests.support.processes import call, eventually
 from vlog import verify_proof
+from vlog.entry.limits import MAX_VALUES
 from vlog.tlog.checkpoint import parse_checkpoint
 
 MIB = 1 << 20
@@ -141,7 +143,12 @@ def test_concurrent_requests_share_commits(server):
 
 def test_a_full_queue_answers_503_until_there_is_room(server):
     uploads = [server.begin_append(ONE.ljust(32 * MIB - (17 << 10)), 32 * MIB) for _ in range(3)]
-    eventually(lambda: server.http.post("/v1/entries").status_code == 503)
+    eventually(
+        lambda: (
+            float(re.search(r"\nvlog_queue_bytes (.*)", server.http.get("/metrics").text)[1])
+            == 96 * MIB - (3 << 10)
+        )
+    )
     response = server.http.post("/v1/entries", content=ONE)
     refused(response, 503, "busy", "queue")
     assert int(response.headers["Retry-After"]) >= 1
@@ -149,3 +156,12 @@ def test_a_full_queue_answers_503_until_there_is_room(server):
         upload.close()
     eventually(lambda: server.http.post("/v1/entries").status_code == 400)
     assert server.append(call())["entries"][0]["seq"] == 2  # The abandoned bodies stored nothing.
+
+
+def test_a_body_of_too_many_values_is_refused_but_the_same_as_text_is_not(server):
+    many = "[" + "[]," * (MAX_VALUES // 2) + "[]]"
+    for path in ("/v1/entries", "/v1/traces"):
+        body = f'{{"tool_name":"t","outcome":"o","tool_args":{many}}}'
+        response = server.http.post(path, content=body, headers={"Content-Type": "application/json"})
+        refused(response, 413, "too-large", "JSON values")
+    assert server.append(call(tool_args=f'\\"{many}'))["entries"][0]["seq"] == 2

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import pkgutil
 import re
 import signal
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import httpx2
 
 from tests.support.stores import stores
+from vlog import cli
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
@@ -20,10 +22,11 @@ _context.set_forkserver_preload(
         "psycopg",
         "pytest",
         "tabulate",
-        "vlog.cli.serve",
-        "vlog.cli.imports",
-        "vlog.cli.audit_verify",
+        "jinja2",
+        "vlog.client.shipper",
         "vlog.client.remote",
+        "vlog.store.postgres",
+        *(f"vlog.cli.{module.name}" for module in pkgutil.iter_modules(cli.__path__)),
     ]
 )
 

@@ -5,11 +5,12 @@ import math
 import re
 from collections.abc import Iterator
 
-from vlog.entry.limits import MAX_DEPTH
+from vlog.entry.limits import MAX_DEPTH, MAX_VALUES
 from vlog.errors import InputError, LimitError
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")  # A byte-order mark turns up mid-file when files are joined.
 _COMMA = re.compile(f"{_SPACE.pattern}+,{_SPACE.pattern}")
+_OUTSIDE_STRINGS = re.compile(r'([^"]*+)(?:"(?:[^"\\]++|\\.)*+"?)?', re.DOTALL)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
 
@@ -31,6 +32,23 @@ def decode_text(data: bytes) -> str:
         raise InputError(
             f"line {line} is not valid {error.encoding.upper()}; save the text as UTF-8"
         ) from None
+
+
+def most_values(text: str) -> int:
+    """A bound on how many values JSON text holds, without parsing it."""
+    return text.count(",") + text.count("[") + text.count("{")
+
+
+def check_value_count(text: str) -> None:
+    """Parsed, a body of `[],[],…` would take thirty times its size."""
+    if len(text) <= MAX_VALUES or most_values(text) <= MAX_VALUES:
+        return
+    count = 0
+    for run in _OUTSIDE_STRINGS.finditer(text):
+        if (count := count + (most_values(run[1]) or run[1] != ":")) > MAX_VALUES:
+            raise LimitError(
+                f"the request holds more than {MAX_VALUES:,} JSON values; send payloads as strings"
+            )
 
 
 def _replace_lone_surrogates(text: str) -> str:

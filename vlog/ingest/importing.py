@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
+from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES, MAX_VALUES
+from vlog.entry.reading import most_values
 from vlog.entry.receipt import Appended, Placement
 from vlog.entry.sending import batches, encode_entry
 from vlog.errors import UnavailableError
@@ -62,11 +63,15 @@ class ImportReport:
 def largest_batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
     """As few requests as the limits allow, since each is all or nothing."""
     batch: list[bytes] = []
-    size = 0
+    size = values = 0
     for line in lines:
-        if len(batch) == MAX_BATCH or (batch and size + len(line) > MAX_BODY_BYTES):
+        more = most_values(line.decode())
+        if len(batch) == MAX_BATCH or (
+            batch and (size + len(line) > MAX_BODY_BYTES or values + more > MAX_VALUES)
+        ):
             yield batch
-            batch, size = [], 0
+            batch, size, values = [], 0, 0
+        values += more
         batch.append(line)
         size += len(line) + 1
     if batch:

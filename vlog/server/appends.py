@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import orjson
 from aiohttp import web
 
-from vlog.entry.reading import decode_text, read_values
+from vlog.entry.reading import check_value_count, decode_text, read_values
 from vlog.entry.receipt import Appended
 from vlog.errors import InputError
 from vlog.log.log import Log
@@ -21,6 +21,7 @@ def _values(body: bytes) -> Iterator[object]:
     text = decode_text(body)
     if not text or text.isspace():
         raise InputError("the request's body is empty; send a JSON object, an array, or JSON Lines")
+    check_value_count(text)
     return read_values(text)
 
 

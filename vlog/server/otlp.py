@@ -5,7 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
-from vlog.entry.reading import read_values
+from vlog.entry.reading import check_value_count, decode_text, read_values
 from vlog.entry.sending import batches, encode_entry
 from vlog.server.bodies import queued_body
 from vlog.server.calls import admit
@@ -18,6 +18,8 @@ def _read(signal: str, body: bytes, is_json: bool) -> tuple[Iterator[str], bytes
     """Batches are made one at a time, since each entry repeats its resource's attributes."""
     from vlog.ingest.otlp import read_export  # Most servers never need protobuf.
 
+    if is_json:
+        check_value_count(decode_text(body))
     entries, answer, _ = read_export(signal, body, is_json)
     return (b"\n".join(batch).decode() for batch in batches(map(encode_entry, entries))), answer
 
