@@ -36,6 +36,7 @@ def search(folder, optimise, *flags):
 
 
 @pytest.mark.parametrize(("entries", "faults"), [(2, 2), (3, 1)])
+@pytest.mark.heavy
 def test_every_property_holds_in_every_state(tmp_path, entries, faults):
     report = search(tmp_path, "-O1", f"-DENTRIES={entries}", f"-DFAULTS={faults}")
     assert "errors: 0" in report, report
@@ -44,6 +45,7 @@ def test_every_property_holds_in_every_state(tmp_path, entries, faults):
 
 
 @pytest.mark.parametrize(("flag", "faults", "broken"), GUARDS)
+@pytest.mark.heavy
 def test_it_fails_without_a_guard(tmp_path, flag, faults, broken):
     report = search(tmp_path, "-O0", f"-D{flag}", f"-DFAULTS={faults}", "-DALLOW_FALSE_ALARMS")
     assert f"assertion violated holds_{broken} " in report, report

@@ -1,9 +1,12 @@
 from contextlib import closing
 
+import pytest
+
 from tests.fuzz.api import fuzz_api
 from tests.server.api import OPERATIONS, Server
 
 
+@pytest.mark.heavy
 def test_generated_requests_get_documented_answers(vlog):
     with closing(Server(vlog)) as server:
         assert fuzz_api(server, 1, "--phases=examples,fuzzing", "--max-examples=4") > 3 * len(OPERATIONS)

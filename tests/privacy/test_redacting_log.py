@@ -115,6 +115,7 @@ def test_settings_are_per_log_and_checked(vlog):
     vlog("config", "set", "retention", "soon", status=2)
 
 
+@pytest.mark.heavy
 def test_names_with_the_real_model(vlog):
     require(find_spec("torch") and find_spec("transformers"), "the extra `ner`")
     vlog("init")
