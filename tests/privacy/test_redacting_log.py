@@ -3,6 +3,8 @@ import shutil
 from hashlib import sha256
 from importlib.util import find_spec
 
+import pytest
+
 from tests.support.processes import call
 from tests.support.programs import require
 from tests.support.traces import traces
