@@ -162,6 +162,8 @@ def test_evidence(page, tmp_path):
         (2, with_first(forge.LOG.head(ours).replace("\n5\n", "\n4\n"))),
         (2, forge.fork(ours[:3], ours)),
         (2, forge.fork(ours, theirs, hashes=[])),
+        (2, forge.fork(ours, theirs[:5], hashes="")),
+        (2, forge.fork(ours, theirs, note=float("nan"))),
         (2, forge.fork([], theirs, prefix_root=forge.b64(bytes(32)))),
         (2, forge.fork(ours, theirs, format="vlog-evidence/2")),
         (2, forge.fork(ours, theirs, heads=[None, 1])),

@@ -64,6 +64,7 @@ def test_a_move_that_is_killed_and_run_again(vlog, url):
     with vlog.serve("--database", url).http(token) as http:
         assert http.post("/v1/entries", content=ENTRY).is_success
     assert vlog("move", "--to", url, "--json").json[0]["size"] == 2105
+    assert "log.db.sealed" in vlog("erase", "--seq", 2, "--reason", "asked", "--yes", "--database", url).err
 
     # The sealed file is enough alone, though the old server still has its WAL open.
     revived = vlog.at("revived")

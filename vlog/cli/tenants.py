@@ -10,7 +10,8 @@ from vlog.cli.output import Table, progress_bar, say, show, show_json
 from vlog.cli.target import Target, with_folder
 from vlog.errors import UnavailableError, VlogError
 from vlog.log.folder import log_names
-from vlog.log.moving import SEALED_FILE, move_log
+from vlog.log.location import SEALED_FILE
+from vlog.log.moving import move_log
 
 
 @click.command()

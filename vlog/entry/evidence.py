@@ -115,13 +115,15 @@ def encode_evidence(evidence: Evidence) -> bytes:
     )
 
 
-def _hashes(texts: list[str]) -> list[bytes]:
+def _hashes(texts: object) -> list[bytes]:
+    if not isinstance(texts, list):
+        raise TypeError
     return [decode_hash(text, "a hash of the evidence") for text in texts]
 
 
 def parse_evidence(data: bytes) -> Evidence:
     try:
-        document = json.loads(data)
+        document = json.loads(data, parse_constant=int)  # Which refuses NaN.
         if (form := document["format"]) != _FAMILY + "1" and form.startswith(_FAMILY):
             raise InputError(f"the evidence has format {form[:30]}; this vlog reads {_FAMILY}1. Upgrade vlog")
         heads = [parse_checkpoint(text.encode()) for text in document["heads"]]

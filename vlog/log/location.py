@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from vlog.store.postgres import PostgresStore
 
 DATABASE_FILE = "log.db"
+SEALED_FILE = "log.db.sealed"
 KEY_FILE = "key"
 POSTGRES_FILE = "postgresql"
 """Names the origin, and not the URL, which may hold a password and changes with a failover."""

@@ -6,15 +6,13 @@ from pathlib import Path
 from vlog.errors import InputError
 from vlog.files import sync_folder
 from vlog.log.audit import Progress, audit_folder, own_keys
-from vlog.log.location import DATABASE_FILE, POSTGRES_FILE, mark_postgres, postgres_store
+from vlog.log.location import DATABASE_FILE, POSTGRES_FILE, SEALED_FILE, mark_postgres, postgres_store
 from vlog.log.log import Log
 from vlog.store.copying import copy_tables
 from vlog.store.sql import SealedError
 from vlog.store.sqlite import SQLiteStore
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import parse_vkey
-
-SEALED_FILE = "log.db.sealed"
 
 
 def _seal(folder: Path, url: str, progress: Progress) -> None:

@@ -1,5 +1,6 @@
 """Erasure and expiry. Both are one mechanism: parts go in the commit that logs their removal."""
 
+import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from vlog.entry.times import parse_duration
 from vlog.errors import InputError
 from vlog.log.commit import Commit
 from vlog.log.holds import Holding
+from vlog.log.location import SEALED_FILE
 from vlog.log.marks import singles_of
 from vlog.log.retries import stored_tag
 from vlog.log.salts import pack_salts, removed_parts
@@ -21,6 +23,7 @@ from vlog.store.sql import Row, Snapshot
 _STEP = 500
 _MAX_REPEATED_MARKS = 100
 _RUN_GRACE_MS = 7 * 86_400_000
+logger = logging.getLogger(__name__)
 
 
 class _Order(NamedTuple):
@@ -166,4 +169,6 @@ class Removing(Holding):
                 return result
         if not dry_run:
             self.store.scrub()
+            if (sealed := self.folder / SEALED_FILE).exists():
+                logger.warning("The copy from before the move keeps what was removed: delete %s*", sealed)
         return result

@@ -49,9 +49,8 @@ def _names_containing(snapshot: Snapshot, column: str, text: str) -> list[str] |
 
 
 def _equal(snapshot: Snapshot, column: str, value: object) -> str:
-    if (
-        not isinstance(value, str) or not value.isprintable()
-    ):  # Control characters may be stored as longer codes.
+    # Control characters may be stored as longer codes.
+    if not isinstance(value, str) or not value.isprintable():
         return f"{column} = ?"
     return f"{column} = ? AND {_indexed(snapshot, column, len(value.encode()))}"
 
@@ -105,14 +104,10 @@ def find_seqs(
     exact: bool = False,
 ) -> list[int]:
     """With `exact`, agent and tool are whole names."""
-    if query.logged_since is not None or query.logged_until is not None:
-        size = snapshot.head().size
-        first = max(first, first_logged_at(snapshot, query.logged_since or 0, size))
-        last = (
-            last
-            if query.logged_until is None
-            else min(last, first_logged_at(snapshot, query.logged_until, size) - 1)
-        )
+    if query.logged_since is not None:
+        first = max(first, first_logged_at(snapshot, query.logged_since, snapshot.head().size))
+    if query.logged_until is not None:
+        last = min(last, first_logged_at(snapshot, query.logged_until, snapshot.head().size) - 1)
     if (query.since is not None or query.until is not None) and last - first > _WINDOW:
         near = (last - _WINDOW, last) if newest_first else (first, first + _WINDOW)
         if len(found := _scan(snapshot, query, *near, limit, newest_first, exact)) == limit:
