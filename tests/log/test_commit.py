@@ -13,7 +13,7 @@ import pytest
 from tests.log.tamper import append, connect, edit, fill, remove, restore, save
 from tests.support.processes import call
 from vlog.entry.query import Query
-from vlog.errors import RollbackError, UnavailableError
+from vlog.errors import EvidenceError, RollbackError, UnavailableError
 from vlog.log.guard import Guard
 from vlog.log.log import Log
 from vlog.store import sqlite
@@ -247,3 +247,18 @@ def test_work_grows_with_the_logarithm_of_the_size(folder, monkeypatch):
         for name in ("agent", "tool", "session", "trace", "run"):
             log.page(Query(**{name: "x"}), None, 20, True)
             assert f"idx_bb_{name}" in plans()
+
+
+@pytest.mark.sqlite
+def test_a_search_that_lands_on_another_row_is_not_chained_to(folder, monkeypatch):
+    """As after a flipped bit in an inner page. That row matches its own leaf."""
+    with Log(folder) as log:
+        fill(log, 3)
+    execute = sqlite._execute
+
+    def astray(connection, sql, values=()):
+        return execute(connection, sql, (2, 2, 1) if "FROM blackbox WHERE seq BETWEEN" in sql else values)
+
+    monkeypatch.setattr(sqlite, "_execute", astray)
+    with Log(folder) as log, pytest.raises(EvidenceError, match="gives seq 2 in place of 3"):
+        fill(log, 1)

@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -94,7 +95,8 @@ class Process:
 
     def stop(self, number=signal.SIGTERM):
         if self.status is None:
-            os.kill(self.pid, number)
+            with suppress(ProcessLookupError):  # It may have just ended.
+                os.kill(self.pid, number)
         return self.wait()
 
     def listening(self):

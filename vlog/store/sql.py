@@ -90,8 +90,14 @@ class Snapshot:
                 continue
             if not found:
                 return
-            yield from map(_row, found)
-            first = found[-1][0] + 1
+            for values in found:
+                # A damaged b-tree can lead a search to another row, which matches its own leaf.
+                if not first <= values[0] <= last:
+                    raise EvidenceError(
+                        f"the database is damaged: it gives seq {values[0]} in place of {first}"
+                    )
+                yield _row(values)
+                first = values[0] + 1
 
     def rows_at(self, seqs: Sequence[int]) -> Iterator[Row]:
         """The rows with these seqs, in the order given."""
