@@ -64,6 +64,7 @@ def test_without_a_token_then_with_keys_and_tokens_right_and_wrong(vlog, token, 
 
 
 @pytest.mark.parametrize(("added", "warning"), [(0, "has shrunk"), (2, "has forked")])
+@pytest.mark.sqlite
 def test_a_changed_history_is_a_warning_that_stays(vlog, token, explore, added, warning):
     twin = vlog.at("twin")
     shutil.copytree(vlog.directory, twin.directory)

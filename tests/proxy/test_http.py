@@ -162,6 +162,7 @@ def test_either_side_breaks_off(vlog):
     ]
 
 
+@pytest.mark.sqlite
 def test_credentials_pass_and_reach_no_file(vlog, tmp_path):
     headers = {"Authorization": "Bearer PLANTED-1", "Cookie": "c=PLANTED-2", "X-Api-Key": "PLANTED-3"}
 
