@@ -96,6 +96,11 @@ class ScopeError(TokenError):
     problem = "missing-scope"
 
 
+def with_notes(error: BaseException) -> str:
+    """For the operator alone: notes may name hosts and roles."""
+    return "; ".join([str(error), *getattr(error, "__notes__", ())])
+
+
 def error_for(problem_type: str, base: type[VlogError] = VlogError) -> type[VlogError] | None:
     """The class that a problem document's `type` stands for."""
     if problem_type == PROBLEM_PREFIX + base.problem:

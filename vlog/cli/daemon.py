@@ -11,7 +11,7 @@ import click
 
 from vlog.cli.options import Command, existing_file
 from vlog.cli.output import log_to_stderr
-from vlog.errors import UnavailableError, VlogError
+from vlog.errors import UnavailableError, VlogError, with_notes
 from vlog.serving import Listener
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def with_listener(default: str) -> Callable[[Command], Command]:
             except (VlogError, OSError) as error:
                 if not as_json:
                     raise
-                logger.error("%s", "; ".join([str(error), *getattr(error, "__notes__", ())]))
+                logger.error("%s", with_notes(error))
                 sys.exit((error if isinstance(error, VlogError) else UnavailableError).exit_status)
 
         return run

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vlog.entry.fields import LOCAL_SUBMITTER, LOG_SUBMITTER
 from vlog.entry.tokens import Token
+from vlog.errors import InputError
 
 
 class Bucket(NamedTuple):
@@ -25,6 +26,11 @@ class Silence(NamedTuple):
     from_ms: int
     to_ms: int
     ongoing: bool
+
+
+def check_threshold(longer_ms: int) -> None:
+    if longer_ms < 1000:
+        raise InputError("a silence is at least 1s long")
 
 
 def _gaps(name: str, times: list[tuple[int, int]], now_ms: int | None) -> Iterator[Silence]:

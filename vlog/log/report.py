@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import LOG_EVENT, Entry
 from vlog.entry.ranges import Ranges
-from vlog.entry.silences import Bucket, find_silences
+from vlog.entry.silences import Bucket, check_threshold, find_silences
 from vlog.entry.trail import details_of
-from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError, UnavailableError
+from vlog.errors import EvidenceError, NotFoundError, TrustError, UnavailableError
 from vlog.log.auditor import Audited, AuditError
 from vlog.log.events import Config
 from vlog.tlog.checkpoint import Checkpoint
@@ -165,8 +165,7 @@ def _witnesses(
 def make_report(
     log: _Heads, audit: Audit, keys: Sequence[VerifierKey], pinned: bool, order: ReportOrder, now_ms: int
 ) -> dict[str, Any]:
-    if order.silence_ms < 1000:
-        raise InputError("a silence is at least 1s long")
+    check_threshold(order.silence_ms)
     head = witnessed = None
     try:
         witnessed = log.witnessed_checkpoint()

@@ -5,7 +5,7 @@ from itertools import islice
 
 from vlog.entry.fields import MAX_INTEGER, Entry
 from vlog.entry.query import Query
-from vlog.entry.silences import Bucket, Silence, find_silences
+from vlog.entry.silences import Bucket, Silence, check_threshold, find_silences
 from vlog.entry.trail import (
     Finding,
     FindingFilter,
@@ -17,7 +17,7 @@ from vlog.entry.trail import (
     summarise_run,
     timeline_key,
 )
-from vlog.errors import InputError, NotFoundError
+from vlog.errors import NotFoundError
 from vlog.log.base import LogBase
 from vlog.log.listing import bounded, well_formed
 from vlog.store.search import find_buckets, find_groups, find_seqs, split_runs, walk_rows
@@ -90,8 +90,7 @@ class Viewing(LogBase):
     def silences(
         self, longer_ms: int, submitter: str | None, since: int | None, until: int | None
     ) -> list[Silence]:
-        if longer_ms < 1000:
-            raise InputError("a silence is at least 1s long")
+        check_threshold(longer_ms)
         tokens = [token for token in self.config().tokens.values() if submitter in (None, token.name)]
         with self.store.read() as snapshot:
             query = Query(submitter=submitter)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from vlog.errors import InputError, NotFoundError, UnavailableError, VlogError
+from vlog.errors import InputError, NotFoundError, UnavailableError, VlogError, with_notes
 from vlog.files import holds_files
 from vlog.log.folder import log_folder, log_names
 from vlog.log.log import Log
@@ -54,7 +54,7 @@ class Host:
 
     def complain(self, name: str, error: Exception) -> None:
         """Anyone may ask a broken log, so the same complaint is logged only now and then."""
-        text = "; ".join([str(error), *getattr(error, "__notes__", ())])
+        text = with_notes(error)
         last, until = self._complaints.get(name, ("", 0.0))
         if text != last or time.monotonic() >= until:
             self._complaints[name] = (text, time.monotonic() + _COMPLAINT_SECONDS)

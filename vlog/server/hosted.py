@@ -11,7 +11,7 @@ from typing import NamedTuple
 from prometheus_client import Histogram
 
 from vlog.entry.receipt import Appended
-from vlog.errors import EvidenceError, VlogError
+from vlog.errors import EvidenceError, VlogError, with_notes
 from vlog.log.appending import Submission
 from vlog.log.cosigning import Cosigner
 from vlog.log.log import Log
@@ -102,7 +102,7 @@ class HostedLog:
             elif isinstance(failure, VlogError | OSError):
                 logger.error(
                     "Commits fail: %s",
-                    "; ".join([str(failure), *getattr(failure, "__notes__", ())]),
+                    with_notes(failure),
                     extra=where,
                 )
         self._failure = failure
