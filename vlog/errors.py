@@ -17,6 +17,8 @@ class InputError(VlogError):
     exit_status = 2
     http_status = 400
     problem = "bad-input"
+    entry: int | None = None
+    """Which of a request's entries is at fault, counted from 1, if one is."""
 
 
 class LimitError(InputError):

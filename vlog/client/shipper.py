@@ -122,7 +122,7 @@ class Shipper:
         try:
             appended = log.append(b"\n".join(line for _, line in batch))
         except InputError as error:
-            if not (isinstance(error, LimitError) or str(error).startswith("entry ")):
+            if not (isinstance(error, LimitError) or error.entry):
                 raise  # It is the address that is wrong, say. Setting every entry aside would lose them.
             if len(batch) > 1:
                 self._ship(batch[: len(batch) // 2])

@@ -14,14 +14,18 @@ class KeyRecord(NamedTuple):
 class KeyHistory(NamedTuple):
     keys: list[KeyRecord]
     successions: list[Succession]
+    predecessors: list[str] = []  # noqa: RUF012
+    """The origins of the logs that this one has replaced."""
 
     def to_json(self) -> dict[str, Any]:
         notes = [succession.note.encode().decode() for succession in self.successions]
-        return {"keys": [record._asdict() for record in self.keys], "successions": notes}
+        keys = [record._asdict() for record in self.keys]
+        return {"keys": keys, "successions": notes, "predecessors": self.predecessors}
 
 
 def key_history_from_json(document: dict[str, Any]) -> KeyHistory:
     return KeyHistory(
         [KeyRecord._make(item[name] for name in KeyRecord._fields) for item in document["keys"]],
         [open_succession(text.encode()) for text in document["successions"]],
+        list(map(str, document.get("predecessors", ()))),  # Release 1 sends none.
     )

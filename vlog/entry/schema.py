@@ -244,7 +244,9 @@ def make_draft(value: object, submitter: str, number: int, redaction: Redaction 
         except ValidationError as error:
             raise _explain(error) from None
     except InputError as error:
-        raise type(error)(f"entry {number}: {error}") from None
+        named = type(error)(f"entry {number}: {error}")  # Release 1's shippers look for this prefix.
+        named.entry = number
+        raise named from None
     link = None if entry.source_seq is None else _source_link(entry)
     may_repeat = entry.id is not None or entry.source_seq is not None
     if redaction is None or not (redaction.active or may_repeat):

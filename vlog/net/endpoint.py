@@ -1,9 +1,10 @@
 """HTTP to parties that are not trusted: every answer is bounded in size and time."""
 
 import json
+import re
 import time
 from collections.abc import Generator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import httpx2
 
@@ -16,6 +17,14 @@ class Answer(NamedTuple):
     status: int
     content_type: str
     body: bytes
+
+
+def _entry_at_fault(problem: Mapping[str, Any]) -> int | None:
+    """A release 1 server names the entry only in its message."""
+    if type(number := problem.get("entry")) is int:
+        return number
+    named = re.match(r"entry ([0-9]{1,9}): ", str(problem["detail"]))
+    return int(named[1]) if named else None
 
 
 class Endpoint:
@@ -114,7 +123,10 @@ class Endpoint:
         try:
             problem = json.loads(answer.body)
             if kind := error_for(problem["type"]):
-                return kind(str(problem["detail"])[:1000])
+                error = kind(str(problem["detail"])[:1000])
+                if isinstance(error, InputError):
+                    error.entry = _entry_at_fault(problem)
+                return error
         except (ValueError, KeyError, TypeError, RecursionError):
             pass
         kind = LimitError if answer.status == 413 else UnavailableError  # As from a reverse proxy.

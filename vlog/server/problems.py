@@ -8,7 +8,7 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from vlog.errors import PROBLEM_PREFIX, EvidenceError, RateError, UnavailableError, VlogError
+from vlog.errors import PROBLEM_PREFIX, EvidenceError, InputError, RateError, UnavailableError, VlogError
 from vlog.server import public
 from vlog.server.host import HOST
 
@@ -16,8 +16,12 @@ logger = logging.getLogger(__name__)
 _PUBLIC = {route.handler for route in public.routes if isinstance(route, web.RouteDef)}
 
 
-def _problem(status: int, kind: str, detail: str, headers: dict[str, str] | None = None) -> web.Response:
+def _problem(
+    status: int, kind: str, detail: str, headers: dict[str, str] | None = None, entry: int | None = None
+) -> web.Response:
     document = {"type": kind, "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    if entry is not None:
+        document["entry"] = entry
     response = web.Response(
         status=status,
         body=json.dumps(document).encode(),
@@ -51,7 +55,8 @@ async def answer_with_problems(request: web.Request, handler: Handler) -> web.St
     except VlogError as error:
         if isinstance(error, EvidenceError):
             request.app[HOST].complain(_log_name(request), error)
-        response = _problem(error.http_status, PROBLEM_PREFIX + error.problem, str(error))
+        entry = error.entry if isinstance(error, InputError) else None
+        response = _problem(error.http_status, PROBLEM_PREFIX + error.problem, str(error), entry=entry)
         if isinstance(error, RateError):
             response.headers["Retry-After"] = str(error.retry_seconds)
     except web.HTTPException as error:
