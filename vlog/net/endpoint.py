@@ -2,15 +2,17 @@
 
 import json
 import re
-import time
 from collections.abc import Generator, Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import httpx2
 
 from vlog.errors import InputError, LimitError, UnavailableError, VlogError, error_for
+from vlog.net.deadlines import BOUNDED, within
 
 _CONNECT_SECONDS = 10.0
+_CHUNK_BYTES = 64 << 10
 
 
 class Answer(NamedTuple):
@@ -61,14 +63,18 @@ class Endpoint:
         params: Mapping[str, str] | None = None,
         body: bytes | None = None,
     ) -> Answer:
-        deadline = time.monotonic() + self._timeout
         data = bytearray()
         try:
-            with self._client.stream(method, path, params=params, content=body) as response:
+            with (
+                within(self._timeout),
+                self._client.stream(
+                    method, path, params=params, content=body, extensions=BOUNDED
+                ) as response,
+            ):
                 for chunk in response.iter_bytes():
                     data += chunk
-                    if len(data) > limit or time.monotonic() > deadline:
-                        raise UnavailableError(f"the answer from {self.url} is too large or too slow")
+                    if len(data) > limit:
+                        raise UnavailableError(f"the answer from {self.url} is too large")
         except httpx2.HTTPError as error:
             raise UnavailableError(
                 f"{self.url} could not be reached: {error or type(error).__name__}"
@@ -92,14 +98,21 @@ class Endpoint:
         raise self._problem(answer, path)
 
     def stream(self, path: str, params: Mapping[str, str]) -> Generator[bytes, None, None]:
-        """A successful answer of any length."""
+        """A successful answer of any length. The timeout is for each 64 KiB of it."""
         try:
-            with self._client.stream("GET", path, params=params) as response:
-                if response.status_code != 200:
-                    raise self._problem(
-                        Answer(response.status_code, "", next(response.iter_bytes(1 << 16), b"")), path
-                    )
-                yield from response.iter_bytes()
+            with within(self._timeout):
+                request = self._client.build_request("GET", path, params=params, extensions=BOUNDED)
+                response = self._client.send(request, stream=True)
+            with closing(response):
+                chunks = response.iter_bytes(_CHUNK_BYTES)
+                while True:
+                    with within(self._timeout):
+                        chunk = next(chunks, b"")
+                    if response.status_code != 200:
+                        raise self._problem(Answer(response.status_code, "", chunk), path)
+                    if not chunk:
+                        return
+                    yield chunk
         except httpx2.HTTPError as error:
             raise UnavailableError(
                 f"the answer from {self.url} did not come whole: {error or type(error).__name__}"
@@ -109,7 +122,12 @@ class Endpoint:
         """POST JSON to the URL exactly as it was given. That often holds a secret, so no error repeats it."""
         try:
             headers = {"Content-Type": "application/json"}
-            with self._client.stream("POST", self._whole, content=document, headers=headers) as response:
+            with (
+                within(self._timeout),
+                self._client.stream(
+                    "POST", self._whole, content=document, headers=headers, extensions=BOUNDED
+                ) as response,
+            ):
                 if not response.is_success:
                     raise UnavailableError(
                         f"{self._whole.host} answered with HTTP status {response.status_code}"
