@@ -732,6 +732,7 @@ components:
               since_seq: {$ref: "#/components/schemas/Count"}
               retired_seq: {$ref: "#/components/schemas/CountOrNull"}
         successions: {type: array, items: {type: string, description: A note signed by a key and its successor}}
+        predecessors: {type: array, items: {type: string, description: The origin of a log that this one replaced}}
     Health:
       type: object
       required: [status, size]
@@ -780,6 +781,7 @@ components:
         title: {type: string}
         status: {type: integer, minimum: 400, maximum: 599}
         detail: {type: string}
+        entry: {type: integer, minimum: 1, description: "Which of the request's entries was refused, counted from 1"}
     Part: {enum: [action, context, subject, args, result, details, chain]}
     Range: {type: [array, "null"], items: {$ref: "#/components/schemas/Count"}, minItems: 2, maxItems: 2}
     Erasure:
