@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.processes import Vlog
+from tests.support.programs import require
 from tests.support.stores import stores
 
 settings.register_profile(
@@ -26,8 +27,7 @@ CORE = (
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside test data, which lies beside the checkout and is never copied into it."""
-    if not SHARED.is_dir():
-        pytest.skip("../shared/data, the outside test data, is absent")
+    require(SHARED.is_dir(), "../shared/data, the outside test data,")
     return SHARED
 
 

@@ -42,6 +42,9 @@ def test_row_level_security_binds_even_the_owner_on_every_table(vlog, log):
     fill(log, 20)
     edit(log.folder, "INSERT INTO expiries (last_seq, first_seq, event_seq) VALUES (1, 1, 1)")
     edit(log.folder, "INSERT INTO split_runs (seq) VALUES (1)")
+    edit(log.folder, "INSERT INTO fingerprints (id, event_seq) VALUES (1, 1)")
+    edit(log.folder, "INSERT INTO fingerprinted (event_seq) VALUES (1)")
+    edit(log.folder, "INSERT INTO sealed_removals (id, ranges, evidence) VALUES (1, '[[1,1]]', '')")
     tables = edit(log.folder, "SELECT tablename FROM pg_tables WHERE schemaname = 'vlog'")
     assert {name for (name,) in tables} == TABLES.keys()
     with as_vlog(log) as own, as_vlog(log) as other:
@@ -161,17 +164,8 @@ def test_no_secret_is_kept_or_printed(vlog, log):
 
 
 def test_a_server_role_that_owns_nothing(vlog, log):
-    """With the grants of specs/manual/deploying.md."""
-    edit(
-        log.folder,
-        f"""CREATE ROLE vlog_server LOGIN PASSWORD '{PASSWORD}';
-        GRANT USAGE ON SCHEMA vlog TO vlog_server;
-        GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA vlog TO vlog_server;
-        GRANT UPDATE ON vlog.head, vlog.blackbox TO vlog_server;
-        GRANT DELETE ON vlog.blackbox, vlog.split_runs TO vlog_server""",
-    )
     name = stores.database(log.folder)
-    where = ("--log", "other", "--database", stores.cluster.url(name, "vlog_server"))
+    where = ("--log", "other", "--database", stores.cluster.server_role(name))
     vlog("init", *where)
     vlog("append", *where, stdin="\n".join(json.dumps(call(number, run_id="r")) for number in range(20)))
     assert "autovacuum" in vlog("erase", "--seq", 3, "--reason", "asked", "--yes", *where).err

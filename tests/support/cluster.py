@@ -1,6 +1,7 @@
 """A PostgreSQL cluster of one's own, on loopback. The role `vlog` is unprivileged."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -16,6 +17,7 @@ import psycopg
 PASSWORD = secrets.token_hex(12)
 _DEBIAN = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
 INITDB = shutil.which("initdb", path=os.pathsep.join([*map(str, _DEBIAN), os.environ.get("PATH", "")]))
+_MANUAL = Path(__file__).parents[2] / "specs/manual/deploying.md"
 # PostgreSQL refuses to run as root.
 _USER = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -83,6 +85,17 @@ class Cluster:
     def create_database(self, name, template="template0"):
         self.sql(f"CREATE DATABASE {name} OWNER vlog TEMPLATE {template}")
         return self.url(name)
+
+    def load_dump(self, database, dump):
+        psql = [Path(INITDB).resolve().with_name("psql"), "-X1q", "-vON_ERROR_STOP=1"]
+        subprocess.run([*psql, self.url(database, "postgres")], input=dump, capture_output=True, check=True)
+
+    def server_role(self, database):
+        """The URL of a role that owns nothing, with the grants that specs/manual/deploying.md gives it."""
+        if not self.sql("SELECT 1 FROM pg_roles WHERE rolname = 'vlog_server'"):
+            self.sql(f"CREATE ROLE vlog_server LOGIN PASSWORD '{PASSWORD}'")
+        self.sql("".join(re.findall("^GRANT .*", _MANUAL.read_text(), re.M)), database=database)
+        return self.url(database, "vlog_server")
 
     def start(self):
         self._process = self._run(

@@ -44,6 +44,7 @@ _COMMANDS = {
     "monitor": "monitor:monitor",
     "logs": "tenants:logs",
     "move": "tenants:move",
+    "upgrade": "tenants:upgrade",
     "publish": "publish:publish",
     "backup": "restore:backup",
     "successor": "restore:successor",

@@ -1,6 +1,7 @@
-"""`vlog logs` and `vlog move`."""
+"""`vlog logs`, `vlog move` and `vlog upgrade`."""
 
 import sys
+from contextlib import closing
 from typing import Any
 
 import click
@@ -10,8 +11,9 @@ from vlog.cli.output import Table, progress_bar, say, show, show_json
 from vlog.cli.target import Target, with_folder
 from vlog.errors import UnavailableError, VlogError
 from vlog.log.folder import log_names
-from vlog.log.location import SEALED_FILE
+from vlog.log.location import SEALED_FILE, open_store
 from vlog.log.moving import move_log
+from vlog.store.schema import VERSION
 
 
 @click.command()
@@ -62,3 +64,22 @@ def move(target: Target, to: str, as_json: bool) -> None:
     say("Give --database from now on.")
     if (sealed := target.folder / SEALED_FILE).exists():
         say(f"Delete {sealed}* soon: erasure does not reach it.")
+
+
+@click.command()
+@json_option
+@with_folder
+def upgrade(target: Target, as_json: bool) -> None:
+    """Bring a log's database to the newest format. Servers may keep running, and a second run changes nothing.
+
+    A writer does this by itself, unless its PostgreSQL role may not change the schema. Then give the owner's
+    --database. All the logs in a PostgreSQL database are upgraded together.
+    """
+    with closing(open_store(target.folder, target.database)) as store:
+        found = store.upgrade()
+    if as_json:
+        show_json({"format": VERSION, "previous_format": found})
+    elif found == VERSION:
+        show(f"The database has format {VERSION} already.")
+    else:
+        show(f"Upgraded the database from format {found} to {VERSION}.")

@@ -8,7 +8,7 @@ from vlog.files import sync_folder
 from vlog.log.audit import Progress, audit_folder, own_keys
 from vlog.log.location import DATABASE_FILE, POSTGRES_FILE, SEALED_FILE, mark_postgres, postgres_store
 from vlog.log.log import Log
-from vlog.store.copying import copy_tables
+from vlog.store.copying import copy_tables, tables_to_copy
 from vlog.store.sql import SealedError
 from vlog.store.sqlite import SQLiteStore
 from vlog.tlog.checkpoint import Checkpoint
@@ -19,8 +19,10 @@ def _seal(folder: Path, url: str, progress: Progress) -> None:
     """Only once the log is seen to be sound and the database fit to take it."""
     with Log(folder) as log:
         audit_folder(log, own_keys(log), progress, [])
-        if not postgres_store(url, log.key().name, prepare=True).is_vacant():
+        if not (target := postgres_store(url, log.key().name, prepare=True)).is_vacant():
             raise InputError(f"that database has a log with the origin {log.key().name} already")
+        with log.store.read() as source:
+            tables_to_copy(source, target)
         log.sequencer.seal()
 
 

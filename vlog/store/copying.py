@@ -3,19 +3,28 @@
 from collections.abc import Callable
 
 from vlog.store.interface import Store
-from vlog.store.schema import TABLES
+from vlog.store.schema import TABLES, require_format, tables_of
 from vlog.store.sql import Snapshot
 
 _KEYS_AT_ONCE = 2000
 _DETAILS_AT_ONCE = 16 << 20
 
 
+def tables_to_copy(source: Snapshot, target: Store) -> list[str]:
+    """Raises if the target's format has no place for some of the log. Fingerprints can be made again."""
+    with target.write() as transaction:  # A write migrates, where that is allowed.
+        version = transaction.format()
+    tables = tables_of(source.format())
+    if "sealed_removals" in tables and source.execute("SELECT 1 FROM sealed_removals LIMIT 1"):
+        require_format(version, 2, "a log that was erased from after it was sealed")
+    return [table for table in tables_of(version) if table in tables and table != "head"]
+
+
 def copy_tables(source: Snapshot, target: Store, advance: Callable[[int], None] = lambda _: None) -> None:
     """All but the head, without which the copy is no log. It goes on from wherever an earlier try stopped."""
-    for table, columns in TABLES.items():
+    for table in tables_to_copy(source, target):
+        columns = TABLES[table]
         key = next(iter(columns))
-        if table == "head":
-            continue
         select = f"SELECT {', '.join(columns)} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT 32"
         more = True
         while more:
@@ -30,7 +39,7 @@ def copy_tables(source: Snapshot, target: Store, advance: Callable[[int], None] 
                 ):
                     rows += found
                     last = found[-1][0]
-                    weight += sum(len(row[-1]) for row in found if type(row[-1]) is str)
+                    weight += sum(len(row[-1]) for row in found if type(row[-1]) in (str, bytes))
                 transaction.engine.insert(table, list(columns), rows)
             if table == "blackbox":
                 advance(last)

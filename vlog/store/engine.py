@@ -12,6 +12,8 @@ class Engine(Protocol):
     longest_indexed: int | None
     """In bytes. Longer text is left out of a column's index, and queries must say which they want."""
 
+    def format(self) -> int: ...
+
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         """Runs a statement, with `?` for its values, to its end: no open cursor outlives a transaction."""
 

@@ -16,8 +16,11 @@ class Store(Protocol):
     def write(self) -> AbstractContextManager[Transaction]:
         """Hold the log's write lock. A clean exit means that all up to here is durable.
 
-        If the exit itself raises, the outcome is unknown.
+        If the exit itself raises, the outcome is unknown. An older format is migrated first, if that is allowed.
         """
+
+    def upgrade(self) -> int:
+        """Migrate to the newest format, or raise. Returns the format that was found."""
 
     def check_structure(self) -> None:
         """Raise EvidenceError if an index or a table's definition could hide rows from queries."""

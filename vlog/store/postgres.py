@@ -1,43 +1,50 @@
 """The store for many nodes: one tenant's rows in a PostgreSQL database."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
+from typing import Any
 
-from vlog.errors import EvidenceError, UnavailableError
+from vlog.errors import EvidenceError, UnavailableError, with_notes
 from vlog.store.pool import IdleConnections
 from vlog.store.postgres_engine import LockTimeoutError, PostgresEngine
-from vlog.store.postgres_schema import POLICY, SCHEMA
-from vlog.store.schema import TABLES, VERSION
+from vlog.store.postgres_schema import POLICY, migration
+from vlog.store.schema import VERSION, known_format, tables_of
 from vlog.store.sql import Snapshot, Transaction
 
 _LOCK_SECONDS = 8
 _HANG_SECONDS = 5
+_MIGRATION_WAIT_MS = 500
+"""How long a migration waits for other logs' writers, which holds up those that come after them."""
+_MIGRATION_PAUSE_SECONDS = 60
+_UPGRADE_TRIES = 20
 _SCHEMA_LOCK = "1986817895, 0"
+_MAY_MIGRATE = """SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'CREATE')
+    FROM pg_class WHERE oid = 'format'::regclass"""
+_next_migration: dict[str, float] = {}
+"""By URL, when a writer next tries to migrate a database that it had to leave in an older format."""
 _idle: IdleConnections[PostgresEngine] = IdleConnections(12)
 logger = logging.getLogger(__name__)
 
 
-def _check_format(engine: PostgresEngine) -> bool:
-    """Returns whether the schema is there at all."""
+class _InUseError(UnavailableError):
+    pass
+
+
+def _has_schema(engine: PostgresEngine) -> bool:
+    """Raises if its format is unknown."""
     exists = "SELECT 1 FROM pg_views WHERE schemaname = 'vlog' AND viewname = 'format'"
-    if not engine.execute(exists):
-        return False
-    [(version,)] = engine.execute("SELECT version FROM format")
-    if version != VERSION:
-        raise UnavailableError(
-            f"the database has format {version}; this vlog reads format {VERSION}. Upgrade vlog"
-        )
-    return True
+    return bool(engine.execute(exists) and engine.format())
 
 
 def prepare_database(url: str) -> None:
     """Create the schema, unless it is there."""
     with closing(PostgresEngine(url)) as engine:
         engine.script(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
-        if not _check_format(engine):
-            engine.script(SCHEMA)
+        if not _has_schema(engine):
+            engine.script(migration(0))
         engine.commit()
 
 
@@ -48,7 +55,7 @@ class PostgresStore:
         self._url = url
         self._tenant = int.from_bytes(sha256(origin.encode()).digest()[:8]) >> 1
         with self._transaction("BEGIN") as engine:
-            if not _check_format(engine):
+            if not _has_schema(engine):
                 raise UnavailableError("that database holds no vlog schema; is it the right one?")
             engine.script("ROLLBACK")
 
@@ -59,17 +66,17 @@ class PostgresStore:
     def is_vacant(self) -> bool:
         """Whether this tenant has no rows at all. Raises unless the role may write them."""
         with self.write() as transaction:
-            for table in TABLES:
+            tables = tables_of(transaction.format())
+            for table in tables:
                 transaction.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE FALSE")
-            return not any(transaction.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES)
+            return not any(transaction.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
 
-    def _begin(self, script: str) -> PostgresEngine:
+    def _begin(self, script: str) -> tuple[PostgresEngine, list[Any]]:
         """An idle connection may have died with a restart or failover."""
         while True:
             engine = (idle := _idle.take(self._url)) or PostgresEngine(self._url)
             try:
-                engine.script(script)
-                return engine
+                return engine, engine.script(script)
             except BaseException as error:
                 engine.close()
                 if idle is None or type(error) is not UnavailableError:
@@ -77,9 +84,13 @@ class PostgresStore:
 
     @contextmanager
     def _transaction(self, begin: str, then: str = "") -> Iterator[PostgresEngine]:
-        """The block must end the transaction. If it raises, closing the connection does."""
-        engine = self._begin(f"{begin}; SET LOCAL vlog.log = '{self._tenant}'; {then}")
+        """The block must end the transaction. If it raises, closing the connection does.
+
+        If `then` ends by selecting a row, that is the format.
+        """
+        engine, rows = self._begin(f"{begin}; SET LOCAL vlog.log = '{self._tenant}'; {then}")
         try:
+            engine.held_format = known_format(rows[0][0]) if rows else None
             yield engine
         except BaseException:
             engine.close()
@@ -99,18 +110,62 @@ class PostgresStore:
             raise refusal
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def _locked(self, then: str = "") -> Iterator[PostgresEngine]:
+        """Reading the view `format` locks it, so no migration can end while this transaction runs."""
         # Under READ COMMITTED, each statement after the lock sees what its last holder committed.
         lock = f"""SET LOCAL lock_timeout = '{_LOCK_SECONDS}s';
             SET LOCAL idle_in_transaction_session_timeout = '{_HANG_SECONDS}s';
-            SELECT pg_advisory_xact_lock({self._tenant})"""
+            SELECT pg_advisory_xact_lock({self._tenant}); {then}; SELECT version FROM format"""
         try:
             with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED", lock) as engine:
-                yield Transaction(engine)
+                yield engine
                 engine.commit()
         except LockTimeoutError:
             self._evict_holder()
             raise
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._locked() as engine:
+            if not self._should_migrate(engine):
+                yield Transaction(engine)
+                return
+        # In a transaction of its own, which is short: all logs wait for its end.
+        try:
+            self._migrate()
+        except UnavailableError as error:
+            _next_migration[self._url] = time.monotonic() + _MIGRATION_PAUSE_SECONDS
+            logger.warning("The database keeps its older format for now: %s", with_notes(error))
+        with self._locked() as engine:
+            yield Transaction(engine)
+
+    def _should_migrate(self, engine: PostgresEngine) -> bool:
+        if engine.format() == VERSION or time.monotonic() < _next_migration.get(self._url, 0):
+            return False
+        if engine.script(_MAY_MIGRATE) == [(True,)]:
+            return True
+        _next_migration[self._url] = time.monotonic() + _MIGRATION_PAUSE_SECONDS
+        return False
+
+    def _migrate(self) -> int:
+        """Migrations take turns before they read the view, or each would wait for the other's lock on it."""
+        with self._locked(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})") as engine:
+            if (found := engine.format()) == VERSION:
+                return found
+            if engine.script(_MAY_MIGRATE) != [(True,)]:
+                raise UnavailableError("this role does not own the schema; give the owner's --database")
+            try:
+                engine.script(f"SET LOCAL lock_timeout = {_MIGRATION_WAIT_MS}; {migration(found)}")
+            except LockTimeoutError:
+                raise _InUseError("a long transaction, such as a dump, holds the view vlog.format") from None
+            return found
+
+    def upgrade(self) -> int:
+        for _ in range(_UPGRADE_TRIES - 1):
+            with suppress(_InUseError):
+                return self._migrate()
+            time.sleep(2 * _MIGRATION_WAIT_MS / 1000)
+        return self._migrate()
 
     def _evict_holder(self) -> None:
         """PostgreSQL's own timeout misses a node that hangs in the middle of a statement."""
@@ -125,6 +180,7 @@ class PostgresStore:
 
     def check_structure(self) -> None:
         with self.read() as snapshot:
+            expected = set(tables_of(snapshot.format()))
             guarded = snapshot.execute(
                 """SELECT relname::text FROM pg_class WHERE relnamespace = 'vlog'::regnamespace
                 AND relkind = 'r' AND relrowsecurity AND relforcerowsecurity AND ARRAY(
@@ -132,8 +188,11 @@ class PostgresStore:
                     FROM pg_policy WHERE polrelid = pg_class.oid) = ARRAY[repeat(?, 2)]""",
                 [POLICY],
             )
-        if open_tables := TABLES.keys() - {name for (name,) in guarded}:
+        found = {name for (name,) in guarded}
+        if open_tables := expected - found:
             raise EvidenceError(f"the row-level security of the table {min(open_tables)} has been changed")
+        if later := found.intersection(tables_of(VERSION)) - expected:
+            raise EvidenceError(f"the database's format has been set back: it has the table {min(later)}")
 
     def scrub(self) -> None:
         """Frees dead rows for reuse. Their bytes last until then, and in WAL archives until those go."""

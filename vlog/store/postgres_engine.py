@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
 from vlog.store.postgres_schema import LONGEST_INDEXED, TYPES
-from vlog.store.schema import TABLES
+from vlog.store.schema import TABLES, known_format
 
 _COMMIT_SECONDS = 7
 _DEFAULTS = {"connect_timeout": "5", "target_session_attrs": "read-write", "application_name": "vlog"}
@@ -30,6 +30,11 @@ _SETUP = """SET search_path = vlog; SET client_min_messages = warning; SET enabl
     SET plan_cache_mode = force_custom_plan;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply';
     SELECT rolsuper OR rolbypassrls, current_setting('server_encoding') FROM pg_roles WHERE rolname = current_user"""
+# The exception gives up the lock on the view, so that a long read holds up no migration.
+# A savepoint would too, but psycopg drops its prepared statements on seeing ROLLBACK.
+_PEEK_AT_FORMAT = """DO $$ BEGIN RAISE '%', (SELECT version FROM format);
+    EXCEPTION WHEN raise_exception THEN PERFORM set_config('vlog.format', SQLERRM, true); END $$;
+    SELECT current_setting('vlog.format')::int"""
 # `text` cannot hold NUL. No code is part of another, so a substring search finds only what is there.
 _CODES = {"\0": "\1\2\2", "\1": "\1\2\3", "\2": "\1\3\2", "\3": "\1\3\3"}
 _ESCAPE, _UNESCAPE = str.maketrans(_CODES), {code: char for char, code in _CODES.items()}
@@ -109,6 +114,8 @@ class PostgresEngine:
             self._connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
         except psycopg.Error as error:
             raise _translate(error) from None
+        self.held_format: int | None = None
+        """The format, while the transaction holds a lock that keeps it from changing."""
         self._warnings: list[str] = []
         self._connection.add_notice_handler(
             lambda notice: self._warnings.append(notice.message_primary or "")
@@ -134,6 +141,9 @@ class PostgresEngine:
             return self._cursor.fetchall() if self._cursor.description else []
         except psycopg.Error as error:
             raise _translate(error) from None
+
+    def format(self) -> int:
+        return self.held_format or known_format(self.script(_PEEK_AT_FORMAT)[0][0])
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vlog.entry.fields import MAX_INTEGER
-from vlog.store.schema import INDEXES, NAME_INDEXES, TABLES, VERSION
+from vlog.store.schema import INDEXES, NAME_INDEXES, TABLES, VERSION, tables_added_by
 
 LONGEST_INDEXED = 1000
 """A b-tree refuses keys of 2,704 bytes, and a field may have 4,096."""
@@ -13,42 +13,59 @@ _TENANT = "(NULLIF(current_setting('vlog.log'::text, true), ''::text))::bigint"
 POLICY = f"(log = {_TENANT})"
 """Spelt as PostgreSQL prints it, so that the audit can compare it."""
 
-# The check waits for the commit, by when the removal's own event is the log's last entry.
-_FUNCTIONS = """
-CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+_REFUSE = """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE 'vlog: % is append-only', TG_TABLE_NAME;
-END $$;
-
-CREATE FUNCTION require_removal() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    IF NOT EXISTS (
-        SELECT FROM vlog.blackbox AS event,
+END $$"""
+# The check waits for the commit, by when the removal's own event is the log's last entry.
+_LOGGED_HERE = """SELECT FROM vlog.blackbox AS event,
             jsonb_array_elements(substring(event.details FROM '"ranges":([][0-9,]*[]])')::jsonb) AS span
         WHERE event.log = OLD.log AND event.seq = (SELECT size FROM vlog.head WHERE log = OLD.log)
             AND event.kind = 'log_event' AND event.tool_name = 'vlog.remove'
             AND event.xmin = pg_current_xact_id()::xid
-            AND OLD.seq BETWEEN (span->>0)::bigint AND (span->>1)::bigint
-    ) THEN
-        RAISE 'vlog: blackbox is append-only, outside a logged removal';
-    END IF;
-    RETURN NULL;
-END $$
-"""
+            AND OLD.seq BETWEEN (span->>0)::bigint AND (span->>1)::bigint"""
+_LOGGED_IN_SUCCESSOR = """SELECT FROM vlog.sealed_removals AS removal,
+            jsonb_array_elements(removal.ranges::jsonb) AS span
+        WHERE removal.log = OLD.log AND removal.xmin = pg_current_xact_id()::xid
+            AND OLD.seq BETWEEN (span->>0)::bigint AND (span->>1)::bigint"""
 # Statistics on the others would keep samples of erased text, and make a new tenant look empty.
 _SAMPLED = ("seq", "timestamp_ms", "source_seq")
 # True of every time. A filter implies it, but not the search for a duplicate sent at any time,
 # which the planner would otherwise run over a tenant's whole index of times.
 _ANY_TIME = f"timestamp_ms > 0 OR timestamp_ms < {MAX_INTEGER}"
-_REFUSED = {
-    "head": "DELETE OR",
-    "leaves": "UPDATE OR DELETE OR",
-    "nodes": "UPDATE OR DELETE OR",
-    "expiries": "UPDATE OR DELETE OR",
-}
+_REFUSED = {"head": "DELETE OR", "blackbox": "", "split_runs": ""}
+"""What a table refuses besides TRUNCATE, if that is not both UPDATE and DELETE."""
 
 
-def _table(name: str, columns: dict[str, str]) -> Iterator[str]:
+def _require_removal(*licences: str) -> str:
+    return f"""CREATE OR REPLACE FUNCTION require_removal() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF {" AND ".join(f"NOT EXISTS ({licence})" for licence in licences)} THEN
+        RAISE 'vlog: blackbox is append-only, outside a logged removal';
+    END IF;
+    RETURN NULL;
+END $$"""
+
+
+def _granted_like_leaves(table: str) -> str:
+    """Gives a new table the owner of `leaves`, and each role the right to read and insert that it has there."""
+    return f"""DO $$
+DECLARE
+    held record;
+BEGIN
+    EXECUTE (SELECT 'ALTER TABLE {table} OWNER TO ' || relowner::regrole FROM pg_class WHERE oid = 'leaves'::regclass);
+    FOR held IN SELECT acl.* FROM pg_class, aclexplode(relacl) AS acl
+        WHERE oid = 'leaves'::regclass AND privilege_type IN ('SELECT', 'INSERT')
+    LOOP
+        EXECUTE format('GRANT %s ON {table} TO %s %s', held.privilege_type,
+            CASE held.grantee WHEN 0 THEN 'PUBLIC' ELSE held.grantee::regrole::text END,
+            CASE WHEN held.is_grantable THEN 'WITH GRANT OPTION' END);
+    END LOOP;
+END $$"""
+
+
+def _table(name: str) -> Iterator[str]:
+    columns = TABLES[name]
     lines, key = [f"log bigint NOT NULL DEFAULT {_TENANT}"], ["log"]
     for column, declared in columns.items():
         kind, _, rest = declared.partition(" ")
@@ -61,15 +78,16 @@ def _table(name: str, columns: dict[str, str]) -> Iterator[str]:
             yield f"ALTER TABLE {name} ALTER {column} SET STATISTICS 0"
     yield f"ALTER TABLE {name} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"
     yield f"CREATE POLICY tenant ON {name} USING {POLICY}"
-    yield f"CREATE TRIGGER append_only BEFORE {_REFUSED.get(name, '')} TRUNCATE ON {name} EXECUTE FUNCTION refuse()"
+    refused = _REFUSED.get(name, "UPDATE OR DELETE OR")
+    yield f"CREATE TRIGGER append_only BEFORE {refused} TRUNCATE ON {name} EXECUTE FUNCTION refuse()"
 
 
-def _statements() -> Iterator[str]:
+def _format_1() -> Iterator[str]:
     yield "CREATE SCHEMA IF NOT EXISTS vlog"
-    yield f"CREATE VIEW format AS SELECT {VERSION} AS version"
-    yield _FUNCTIONS
-    for name, columns in TABLES.items():
-        yield from _table(name, columns)
+    yield _REFUSE
+    yield _require_removal(_LOGGED_HERE)
+    for name in tables_added_by(1):
+        yield from _table(name)
     yield """CREATE CONSTRAINT TRIGGER logged_removal AFTER UPDATE OR DELETE ON blackbox
         DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION require_removal()"""
     for column, (name, condition) in NAME_INDEXES.items():
@@ -81,4 +99,20 @@ def _statements() -> Iterator[str]:
         yield f"CREATE INDEX {name} ON blackbox (log, {columns_text}, seq) WHERE {where}"
 
 
-SCHEMA = ";\n".join(_statements())
+def _format_2() -> Iterator[str]:
+    for name in tables_added_by(2):
+        yield from _table(name)
+        yield _granted_like_leaves(name)
+    yield _require_removal(_LOGGED_HERE, _LOGGED_IN_SUCCESSOR)
+
+
+_STEPS = {1: _format_1, 2: _format_2}
+
+
+def migration(old: int, new: int = VERSION) -> str:
+    """The statements that lead from one format to a later one. An empty database has format 0.
+
+    Replacing the view waits for every running writer and holds up new ones, so it comes last.
+    """
+    steps = (line for version in range(old + 1, new + 1) for line in _STEPS[version]())
+    return ";\n".join([*steps, f"CREATE OR REPLACE VIEW format AS SELECT {new} AS version"])

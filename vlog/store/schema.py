@@ -1,6 +1,8 @@
 """The tables and indexes that both stores have. specs/storage.md explains each."""
 
-VERSION = 1
+from vlog.errors import UnavailableError
+
+VERSION = 2
 
 
 def _columns(text: str) -> dict[str, str]:
@@ -27,8 +29,14 @@ TABLES = {
         "last_seq INTEGER PRIMARY KEY, first_seq INTEGER NOT NULL, event_seq INTEGER NOT NULL"
     ),
     "split_runs": _columns("seq INTEGER PRIMARY KEY"),
+    "fingerprints": _columns("id INTEGER PRIMARY KEY, event_seq INTEGER NOT NULL"),
+    "fingerprinted": _columns("event_seq INTEGER PRIMARY KEY"),
+    "sealed_removals": _columns("id INTEGER PRIMARY KEY, ranges TEXT NOT NULL, evidence BLOB NOT NULL"),
 }
-"""A table's first column is its key."""
+"""The tables of the newest format. A table's first column is its key."""
+
+_SINCE = {"fingerprints": 2, "fingerprinted": 2, "sealed_removals": 2}
+"""The format that added each table that the first one lacks."""
 
 NAME_INDEXES = {
     "agent_name": ("idx_bb_agent", ""),
@@ -47,3 +55,31 @@ INDEXES = {
     "idx_bb_source": ("source_seq, retry_tag, timestamp_ms", "source_seq IS NOT NULL"),
 }
 """The others, by name: their columns and conditions."""
+
+
+def tables_of(version: int) -> list[str]:
+    return [name for name in TABLES if _SINCE.get(name, 1) <= version]
+
+
+def tables_added_by(version: int) -> list[str]:
+    return [name for name in TABLES if _SINCE.get(name, 1) == version]
+
+
+def known_format(version: int) -> int:
+    """Returns `version`, or raises if this vlog cannot read it."""
+    if version > VERSION:
+        raise UnavailableError(
+            f"the database has format {version}; this vlog reads formats up to {VERSION}. Upgrade vlog"
+        )
+    if version < 1:
+        raise UnavailableError(f"the database has format {version}, which no vlog writes")
+    return version
+
+
+def require_format(found: int, needed: int, feature: str) -> None:
+    """Raise unless the store's format, `found`, has what a feature such as "erasing from a sealed log" needs."""
+    if found < needed:
+        raise UnavailableError(
+            f"{feature} needs format {needed}, and the database has format {found}: "
+            "run `vlog upgrade`, on PostgreSQL with the --database of the role that owns the schema"
+        )

@@ -52,6 +52,10 @@ class Snapshot:
         self.engine = engine
         self.execute = engine.execute
 
+    def format(self) -> int:
+        """The store's format as of this snapshot, which says what tables it has."""
+        return self.engine.format()
+
     def head(self, sealed: bool = False) -> Head:
         """That of a sealed database is only for copying."""
         rows = self.execute("SELECT vkey, size, root, last_event, mac FROM head", ())

@@ -11,10 +11,10 @@ import apsw
 from vlog.errors import EvidenceError, UnavailableError, VlogError
 from vlog.store.engine import with_values
 from vlog.store.pool import IdleConnections
-from vlog.store.schema import VERSION
+from vlog.store.schema import VERSION, known_format
 from vlog.store.scrub import scrub
 from vlog.store.sql import Head, Snapshot, Transaction
-from vlog.store.sqlite_schema import APPLICATION_ID, SCHEMA
+from vlog.store.sqlite_schema import APPLICATION_ID, migration
 
 _BUSY_TIMEOUT_MS = 5000
 _TABLES = "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
@@ -49,6 +49,9 @@ class _Engine:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
+    def format(self) -> int:
+        return known_format(self.execute("PRAGMA user_version")[0][0])
+
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         return _execute(self._connection, sql, values)
 
@@ -65,6 +68,18 @@ class _Engine:
 
     def as_bytes(self, column: str) -> str:
         return f"CAST({column} AS BLOB)"
+
+
+def _migrate(engine: _Engine) -> int:
+    if (found := engine.format()) < VERSION:
+        engine.execute(migration(found))
+    return found
+
+
+def _tables(version: int) -> set[tuple[str, str]]:
+    """The names and definitions of a format's tables."""
+    with closing(apsw.Connection(":memory:")) as model:
+        return set(_execute(model, f"{migration(0, version)}; {_TABLES}"))
 
 
 def is_at_rest(path: Path) -> bool:
@@ -84,10 +99,7 @@ def create_database(path: Path, head: Head) -> None:
     path.touch(mode=0o600, exist_ok=False)
     with closing(apsw.Connection(str(path))) as connection:
         _execute(connection, f"PRAGMA journal_mode = WAL; {_WRITER_SETUP}")
-        _execute(
-            connection, f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
-        )
-        _execute(connection, SCHEMA)
+        _execute(connection, f"BEGIN; {migration(0)}")
         Transaction(_Engine(connection)).insert_head(head, None)
         _execute(connection, "COMMIT")
 
@@ -101,16 +113,14 @@ class SQLiteStore:
         self._path = path
         self._file = path.stat()
         self._readers, self._writer = object(), object()  # Their keys among the idle connections.
-        with self.read() as snapshot:
-            [(application,), (version,)] = snapshot.execute("PRAGMA application_id; PRAGMA user_version", ())
-        if application != APPLICATION_ID:
+        try:
+            with self.read() as snapshot:
+                if snapshot.execute("PRAGMA application_id") != [(APPLICATION_ID,)]:
+                    raise UnavailableError(f"{path} is not a vlog database")
+                snapshot.format()
+        except BaseException:
             self.close()
-            raise UnavailableError(f"{path} is not a vlog database")
-        if version != VERSION:
-            self.close()
-            raise UnavailableError(
-                f"{path} has format {version}; this vlog reads format {VERSION}. Upgrade vlog"
-            )
+            raise
 
     def _connect(self, setup: str) -> apsw.Connection:
         self._check_still_in_place()
@@ -139,11 +149,22 @@ class SQLiteStore:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
+        """The migration is part of the transaction, so a write that is refused leaves the file as it was."""
+        with self._locked() as engine:
+            _migrate(engine)
+            yield Transaction(engine)
+
+    def upgrade(self) -> int:
+        with self._locked() as engine:
+            return _migrate(engine)
+
+    @contextmanager
+    def _locked(self) -> Iterator[_Engine]:
         connection = _idle.take(self._writer) or self._connect(_WRITER_SETUP)
         try:
             _execute(connection, "BEGIN IMMEDIATE")
             self._check_still_in_place()
-            yield Transaction(_Engine(connection))
+            yield _Engine(connection)
             _execute(connection, "COMMIT")
         finally:
             if connection.in_transaction:
@@ -159,12 +180,14 @@ class SQLiteStore:
         raise UnavailableError("log.db was moved or replaced while it was open; restart vlog")
 
     def check_structure(self) -> None:
-        with closing(apsw.Connection(":memory:")) as model:
-            _execute(model, SCHEMA)
-            expected = set(_execute(model, _TABLES))
         with self.read() as snapshot:
-            if changed := expected - set(snapshot.execute(_TABLES, ())):
+            expected, found = _tables(snapshot.format()), set(snapshot.execute(_TABLES))
+            if changed := expected - found:
                 raise EvidenceError(f"the table {min(changed)[0]} has been redefined")
+            if later := found & _tables(VERSION) - expected:
+                raise EvidenceError(
+                    f"the database's format has been set back: it has the table {min(later)[0]}"
+                )
             [(verdict,)] = snapshot.execute("PRAGMA integrity_check(1)", ())
         if verdict != "ok":
             raise EvidenceError(f"the database is damaged: {verdict}")

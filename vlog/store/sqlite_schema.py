@@ -1,12 +1,12 @@
 """The schema of `log.db`."""
 
-from vlog.store.schema import INDEXES, NAME_INDEXES, TABLES
+from vlog.store.schema import INDEXES, NAME_INDEXES, TABLES, VERSION, tables_added_by
 
 APPLICATION_ID = int.from_bytes(b"vlog")
 
 
-def _table(name: str, columns: dict[str, str]) -> str:
-    return f"CREATE TABLE {name} ({', '.join(map(' '.join, columns.items()))});"
+def _table(name: str) -> str:
+    return f"CREATE TABLE {name} ({', '.join(map(' '.join, TABLES[name].items()))});"
 
 
 def _index(name: str, columns: str, condition: str) -> str:
@@ -25,11 +25,19 @@ CREATE TRIGGER {table}_no_replace BEFORE INSERT ON {table}
 """
 
 
-SCHEMA = "\n".join(
-    [
-        *(_table(name, columns) for name, columns in TABLES.items()),
+_STEPS = {
+    1: [
+        f"PRAGMA application_id = {APPLICATION_ID};",
+        *map(_table, tables_added_by(1)),
         *(_index(name, column, condition) for column, (name, condition) in NAME_INDEXES.items()),
         *(_index(name, *rest) for name, rest in INDEXES.items()),
         *map(_append_only, ("blackbox", "leaves", "nodes")),
-    ]
-)
+    ],
+    2: [*map(_table, tables_added_by(2)), *map(_append_only, tables_added_by(2))],
+}
+
+
+def migration(old: int, new: int = VERSION) -> str:
+    """The statements that lead from one format to a later one. An empty database has format 0."""
+    steps = (line for version in range(old + 1, new + 1) for line in _STEPS[version])
+    return "\n".join([*steps, f"PRAGMA user_version = {new}"])
