@@ -9,7 +9,7 @@ import sys
 import threading
 from contextlib import contextmanager, suppress
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import boto3
@@ -58,6 +58,46 @@ def minio(folder):
 
 def get(url):
     return httpx2.get(url, verify=False, trust_env=False, timeout=60)
+
+
+@contextmanager
+def conflicting(endpoint, conflicts):
+    """Yields the URL of a relay that answers a PUT with AWS's 409 if `conflicts(path)`. MinIO never sends one."""
+
+    class Relay(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.command == "PUT" and conflicts(self.path):
+                answer = httpx2.Response(
+                    409, content=b"<Error><Code>ConditionalRequestConflict</Code></Error>"
+                )
+            else:
+                request = httpx2.Request(
+                    self.command, endpoint + self.path, headers=self.headers.items(), content=body
+                )
+                answer = upstream.send(request)
+            self.send_response(answer.status_code)
+            self.send_header("ETag", answer.headers.get("ETag", ""))
+            self.send_header("Content-Length", str(len(answer.content)))
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+        do_GET = do_PUT = relay  # noqa: N815
+
+        def log_message(self, *_):
+            pass
+
+    with (
+        httpx2.Client(verify=False, trust_env=False, timeout=60) as upstream,
+        ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server,
+    ):
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 class _Copy:

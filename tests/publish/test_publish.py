@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.log.tamper import fill
+from tests.publish.copies import conflicting
 from tests.support.processes import eventually
 from tests.support.stores import stores
 from tests.witness.parties import Witness, write_policy
@@ -10,6 +11,7 @@ from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.log import Log
 from vlog.log.publishing import publish
 from vlog.log.shelves import open_shelf
+from vlog.tlog.tiles import Tile
 
 
 def monitor(vlog, copy, vkey, *options):
@@ -103,6 +105,36 @@ def test_another_history_is_refused_even_in_a_race(vlog, log, copy):
                 publish(forked, forked.checkpoint(), shelf)
     assert "does not extend" in vlog.at("fork")("publish", "--to", copy.place, "--follow", status=1).err
     assert (copy.paths(), monitor(vlog, copy, str(log.key()))) == (paths, (6, 6))
+
+
+def test_a_write_that_conflicts_is_tried_again_and_then_compared(log, bucket, s3_url, monkeypatch):
+    direct, rivals = open_shelf(bucket.place), {}
+    monkeypatch.setattr("vlog.log.shelves._CONFLICT_PAUSES", [0] * 3)
+
+    def conflicts(url):
+        """Each rival of a path conflicts once. It writes its bytes or, if it has none, fails too."""
+        path = url.partition("/some/log/")[2]
+        if not rivals.get(path):
+            return False
+        if data := rivals[path].pop():
+            direct.put(path, data)
+        return True
+
+    with conflicting(s3_url, conflicts) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        shelf, head = open_shelf(bucket.place), fill(log, 1).checkpoint
+        hashes, entries = log.tile(Tile(0, 0, 1)), log.tile(Tile(None, 0, 1))
+        rivals |= {"tile/0/000.p/1": [hashes], "tile/entries/000.p/1": [None] * 2, "checkpoint": [None]}
+        publish(log, head, shelf)
+        assert not any(rivals.values())
+        assert (bucket.size(), bucket.get("tile/entries/000.p/1").content) == (1, entries)
+
+        rivals |= {"tile/0/000.p/2": [bytes(64)], "tile/0/000.p/3": [None] * 3}
+        with pytest.raises(EvidenceError, match="is not this log's"):
+            publish(log, fill(log, 1).checkpoint, shelf)
+        with pytest.raises(UnavailableError, match="kept conflicting"):
+            publish(log, fill(log, 1).checkpoint, shelf)
+        assert bucket.size() == 1
 
 
 def test_a_bucket_gets_cache_headers_and_its_errors_are_explained(vlog, log, bucket):

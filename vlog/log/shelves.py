@@ -1,7 +1,9 @@
 """Where a static copy of a log is kept: a folder, or a bucket of an S3 service."""
 
+import random
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from vlog.tlog.tiles import IMMUTABLE
 
 _CHECKPOINT = "checkpoint"
 _PLACES = "--to takes a folder, or s3://BUCKET/PREFIX"
+_CONFLICT_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
 class Published(NamedTuple):
@@ -125,19 +128,34 @@ class BucketShelf:
             **condition,
         )
 
-    def swap_checkpoint(self, old: Published | None, new: bytes) -> bool:
-        with self._explained("PreconditionFailed", "ConditionalRequestConflict"):
-            self._put(_CHECKPOINT, new, **({"IfMatch": old.version} if old else {"IfNoneMatch": "*"}))
-            return True
+    def _put_if(self, path: str, data: bytes, **condition: str) -> bool:
+        """Returns whether the condition held, and so the object was written.
+
+        A 409 means that another write was under way. That one may fail too, so this one is tried again.
+        """
+        with self._explained("PreconditionFailed"):
+            for pause in _CONFLICT_PAUSES:
+                try:
+                    self._put(path, data, **condition)
+                    return True
+                except self._client.exceptions.ClientError as error:
+                    if error.response.get("Error", {}).get("Code") != "ConditionalRequestConflict":
+                        raise
+                time.sleep(pause * random.uniform(0.5, 1))
+            raise UnavailableError(
+                f"other writes to {path} in s3://{self._bucket} kept conflicting with this one"
+            )
         return False
+
+    def swap_checkpoint(self, old: Published | None, new: bytes) -> bool:
+        return self._put_if(_CHECKPOINT, new, **({"IfMatch": old.version} if old else {"IfNoneMatch": "*"}))
 
     def put(self, path: str, data: bytes) -> None:
         with self._explained():
             self._put(path, data)
 
     def add_tile(self, path: str, data: bytes) -> None:
-        with self._explained("PreconditionFailed"):
-            self._put(path, data, IfNoneMatch="*")
+        if self._put_if(path, data, IfNoneMatch="*"):
             return
         with self._explained("NoSuchKey"):  # A partial tile, which another publisher has just outgrown.
             found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + path)
