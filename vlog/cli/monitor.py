@@ -71,9 +71,9 @@ def _show(report: dict[str, Any], as_json: bool) -> None:
             f"Consistent: {report['origin']} has {report['size']:,} entries; {report['new']:,} new ones were checked."
         )
         for name, view in report["witnesses"].items():
-            show(
-                f"  Witness {name} agrees, at {view['size']:,} entries as of {format_time(view['cosigned_at_ms'])}."
-            )
+            moment = format_time(view["cosigned_at_ms"])
+            source = ", by a cosignature that the log served" if view["via_log"] else ""
+            show(f"  Witness {name} agrees, at {view['size']:,} entries as of {moment}{source}.")
         for warning in report["warnings"]:
             say(f"Warning: {warning}.")
     else:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vlog.errors import TrustError, UnavailableError, VlogError
 from vlog.net.endpoint import Endpoint
 from vlog.net.successions import fetch_successors
+from vlog.net.tiles import fetch_checkpoint
 from vlog.net.witness import WitnessClient
 from vlog.tlog.checkpoint import Checkpoint, check_signed, other_key_notice
 from vlog.tlog.cosignature import cosigned_at
@@ -21,16 +23,36 @@ from vlog.witness.follower import Follower
 _WITNESS_SECONDS = 10.0
 
 
-def _view(witness: Party, keys: list[VerifierKey]) -> tuple[Checkpoint, int]:
-    """The head that a witness holds, and when it cosigned. Only the log's signature makes it the log's."""
+class _View(NamedTuple):
+    """A head that a witness has cosigned. Only the log's signature makes it the log's."""
+
+    head: Checkpoint
+    cosigned_at: int
+    via_log: bool
+    """The log served it, and so chose it: the witness may hold a later head of another history."""
+
+
+def _view_at_witness(witness: Party, keys: list[VerifierKey]) -> _View | None:
+    """None for a 404, which says nothing: many witnesses have no route but add-checkpoint."""
     with closing(WitnessClient(witness.key, witness.url or "", _WITNESS_SECONDS)) as client:
         head = client.latest(keys[0].name)
     if head is None:
-        raise UnavailableError("it has cosigned no head of this log")
+        return None
     check_signed(head, keys)
     if (time := cosigned_at(head, witness.key)) is None:
         raise UnavailableError("its head lacks its own cosignature")
-    return head, time
+    return _View(head, time, via_log=False)
+
+
+def _view_via_log(
+    witness: Party, keys: list[VerifierKey], fetch: Callable[[str], Checkpoint | None]
+) -> _View:
+    """A vlog server keeps cosignatures at the first path. Published copies and other logs use the second."""
+    for path in ("checkpoint/witnessed", "checkpoint"):
+        if (head := fetch(path)) and (time := cosigned_at(head, witness.key)) is not None:
+            check_signed(head, keys)
+            return _View(head, time, via_log=True)
+    raise UnavailableError("it serves no head of this log, and the log serves none that it has cosigned")
 
 
 class Monitor:
@@ -66,22 +88,33 @@ class Monitor:
                 return f"the log has rotated its key to {successors[-1]}; pin that, or give --follow-rotation"
         return None
 
+    def _served(self, path: str) -> Checkpoint | None:
+        with suppress(VlogError):
+            return fetch_checkpoint(self._log, path)
+        return None
+
+    def _views(self, asked: dict[str, Party], keys: list[VerifierKey]) -> tuple[dict[str, _View], list[str]]:
+        """Each witness's view, and a warning for each that has none."""
+        views, warnings, served = {}, [], cache(self._served)
+        with ThreadPoolExecutor(16) as pool:
+            answers = {name: pool.submit(_view_at_witness, party, keys) for name, party in asked.items()}
+        for name, answer in answers.items():
+            try:
+                views[name] = answer.result() or _view_via_log(asked[name], keys, served)
+            except VlogError as error:
+                warnings.append(f"witness {name} was not compared: {error}")
+        return views, warnings
+
     def check(self) -> dict[str, Any]:
         keys = self._policy.log_keys + (self._successors() if self._follow_rotation else [])
         asked = {name: witness for name, witness in self._policy.witnesses.items() if witness.url}
-        views, warnings = {}, []
-        with ThreadPoolExecutor(16) as pool:
-            for name, answer in [(name, pool.submit(_view, party, keys)) for name, party in asked.items()]:
-                try:
-                    views[name] = answer.result()
-                except VlogError as error:
-                    warnings.append(f"witness {name} was not compared: {error}")
+        views, warnings = self._views(asked, keys)
         try:
-            heads = {f"witness {name}": head for name, (head, _) in views.items()}
+            heads = {f"witness {name}": view.head for name, view in views.items()}
             head, new_leaves, stale = self._follower.follow(self._log, keys, heads)
         except TrustError as error:
             raise TrustError(self._rotation_notice() or str(error)) from None
-        agreeing = {name: view for name, view in views.items() if view[0].size <= head.size}
+        agreeing = {name: view for name, view in views.items() if view.head.size <= head.size}
         # Witnesses that are ahead may yet agree; --max-stale bounds the wait.
         if self._policy.is_quorum(asked) and not self._policy.is_quorum(views):
             raise TrustError(
@@ -92,8 +125,8 @@ class Monitor:
         warnings += filter(None, [stale, other_key_notice(head, keys) and self._rotation_notice()])
         warnings += [f"this log has misbehaved before: {path}" for path in kept_evidence(self._folder)[:3]]
         witnesses = {
-            name: {"size": seen.size, "cosigned_at_ms": time * 1000}
-            for name, (seen, time) in agreeing.items()
+            name: {"size": seen.size, "cosigned_at_ms": time * 1000, "via_log": via_log}
+            for name, (seen, time, via_log) in agreeing.items()
         }
         return {
             "ok": True,
