@@ -37,6 +37,21 @@ def test_a_type_that_the_browser_lacks_is_unchecked_and_never_counts(page):
     ]
 
 
+def test_a_log_key_of_a_type_that_the_browser_lacks_gives_no_verdict(page):
+    page.add_init_script(WITHOUT % "ML-DSA-44")
+    open_modules(page)
+    statuses = {
+        "": 4,
+        " with an altered tree size": 4,
+        " with an extension line": 3,
+        " that also signs with Ed25519": 0,
+        " with a bad Ed25519 signature": 1,
+    }
+    found = verdicts(page, [vectors("proof")[f"ML-DSA-44 log{name}"] for name in statuses])
+    assert [verdict["status"] for verdict in found] == list(statuses.values())
+    assert "cannot check ML-DSA-44" in found[0]["message"]
+
+
 def test_heads_that_grow_pass_and_forks_fail(page):
     leaves = [bytes([number]) for number in range(9)]
     cases = []

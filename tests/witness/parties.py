@@ -5,10 +5,11 @@ import threading
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.tlog.reference import Key, b64, head_text, mth, subproof
+from tests.tlog.reference import ML_DSA_WITNESS, Key, b64, head_text, mth, subproof
 
 ORIGIN = "example.com/log"
 KEY = Key(ORIGIN)
+ML_DSA_KEY = Key(ORIGIN, ML_DSA_WITNESS)
 
 
 def leaves(count, fork_at=None):
@@ -23,8 +24,8 @@ def leaf(seq, time, content=False):
 
 
 def signed(tree, key=KEY, root=None):
-    text = head_text((key.name, len(tree), root or mth(tree)))
-    return f"{text}\n{key.sign(text)}"
+    text = head_text(head := (key.name, len(tree), root or mth(tree)))
+    return f"{text}\n{key.cosign(head, 0) if key.kind == ML_DSA_WITNESS else key.sign(text)}"
 
 
 def submission(old, tree, note=None, proof=None):
@@ -79,9 +80,9 @@ class Site:
         self.closing.wait()
         return 503, b""
 
-    def publish(self, tree):
+    def publish(self, tree, key=KEY):
         """Serve this tree and no other, as tlog-tiles lays it out."""
-        pages = {"checkpoint": signed(tree)}
+        pages = {"checkpoint": signed(tree, key)}
         levels = {
             "entries": [len(item).to_bytes(2) + item for item in tree],
             "0": [mth((item,)) for item in tree],

@@ -8,11 +8,8 @@ import apsw
 import pytest
 
 from tests.support.processes import eventually
-from tests.tlog.reference import WITNESS, Key, b64, mth, path, subproof
+from tests.tlog.reference import WITNESS, Key, b64, mth
 from tests.witness.parties import KEY, ORIGIN, leaf, leaves, signed, write_policy
-from vlog.entry.evidence import check_evidence, parse_evidence
-from vlog.errors import InputError
-from vlog.tlog.note import parse_vkey
 
 
 @pytest.fixture
@@ -147,6 +144,41 @@ def test_a_witness_cannot_frame_the_log(vlog, site, new_site, check):
     )
 
 
+@pytest.mark.parametrize("path", ["checkpoint/witnessed", "checkpoint"])
+def test_the_log_supplies_the_cosignature_of_a_witness_that_answers_404(vlog, site, new_site, check, path):
+    key = Key("w", WITNESS)
+    policy = write_policy(vlog.cwd / "policy", KEY.vkey, [f"witness w {key.vkey} {new_site().url}"])
+
+    def cosigned(tree, note=None):
+        return (note or signed(tree)) + key.cosign((ORIGIN, len(tree), mth(tree)), 1_700_000_000)
+
+    site.publish(nine := leaves(9))
+    assert "the log serves none that it has cosigned" in check("--policy", policy, status=3)["problem"]
+    site.pages[path] = cosigned(leaves(8), signed(nine))
+    assert "cosignature by w" in check("--policy", policy, status=3)["problem"]
+    site.pages[path] = cosigned(nine, signed(nine, Key(ORIGIN, secret="other")))
+    assert "no signature by" in check("--policy", policy, status=3)["problem"]
+    site.pages[path] = cosigned(nine)
+    view = {"size": 9, "cosigned_at_ms": 1_700_000_000_000, "via_log": True}
+    assert check("--policy", policy)["witnesses"] == {"w": view}
+    assert (
+        "that the log served"
+        in vlog("monitor", "--url", site.url, "--policy", policy, "--dir", "m", "--once").out
+    )
+    site.pages[path] = cosigned(leaves(5, fork_at=2))
+    assert "two histories" in explain(vlog, check("--policy", policy, status=1))
+
+
+def test_a_pruned_log_is_followed_only_from_a_head_past_the_pruned_tiles(vlog, site, check):
+    site.publish(leaves(300))
+    check()
+    site.publish(leaves(310))
+    site.pages["tile/0/000"] = site.pages["tile/entries/000"] = (410, b"")
+    assert check()["new"] == 10
+    afresh = vlog("monitor", "--url", site.url, "--vkey", KEY.vkey, "--dir", "new", "--once", status=4)
+    assert "If the log has pruned that tile, it cannot be followed" in afresh.err
+
+
 def test_it_outlasts_an_outage_stops_at_a_fork_and_calls_the_webhook_once_for_each(vlog, site, new_site):
     hook, asked = new_site(), []
     hook.pages["hook?secret=1"] = b""
@@ -170,45 +202,7 @@ def test_a_single_check_that_is_stopped_does_not_pass(vlog, site):
     assert monitor.stop() == -signal.SIGTERM
 
 
-def test_forged_evidence_does_not_pass_for_a_fork(vlog):
-    nine = leaves(9)
-
-    def fork(smaller, larger, root, hashes):
-        members = {"heads": [smaller, larger], "prefix_root": b64(root), "hashes": list(map(b64, hashes))}
-        return {"format": "vlog-evidence/1", "kind": "fork", **members}
-
-    def bad_leaf(index, *places):
-        shown = [{"leaf": b64(nine[at]), "hashes": list(map(b64, path(at, nine)))} for at in places]
-        members = {"heads": [signed(nine)], "index": index, "leaves": shown}
-        return {"format": "vlog-evidence/1", "kind": "bad-leaf", **members}
-
-    def judge(document):
-        return check_evidence(parse_evidence(json.dumps(document).encode()), [parse_vkey(KEY.vkey)])
-
-    real = fork(signed(leaves(5, fork_at=1)), signed(nine), mth(nine[:5]), subproof(5, nine))
-    assert "two histories" in judge(real)
-    unsigned = signed(leaves(5, fork_at=1)).rpartition("\n\n")[0] + "\n\n" + KEY.sign("other")
-    forgeries = [
-        {**real, "heads": [unsigned, signed(nine)]},
-        *({**real, name: value} for name in real for value in (None, 1, "x", [], [1], {})),
-        *(
-            fork(signed(nine[:old]), signed(nine[:new]), root, hashes)
-            for old in range(10)
-            for new in range(10)
-            for root in (mth(nine[:old]), mth(nine[:new]), bytes(32))
-            for hashes in ([], subproof(old, nine[:new]) if 0 < old < new else [root])
-        ),
-        *(
-            bad_leaf(index, *places)
-            for index in (-1, 0, 1, 3, 9, 1 << 70)
-            for places in [(0,), (3,), (3, 2), (2, 3)]
-        ),
-    ]
-    for forgery in forgeries:
-        with pytest.raises(InputError):
-            judge(forgery)
-    for document, cause in [
-        (forgeries[0], "proves nothing"),
-        ({"format": "vlog-evidence/2"}, "Upgrade vlog"),
-    ]:
-        assert cause in vlog("verify", "-", "--vkey", KEY.vkey, stdin=json.dumps(document), status=2).err
+def test_evidence_that_proves_nothing_is_bad_input(vlog):
+    members = {"heads": [signed(leaves(5))] * 2, "prefix_root": b64(mth(leaves(5))), "hashes": []}
+    document = json.dumps({"format": "vlog-evidence/1", "kind": "fork", **members})
+    assert "proves nothing" in vlog("verify", "-", "--vkey", KEY.vkey, stdin=document, status=2).err

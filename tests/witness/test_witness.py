@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PublicKey
 
 from tests.support.processes import eventually
 from tests.tlog.reference import Key, head_text, mth, subproof
-from tests.witness.parties import KEY, ORIGIN, Witness, leaves, signed, submission, write_policy
+from tests.witness.parties import KEY, ML_DSA_KEY, ORIGIN, Witness, leaves, signed, submission, write_policy
 from vlog.clock import now_ms
 from vlog.tlog.witnessing import parse_add_checkpoint
 from vlog.witness import witness as witness_module
@@ -240,3 +240,22 @@ def test_bad_input_and_bad_state_are_refused(vlog):
     assert "Upgrade vlog" in witness("status", status=4).err
     (witness.folder / "witness.db").unlink()
     assert "would cosign a fork" in witness("serve", "--listen", "127.0.0.1:0", status=4).err
+
+
+def test_a_log_that_signs_with_ml_dsa(vlog, site):
+    witness = Witness(vlog, "w", ML_DSA_KEY.vkey).serve()
+    five = signed(leaves(5), ML_DSA_KEY)
+    for note in (five.replace("\n5\n", "\n4\n"), five.replace("\n\n", "\nadded\n\n"), signed(leaves(5))):
+        assert witness.add(submission(0, leaves(5), note)).status_code == 403
+    answer = witness.add(submission(0, leaves(5), five))
+    assert witness.latest().text == five + answer.text
+
+    site.publish(leaves(9), ML_DSA_KEY)
+    site.pages["v1/key"] = "another kind of log"
+    policy = write_policy(vlog.cwd / "policy", ML_DSA_KEY.vkey, [witness.line()])
+    check = ("monitor", "--url", site.url, "--policy", policy, "--dir", "m", "--once", "--json")
+    [report] = vlog(*check, "--follow-rotation").json
+    assert (report["size"], report["witnesses"]["w"]["size"], report["warnings"]) == (9, 5, [])
+    site.publish(leaves(9, fork_at=7), ML_DSA_KEY)
+    [report] = vlog(*check, status=1).json
+    assert "two histories" in vlog("verify", report["evidence"], "--vkey", ML_DSA_KEY.vkey, status=1).out

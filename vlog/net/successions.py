@@ -4,12 +4,14 @@ import json
 
 from vlog.errors import InputError, UnavailableError
 from vlog.net.endpoint import Endpoint
-from vlog.tlog.note import MAX_NOTE_BYTES, VerifierKey
+from vlog.tlog.note import ED25519, MAX_NOTE_BYTES, VerifierKey
 from vlog.tlog.succession import open_succession, successors
 
 
 def fetch_successors(endpoint: Endpoint, key: VerifierKey) -> list[VerifierKey]:
     """Each was named by the one before, starting from `key`. A log that is not a vlog server has none."""
+    if key.algorithm != ED25519:  # No other type can sign a succession.
+        return []
     status, _, body = endpoint.request("GET", "v1/key", MAX_NOTE_BYTES)
     if status in (403, 404):  # An object store answers 403 for what it lacks.
         return []

@@ -24,7 +24,13 @@ def _fetch(endpoint: Endpoint, tile: Tile, limit: int) -> bytes:
     if status in (403, 404) and tile.width < WIDTH:
         status, _, body = endpoint.request("GET", tile._replace(width=WIDTH).path(), limit)
     if status != 200:
-        raise UnavailableError(f"{endpoint.url}/{tile.path()} answered with HTTP status {status}")
+        problem = f"{endpoint.url}/{tile.path()} answered with HTTP status {status}"
+        if 400 <= status < 500 and tile.width == WIDTH:  # Only full tiles may be pruned.
+            problem += (
+                ". If the log has pruned that tile, it cannot be followed: every entry is read, "
+                "from zero or from the last good head"
+            )
+        raise UnavailableError(problem)
     return body
 
 

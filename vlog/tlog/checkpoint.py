@@ -4,8 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vlog.errors import EvidenceError, InputError, TrustError
+from vlog.tlog.cosignature import cosigned_at
 from vlog.tlog.encoding import decode_decimal, decode_hash, encode_base64
-from vlog.tlog.note import ED25519, Note, Signer, VerifierKey, parse_note
+from vlog.tlog.note import (
+    ED25519,
+    LOG_ALGORITHMS,
+    ML_DSA_44_COSIGNATURE,
+    Note,
+    Signer,
+    VerifierKey,
+    parse_note,
+)
 
 
 class Checkpoint(NamedTuple):
@@ -34,29 +43,39 @@ def parse_checkpoint(data: bytes) -> Checkpoint:
     return Checkpoint(lines[0], size, decode_hash(lines[2], "the checkpoint's root hash"), note)
 
 
+def _is_signed_by(checkpoint: Checkpoint, key: VerifierKey) -> bool:
+    """Raises EvidenceError if any signature that claims to be this key's is wrong."""
+    if key.algorithm == ML_DSA_44_COSIGNATURE:
+        return cosigned_at(checkpoint, key) is not None
+    signatures = checkpoint.note.signatures_by(key)
+    if not all(key.verifies_ed25519(checkpoint.note.text.encode(), found.value) for found in signatures):
+        raise EvidenceError(f"the signature by {key.label} does not match the checkpoint")
+    return bool(signatures)
+
+
 def check_signed(checkpoint: Checkpoint, keys: Sequence[VerifierKey]) -> list[VerifierKey]:
     """Return those of the log keys that signed it, at least one. A key signs only for its own name."""
-    candidates = [key for key in keys if key.name == checkpoint.origin and key.algorithm == ED25519]
+    candidates = [key for key in keys if key.name == checkpoint.origin and key.algorithm in LOG_ALGORITHMS]
     if not candidates:
         names = ", ".join(sorted({key.name for key in keys}))
         raise TrustError(f"the checkpoint's origin is {checkpoint.origin}, but the key given is for {names}")
-    signed = []
-    for key in candidates:
-        signatures = checkpoint.note.signatures_by(key)
-        if not all(key.verifies_ed25519(checkpoint.note.text.encode(), found.value) for found in signatures):
-            raise EvidenceError(f"the signature by {key.label} does not match the checkpoint")
-        if signatures:
-            signed.append(key)
+    signed = [key for key in candidates if _is_signed_by(checkpoint, key)]
     if not signed:
         problem = f"the checkpoint has no signature by {' or '.join(key.label for key in candidates)}"
         raise TrustError(". ".join(filter(None, [problem, other_key_notice(checkpoint, keys)])))
+    # Anyone could have added such lines, and a witness would cosign them and evidence would quote them.
+    if checkpoint.note.text.count("\n") > 3 and not any(key.algorithm == ED25519 for key in signed):
+        raise TrustError(
+            "the checkpoint has extension lines, which the log's ML-DSA-44 signature does not cover"
+        )
     return signed
 
 
 def other_key_notice(checkpoint: Checkpoint, keys: Sequence[VerifierKey]) -> str | None:
     """Advice, if the log's last signature is by an unknown key. A successor signs last; so could anyone."""
     claimed = [found.key_id for found in checkpoint.note.signatures if found.name == checkpoint.origin]
-    if not claimed or claimed[-1] in [key.key_id for key in keys]:
+    can_rotate = any(key.algorithm == ED25519 for key in keys)
+    if not can_rotate or not claimed or claimed[-1] in [key.key_id for key in keys]:
         return None
     return (
         f"Another key of that name, with ID {claimed[-1].hex()}, has signed it. If the log has rotated "

@@ -1,11 +1,18 @@
-"""C2SP tlog-cosignature: a witness's timestamped signature, in Ed25519 or ML-DSA-44."""
+"""C2SP tlog-cosignature: a timestamped signature on a checkpoint.
+
+Witnesses make them in Ed25519 or ML-DSA-44. Other logs may sign their own checkpoints with the latter.
+"""
+
+from typing import TYPE_CHECKING
 
 from vlog.errors import EvidenceError
-from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import ED25519_COSIGNATURE, VerifierKey
 
+if TYPE_CHECKING:
+    from vlog.tlog.checkpoint import Checkpoint
 
-def cosigned_message(key: VerifierKey, checkpoint: Checkpoint, timestamp: int) -> bytes:
+
+def cosigned_message(key: VerifierKey, checkpoint: "Checkpoint", timestamp: int) -> bytes:
     if key.algorithm == ED25519_COSIGNATURE:
         return f"cosignature/v1\ntime {timestamp}\n{checkpoint.note.text}".encode()
     name, origin = key.name.encode(), checkpoint.origin.encode()
@@ -30,8 +37,8 @@ def _verifies(key: VerifierKey, message: bytes, signature: bytes) -> bool:
     return True
 
 
-def cosigned_at(checkpoint: Checkpoint, key: VerifierKey) -> int | None:
-    """When this witness cosigned, in POSIX seconds (0 if it does not say), or None if it has not."""
+def cosigned_at(checkpoint: "Checkpoint", key: VerifierKey) -> int | None:
+    """When this key signed, in POSIX seconds (0 if it does not say), or None if it has not."""
     times = []
     for found in checkpoint.note.signatures_by(key):
         timestamp, signature = int.from_bytes(found.value[:8]), found.value[8:]

@@ -14,6 +14,7 @@ from vlog.tlog.encoding import decode_base64, decode_signed_text, encode_base64
 ED25519 = 0x01
 ED25519_COSIGNATURE = 0x04
 ML_DSA_44_COSIGNATURE = 0x06
+LOG_ALGORITHMS = (ED25519, ML_DSA_44_COSIGNATURE)
 MAX_NOTE_BYTES = 1 << 20
 MAX_SIGNATURES = 100
 

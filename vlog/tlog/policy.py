@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vlog.errors import InputError, LimitError, TrustError
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.cosignature import cosigned_at
-from vlog.tlog.note import ED25519, VerifierKey, parse_vkey
+from vlog.tlog.note import ED25519, LOG_ALGORITHMS, VerifierKey, parse_vkey
 
 MAX_POLICY_BYTES = 512 << 10
 _MAX_DEFINITIONS = 256
@@ -69,8 +69,8 @@ class Policy(NamedTuple):
 
 def parse_log_vkey(text: str) -> VerifierKey:
     key = parse_vkey(text)
-    if key.algorithm != ED25519:
-        raise InputError(f"{key.label} is a cosignature key; a log's key must be plain Ed25519")
+    if key.algorithm not in LOG_ALGORITHMS:
+        raise InputError(f"{key.label} is a witness's key; a log's key must be plain Ed25519 or ML-DSA-44")
     return key
 
 

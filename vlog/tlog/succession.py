@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vlog.errors import EvidenceError, InputError
-from vlog.tlog.note import Note, Signer, VerifierKey, parse_note
-from vlog.tlog.policy import parse_log_vkey
+from vlog.tlog.note import ED25519, Note, Signer, VerifierKey, parse_note, parse_vkey
 
 # The second line is not a number, so no verifier can take this note for a checkpoint.
 _HEADER = "vlog-succession/1"
@@ -27,10 +26,12 @@ def open_succession(data: bytes) -> Succession:
     note = parse_note(data, "the succession")
     match [line.split(" ") for line in note.text.split("\n")]:
         case [[header], ["old", old], ["new", new], [""]] if header == _HEADER:
-            succession = Succession(parse_log_vkey(old), parse_log_vkey(new), note)
+            succession = Succession(parse_vkey(old), parse_vkey(new), note)
         case _:
             raise InputError(f"not a {_HEADER} note; a later version needs a newer vlog")
     for key in (succession.old, succession.new):
+        if key.algorithm != ED25519:
+            raise InputError(f"{key.label} can sign only checkpoints; a succession needs plain Ed25519 keys")
         signatures = note.signatures_by(key)
         if not any(key.verifies_ed25519(note.text.encode(), found.value) for found in signatures):
             raise EvidenceError(f"the succession is not signed by {key.label}")

@@ -2,7 +2,7 @@
 
 import { concat, fromBase64, parseHash, parseSize, toHex, toText, utf8 } from "./bytes.js";
 import { failed, malformed, uncheckable, untrusted } from "./errors.js";
-import { ED25519_WITNESS, checkSignature, isKeyName } from "./keys.js";
+import { ED25519_LOG, ED25519_WITNESS, algorithmOf, checkSignature, isKeyName } from "./keys.js";
 import { isConsistent } from "./tree.js";
 import { meetsQuorum } from "./trust.js";
 
@@ -71,15 +71,25 @@ const linesOf = (note, key) => note.signatures.filter(({ name, id }) => name ===
 export async function verifyLogSignature(note, trust) {
   const keys = trust.logs.filter((key) => key.name === note.origin);
   if (!keys.length) throw untrusted(`the checkpoint is from ${note.origin}, and no key was given for that log`);
-  let signed = false;
+  const [signed, unchecked] = [[], []];
   for (const key of keys) {
     for (const { value } of linesOf(note, key)) {
-      signed = await checkSignature(key, value, utf8(note.body));
-      if (signed === null) throw uncheckable("this browser cannot check Ed25519 signatures");
-      if (!signed) throw failed(`the signature of ${key.name} does not verify`);
+      const good = await (key.type === ED25519_LOG
+        ? checkSignature(key, value, utf8(note.body))
+        : cosignedTime(note, key, value));
+      if (good === false) throw failed(`the signature of ${key.name} does not verify`);
+      (good === null ? unchecked : signed).push(key);
     }
   }
-  if (!signed) throw untrusted(`the checkpoint is not signed by the key that was given for ${note.origin}`);
+  const hasExtensions = note.body.split("\n").length > 4;
+  const coversBody = (key) => key.type === ED25519_LOG || !hasExtensions;
+  if (signed.some(coversBody)) return;
+  const needed = unchecked.find(coversBody);
+  if (needed) throw uncheckable(`this browser cannot check ${algorithmOf(needed)} signatures`);
+  if (signed.length || unchecked.length) {
+    throw untrusted("the checkpoint has extension lines, which the log's ML-DSA-44 signature does not cover");
+  }
+  throw untrusted(`the checkpoint is not signed by the key that was given for ${note.origin}`);
 }
 
 // The time in milliseconds on a good cosignature, or null if this browser cannot check it.

@@ -3,7 +3,7 @@
 import { fromBase64, sha256, toHex, utf8 } from "./bytes.js";
 import { malformed } from "./errors.js";
 
-export const LOG_KEY = 0x01;
+export const ED25519_LOG = 0x01;
 export const ED25519_WITNESS = 0x04;
 
 const KEY_TYPES = {
@@ -11,6 +11,8 @@ const KEY_TYPES = {
   0x04: { algorithm: "Ed25519", format: "raw", length: 32 },
   0x06: { algorithm: "ML-DSA-44", format: "raw-public", length: 1312 },
 };
+
+export const algorithmOf = (key) => KEY_TYPES[key.type].algorithm;
 
 export const isKeyName = (name) => /^[^+\p{White_Space}\p{Surrogate}\x00-\x1f]+$/u.test(name);
 

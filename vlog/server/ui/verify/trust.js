@@ -2,7 +2,7 @@
 
 import { toHex, utf8 } from "./bytes.js";
 import { VerifyError, malformed, untrusted } from "./errors.js";
-import { LOG_KEY, parseVkey, trimSpace } from "./keys.js";
+import { ED25519_LOG, ED25519_WITNESS, parseVkey, trimSpace } from "./keys.js";
 
 export async function parseTrust({ vkey, policy }) {
   const vkeys = (vkey ?? "").split("\n").filter(trimSpace);
@@ -23,7 +23,7 @@ export function meetsQuorum(trust, names) {
 
 async function parseLogKey(text) {
   const key = await parseVkey(text);
-  if (key.type !== LOG_KEY) throw malformed(`${key.name} is a witness's key, not a log's`);
+  if (key.type === ED25519_WITNESS) throw malformed(`${key.name} is a witness's key, not a log's`);
   return key;
 }
 
@@ -63,7 +63,7 @@ async function addPolicyLine(trust, line) {
     trust.logs.push(unlike(trust.logs, await parseLogKey(items[0])));
   } else if (keyword === "witness" && [2, 3].includes(items.length)) {
     const key = unlike(trust.witnesses.map((witness) => witness.key), await parseVkey(items[1]));
-    if (key.type === LOG_KEY) throw malformed(`${key.name} is a log's key, not a witness's`);
+    if (key.type === ED25519_LOG) throw malformed(`${key.name} is a log's key, not a witness's`);
     trust.witnesses.push({ name: fresh(items[0]), key });
   } else if (keyword === "group" && items.length >= 3) {
     const [name, threshold, ...members] = items;
