@@ -4,8 +4,12 @@ import shutil
 
 import pytest
 
-from tests.log.tamper import NOT_UTF8, append, edit, fill
+from tests.log.tamper import NOT_UTF8, append, connect, edit, fill, remove
 from tests.support.processes import call
+from tests.tlog.reference import mth
+from tests.witness.parties import KEY, signed
+from vlog.entry.disclosure import derive_salts, disclose
+from vlog.entry.fields import link_hash
 from vlog.entry.removal import Selector
 from vlog.log import blocks
 from vlog.log.audit import audit_folder
@@ -70,6 +74,62 @@ def test_an_edit_gets_the_same_finding_either_way(model, tmp_path):
         edit(folder := shutil.copytree(model, tmp_path / str(number)), sql)
         found = audit(folder)
         assert isinstance(found, str) and found == audit(folder, see=lambda _: None), sql
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    """Two blocks and an entry, in a copy without the key."""
+    create_log(folder := tmp_path_factory.mktemp("plain") / "log", KEY.name, KEY.seed)
+    with Log(folder, clock=lambda: 1000) as log:
+        fill(log, 513)
+    remove(folder, "key", "checkpoint", "checkpoint.synced")
+    return folder
+
+
+def forge(folder, seq, fields):
+    """Change one entry as the key's holder could: the chain after it, the tree and the signature all fit."""
+    with Log(folder) as log, log.store.read() as snapshot:
+        rows = list(snapshot.rows(1, 513))
+    edit(folder, "UPDATE head SET mac = zeroblob(32)")
+    leaves, previous = (), "0" * 64
+    with connect(folder) as database, database:
+        for row in rows:
+            changes = fields if row.entry.seq == seq else {}
+            entry = row.entry._replace(**{"prev_hash": previous, **changes})
+            previous = changes.get("hash") or link_hash(entry, entry.seq, entry.prev_hash)
+            leaf = disclose(entry._replace(hash=previous), derive_salts(row.salts)).leaf()
+            leaves += (leaf.encode(),)
+            database.execute(
+                "UPDATE blackbox SET prev_hash = ?, hash = ?, logged_at_ms = ? WHERE seq = ?;"
+                "UPDATE leaves SET logged_at_ms = ?, commitment = ? WHERE seq = ?",
+                (entry.prev_hash, previous, entry.logged_at_ms, entry.seq, *leaf[1:], entry.seq),
+            )
+        for level in (4, 8):
+            for index in range(len(leaves) >> level):
+                node = mth(leaves[index << level : index + 1 << level])
+                database.execute("UPDATE nodes SET hash = ? WHERE id = ?", (node, (level << 56) + index))
+        database.execute("UPDATE head SET root = ?, checkpoint = ?", (mth(leaves), signed(leaves).encode()))
+
+
+@pytest.mark.parametrize("seq", [257, 300, 513], ids=["between blocks", "in a block", "after the blocks"])
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"prev_hash": "ab" * 32}, "does not link"),
+        ({"hash": "ab" * 32}, "does not match its own hash"),
+        ({"logged_at_ms": 999}, "clock goes back"),
+    ],
+    ids=["link", "hash", "time"],
+)
+def test_a_bad_log_that_is_correctly_signed(plain, tmp_path, seq, fields, cause):
+    forge(folder := shutil.copytree(plain, tmp_path / "log"), seq, fields)
+    found = audit(folder)
+    assert f"at seq {seq}" in found and cause in found
+
+
+def test_the_forger_makes_a_valid_log_if_it_breaks_no_rule(plain, tmp_path):
+    forge(folder := shutil.copytree(plain, tmp_path / "log"), 513, {"logged_at_ms": 1001})
+    assert audit(folder).checkpoint.root != audit(plain).checkpoint.root
 
 
 def test_other_processes_check_the_blocks(model, tmp_path, monkeypatch):
