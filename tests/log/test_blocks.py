@@ -59,8 +59,8 @@ def audit(folder, see=None):
 
 
 def test_only_plain_blocks_are_vouched_for(model):
-    with Log(model) as log, log.store.read() as snapshot:
-        assert list(map(bool, blocks.checked_blocks(snapshot, model, None, 1032))) == [
+    with Log(model) as log:
+        assert list(map(bool, blocks.checked_blocks(log.store, model, None, 1032))) == [
             False,
             True,
             False,

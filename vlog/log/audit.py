@@ -1,17 +1,21 @@
 """The full audit of a log, in a folder or behind a server."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Protocol
 
 from vlog.entry.disclosure import Disclosure, Leaf
-from vlog.errors import EvidenceError, InputError, TrustError
+from vlog.entry.removal import removal_in
+from vlog.errors import EvidenceError, InputError, TrustError, UnavailableError
 from vlog.log.auditor import Audited, AuditError, Auditor
 from vlog.log.blocks import BLOCK_SIZE, checked_blocks
 from vlog.log.log import Log
 from vlog.log.retries import stored_tag
-from vlog.log.stored import STORED_HEIGHT, stored_records
+from vlog.log.stepping import stepping
+from vlog.log.stored import STORED_HEIGHT, check_row, stored_records, stored_tree
+from vlog.store.search import REMOVALS, find_seqs, walk_rows
 from vlog.store.sql import Head, Snapshot
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.note import VerifierKey
@@ -21,6 +25,7 @@ Progress = Callable[[int, int], None]
 See = Callable[[Disclosure], None]
 """Is given each entry as it is checked. They count only if the audit then passes."""
 _CATCH_UPS = 10
+_SIGNING_SECONDS = 5
 
 
 def own_keys(log: Log) -> list[VerifierKey]:
@@ -93,32 +98,65 @@ def _walk_entries(snapshot: Snapshot, auditor: Auditor, last: int, see: See | No
         _check_nodes(snapshot, seq, completed, 0)
 
 
-def _walk(
-    log: Log, snapshot: Snapshot, head: Head, auditor: Auditor, progress: Progress, see: See | None
-) -> None:
-    """Check each row, and beside it everything else that is stored for it."""
-    with closing(checked_blocks(snapshot, log.folder, log.database, 0 if see else head.size)) as blocks:
-        for start in range(0, head.size, BLOCK_SIZE):
-            end, block = min(head.size, start + BLOCK_SIZE), next(blocks, None)
-            if block and (completed := auditor.add_block(block)):
-                _check_nodes(snapshot, end, completed, block.level)
-            else:
-                _walk_entries(snapshot, auditor, end, see)
+def _signed_through(log: Log, seq: int) -> Checkpoint:
+    """A checkpoint that covers `seq`. A writer signs just after it commits, so this may wait a moment."""
+    deadline = time.monotonic() + _SIGNING_SECONDS
+    while (checkpoint := log.checkpoint()).size < seq:
+        if time.monotonic() > deadline:
+            raise UnavailableError(
+                f"seq {seq} logs a removal during the audit, and no signature covers it yet; try again"
+            )
+        time.sleep(0.05)
+    return checkpoint
+
+
+def _excuse_late_removals(log: Log, keys: Sequence[VerifierKey], auditor: Auditor) -> None:
+    """Take the removals that landed during the walk, under a signed head that extends what was walked."""
+    walked = auditor.frontier.size
+    with log.store.read() as snapshot:
+        newest = find_seqs(snapshot, REMOVALS, walked + 1, snapshot.head().size, 1, True, exact=True)
+    if not newest:
+        return
+    check_signed(checkpoint := _signed_through(log, newest[0]), keys)
+    with stepping(log.store) as snapshot:
+        tree = stored_tree(snapshot, checkpoint.size, checkpoint.root)
+        if not tree.extends(walked, auditor.frontier.root()):
+            raise AuditError("Audit failed: the log's history was replaced during the audit.")
+        for row in walk_rows(snapshot, REMOVALS, walked + 1, newest[0]):
+            if removal := removal_in(check_row(tree, row).entry):
+                auditor.excuse(removal)
+
+
+def _walk(log: Log, size: int, auditor: Auditor, progress: Progress, see: See | None) -> None:
+    """Check each row, and beside it everything else that is stored for it. Each block has its own snapshot."""
+    with closing(checked_blocks(log.store, log.folder, log.database, 0 if see else size)) as blocks:
+        for start in range(0, size, BLOCK_SIZE):
+            end, block = min(size, start + BLOCK_SIZE), next(blocks, None)
+            with log.store.read() as snapshot:
+                if block and (completed := auditor.add_block(block)):
+                    _check_nodes(snapshot, end, completed, block.level)
+                else:
+                    _walk_entries(snapshot, auditor, end, see)
             if auditor.frontier.size < end:
                 break
-            progress(end, head.size)
-    nodes = sum(head.size >> level for level in range(STORED_HEIGHT, 64, STORED_HEIGHT))
+            progress(end, size)
+
+
+def _conclude(log: Log, keys: Sequence[VerifierKey], head: Head, auditor: Auditor) -> None:
+    """The checks that follow the walk. `head` is the one from before it."""
+    if auditor.frontier.size == head.size and auditor.first_unexplained():
+        _excuse_late_removals(log, keys, auditor)
     auditor.finish()
     if auditor.frontier.size < head.size:
         raise auditor.fault("it is missing")
     auditor.check_nothing_lingers()
-    if (stray := snapshot.first_stray(head.size)) is not None:
-        raise AuditError(f"Audit failed at seq {stray}: this row lies outside the log's tree.", stray)
-    if (head.root, head.last_event, nodes) != (
-        auditor.frontier.root(),
-        auditor.last_event,
-        snapshot.count_nodes(),
-    ):
+    with log.store.read() as snapshot:
+        size = max(head.size, snapshot.head().size)
+        if (stray := snapshot.first_stray(size)) is not None:
+            raise AuditError(f"Audit failed at seq {stray}: this row lies outside the log's tree.", stray)
+        nodes = snapshot.count_nodes()
+    due = sum(size >> level for level in range(STORED_HEIGHT, 64, STORED_HEIGHT))
+    if (head.root, head.last_event, nodes) != (auditor.frontier.root(), auditor.last_event, due):
         raise AuditError("Audit failed: the database's head or tree does not match its entries.")
 
 
@@ -138,21 +176,23 @@ def audit_folder(
         signed.append(log.checkpoint())
     except EvidenceError as error:
         refusal = error
-    with log.store.read() as snapshot, ThreadPoolExecutor(1) as other_core:
+    with log.store.read() as snapshot:
         head = snapshot.head()
         try:
             signed.append(log.sequencer.stored_checkpoint(snapshot))
         except EvidenceError as error:
             refusal = refusal or error
-        if not signed:
-            raise AuditError(f"Audit failed: {refusal}.")
-        newest = max(signed, key=lambda checkpoint: checkpoint.size)
-        for checkpoint in (newest, *saved):
-            check_signed(checkpoint, keys)
+    if not signed:
+        raise AuditError(f"Audit failed: {refusal}.")
+    newest = max(signed, key=lambda checkpoint: checkpoint.size)
+    for checkpoint in (newest, *saved):
+        check_signed(checkpoint, keys)
+    with ThreadPoolExecutor(1) as other_core:
         structure = other_core.submit(log.store.check_structure)
         auditor = Auditor([*signed, *saved])
         try:
-            _walk(log, snapshot, head, auditor, progress, see)
+            _walk(log, head.size, auditor, progress, see)
+            _conclude(log, keys, head, auditor)
         except AuditError:
             raise
         except (EvidenceError, InputError) as error:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.entry.fields import LOG_EVENT, PARTS, ZERO_HASH, Entry
 from vlog.entry.ranges import Ranges
-from vlog.entry.removal import removal_in
+from vlog.entry.removal import Removal, removal_in
 from vlog.errors import EvidenceError
 from vlog.log.events import previous_event
 from vlog.tlog.checkpoint import Checkpoint
@@ -69,6 +69,7 @@ class Auditor:
         self._last_logged_at_ms = 0
         self._missing = {part: Ranges() for part in PARTS}
         self._removed = {part: Ranges() for part in PARTS}
+        self._explained = {part: Ranges() for part in PARTS}
         self._gone = Ranges()
         self._erased = 0
         self.expect(signed)
@@ -134,9 +135,12 @@ class Auditor:
             raise self.fault("this log event does not name the one before it")
         self.last_event = event.seq
         if removal := removal_in(event):
-            for part in removal.parts:
-                for first, last in removal.ranges:
-                    self._removed[part].add(first, last)
+            _add_removal(self._removed, removal)
+            self.excuse(removal)
+
+    def excuse(self, removal: Removal) -> None:
+        """Let what it names be missing. For an event that was logged during the walk, and checked."""
+        _add_removal(self._explained, removal)
 
     def _check_heads(self) -> None:
         size = self.frontier.size
@@ -152,7 +156,7 @@ class Auditor:
 
     def first_unexplained(self) -> tuple[int, str] | None:
         """The first seq, and its part, that is missing though no removal so far names it."""
-        return _first_difference(self._missing, self._removed)
+        return _first_difference(self._missing, self._explained)
 
     def finish(self) -> None:
         # First, since a walk that ended early has not reached the events that explain honest removals.
@@ -167,12 +171,18 @@ class Auditor:
             raise _failed(seq, f"its {part} part is missing, and no removal was logged")
 
     def check_nothing_lingers(self) -> None:
-        """For a walk of one snapshot: what is logged as removed must be gone."""
+        """For a walk that began after its last event was logged: what they removed must be gone."""
         if found := _first_difference(self._removed, self._missing):
             raise _failed(found[0], f"its {found[1]} part is there, though its removal was logged")
 
     def verdict(self, checkpoint: Checkpoint) -> Audited:
         return Audited(checkpoint, self._erased, self._gone.count())
+
+
+def _add_removal(seqs: dict[str, Ranges], removal: Removal) -> None:
+    for part in removal.parts:
+        for first, last in removal.ranges:
+            seqs[part].add(first, last)
 
 
 def _first_difference(these: dict[str, Ranges], those: dict[str, Ranges]) -> tuple[int, str] | None:

@@ -20,6 +20,7 @@ from vlog.log.auditor import Block
 from vlog.log.location import open_store
 from vlog.log.retries import stored_tag
 from vlog.log.stored import STORED_HEIGHT
+from vlog.store.interface import Store
 from vlog.store.sql import Snapshot
 from vlog.tlog.merkle import leaf_hash, node_hash
 
@@ -59,9 +60,10 @@ def check_block(snapshot: Snapshot, number: int) -> Block | None:
     return Block(BLOCK_LEVEL, layer[0], rows[0].entry.prev_hash, last_hash, stored[0].logged_at_ms, last_time)
 
 
-def _try_block(snapshot: Snapshot, number: int) -> Block | None:
+def _try_block(store: Store, number: int) -> Block | None:
     try:
-        return check_block(snapshot, number)
+        with store.read() as snapshot:
+            return check_block(snapshot, number)
     except (VlogError, TypeError):  # A value of the wrong type, which the auditor will name.
         return None
 
@@ -70,8 +72,7 @@ _open_store = cache(open_store)
 
 
 def _check_blocks(folder: Path, database: str | None, numbers: range) -> list[Block | None]:
-    with _open_store(folder, database).read() as snapshot:
-        return [_try_block(snapshot, number) for number in numbers]
+    return [_try_block(_open_store(folder, database), number) for number in numbers]
 
 
 def _end_with_parent() -> None:
@@ -85,12 +86,12 @@ def _end_with_parent() -> None:
 
 
 def checked_blocks(
-    snapshot: Snapshot, folder: Path, database: str | None, size: int
+    store: Store, folder: Path, database: str | None, size: int
 ) -> Generator[Block | None, None, None]:
-    """One for each whole block, in order."""
+    """One for each whole block, in order, each from a snapshot of its own."""
     numbers, cores = range(size // BLOCK_SIZE), os.cpu_count() or 1
     if size < _WORTH_PROCESSES or cores == 1:
-        yield from (_try_block(snapshot, number) for number in numbers)
+        yield from (_try_block(store, number) for number in numbers)
         return
     with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
         tasks: deque[Future[list[Block | None]]] = deque()

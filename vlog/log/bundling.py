@@ -1,20 +1,25 @@
-"""Writing a bundle, from one snapshot and in bounded memory."""
+"""Writing a bundle, in bounded memory. No snapshot is open while its reader has the turn."""
 
 from collections.abc import Collection, Iterator
 
 from vlog.entry.bundle import Tally, bundle_start, hashes_line
 from vlog.entry.disclosure import Disclosure
-from vlog.entry.fields import LOG_EVENT, PARTS
-from vlog.entry.query import Query
-from vlog.entry.removal import REMOVE
+from vlog.entry.fields import PARTS
+from vlog.entry.query import MAX_PAGE, Query
+from vlog.entry.ranges import Ranges
+from vlog.entry.removal import removal_in
 from vlog.errors import EvidenceError, UnavailableError
-from vlog.log.stored import check_row, stored_records
-from vlog.store.search import all_match_whole, first_logged_at, walk_rows
+from vlog.log.listing import well_formed
+from vlog.log.stepping import stepping
+from vlog.log.stored import check_row, stored_records, stored_tree
+from vlog.store.interface import Store
+from vlog.store.search import REMOVALS, all_match_whole, first_logged_at, light_prefix, walk_rows
 from vlog.store.sql import Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.tree import Tree
 
+CHUNK_BYTES = 1 << 20
 _OF_A_REMOVAL = ("action", "details")
 
 
@@ -22,47 +27,116 @@ def _only(disclosure: Disclosure, parts: Collection[str | None]) -> Disclosure:
     return disclosure.hide([part for part in PARTS if part not in parts])
 
 
-def write_bundle(
-    snapshot: Snapshot, tree: Tree, checkpoint: Checkpoint, query: Query, hide: Collection[str]
-) -> Iterator[bytes]:
-    first = first_logged_at(snapshot, query.logged_since or 0, tree.size)
-    last = (
-        tree.size
-        if query.logged_until is None
-        else first_logged_at(snapshot, query.logged_until, tree.size) - 1
-    )
-    if hide or not all_match_whole(snapshot, query, first, last):
-        hide = {*hide, "chain"}  # Its neighbours' hashes would confirm a guess at an entry that is not shown.
-    # The leaves on either side show where the range must start and end.
-    first, last = max(1, first - 1), min(tree.size, max(first, last + 1))
-    frontier, tally = tree.frontier(first - 1), Tally(query, hide)
-    yield bundle_start(query, hide, checkpoint, frontier)
-    for whole, _, _ in stored_records(snapshot, first, last):
-        frontier.append(leaf_hash(whole.leaf().encode()))
+def _altered() -> EvidenceError:
+    return EvidenceError("the stored entries do not match the signed tree; `vlog audit --verify` finds where")
+
+
+class _Writer:
+    """Gives a bundle's pieces in order. Each may be read from another snapshot."""
+
+    def __init__(
+        self, snapshot: Snapshot, checkpoint: Checkpoint, query: Query, hide: Collection[str]
+    ) -> None:
+        self._checkpoint = checkpoint
+        size = checkpoint.size
+        first = first_logged_at(snapshot, query.logged_since or 0, size)
+        last = size if query.logged_until is None else first_logged_at(snapshot, query.logged_until, size) - 1
+        if hide or not all_match_whole(snapshot, query, first, last):
+            hide = {*hide, "chain"}  # Its neighbours' hashes would confirm a guess at an entry not shown.
+        # The leaves on either side show where the range must start and end.
+        first, self.last = max(1, first - 1), min(size, max(first, last + 1))
+        self.frontier, self.tally = self._tree(snapshot).frontier(first - 1), Tally(query, hide)
+        self.start = bundle_start(query, hide, checkpoint, self.frontier)
+        self._due = [part for part in PARTS if part not in hide]
+        self._removed_late = {part: Ranges() for part in {*self._due, *self.tally.matcher.reads}}
+        self._events_read, self._removals_shown = size, self.last
+
+    def _tree(self, snapshot: Snapshot) -> Tree:
+        return stored_tree(snapshot, self._checkpoint.size, self._checkpoint.root)
+
+    def _note_late_removals(self, snapshot: Snapshot) -> None:
+        """Those past the bundle's head. They are not checked, since they can only stop the bundle."""
+        head = snapshot.head()
+        if head.last_event > self._events_read:
+            for row in walk_rows(snapshot, REMOVALS, self._events_read + 1, head.size):
+                if removal := removal_in(well_formed(row)):
+                    for part in removal.parts & self._removed_late.keys():
+                        for span in removal.ranges:
+                            self._removed_late[part].add(*span)
+            self._events_read = head.size
+
+    def _record(self, whole: Disclosure) -> bytes:
+        seq, withheld, tally = whole.entry.seq, whole.withheld(), self.tally
+        self.frontier.append(leaf_hash(whole.leaf().encode()))
         try:
             matches = tally.judge(whole)
         except TypeError:
-            raise EvidenceError(f"seq {whole.entry.seq} holds a value of the wrong type") from None
-        if matches:
-            shown = [part for part in PARTS if part not in hide]
-        else:
-            refuting = tally.matcher.refuted_by(whole.entry, whole.withheld())
-            shown = [refuting] if refuting else tally.matcher.reads
+            raise EvidenceError(f"seq {seq} holds a value of the wrong type") from None
+        refuting = None if matches else tally.matcher.refuted_by(whole.entry, withheld)
+        if not refuting and any(seq in self._removed_late.get(part, ()) for part in withheld):
+            raise UnavailableError(f"seq {seq} was removed after the bundle's head was signed; try again")
+        shown = self._due if matches else [refuting] if refuting else tally.matcher.reads
         if tally.settle(whole):
             shown = [*shown, *_OF_A_REMOVAL]
-        yield (whole if len(shown) == len(PARTS) and not hide else _only(whole, shown)).encode()
-    if frontier.size != last or not tree.extends(last, frontier.root()):
-        raise EvidenceError(
-            "the stored entries do not match the signed tree; `vlog audit --verify` finds where"
-        )
-    yield hashes_line("consistency", tree.prove_consistency(last, tree.size))
-    if tally.first_unsettled():
-        for row in walk_rows(snapshot, Query(kind=LOG_EVENT, tool=REMOVE), last + 1, tree.size):
-            if tally.settle(event := check_row(tree, row)):
-                yield hashes_line("removal", tree.prove_inclusion(row.entry.seq - 1, tree.size))
-                yield _only(event, _OF_A_REMOVAL).encode()
-    if owed := tally.first_unsettled():
-        if snapshot.head().size > tree.size:
-            raise UnavailableError(f"seq {owed[0]} was removed after the bundle's head was signed; try again")
+        return (whole if shown is self._due and len(shown) == len(PARTS) else _only(whole, shown)).encode()
+
+    def records(self, snapshot: Snapshot) -> bytes:
+        """The next few. They are not read ahead, so that what is erased meanwhile is not sent."""
+        self._note_late_removals(snapshot)
+        done = self.frontier.size
+        seqs = light_prefix(snapshot, range(done + 1, min(self.last, done + MAX_PAGE) + 1), CHUNK_BYTES)
+        chunk = bytearray()
+        for whole, _, _ in stored_records(snapshot, seqs[0], seqs[-1]):
+            chunk += self._record(whole)
+            if len(chunk) >= CHUNK_BYTES:
+                break
+        if not chunk:
+            raise _altered()
+        return bytes(chunk)
+
+    def consistency(self, snapshot: Snapshot) -> bytes:
+        tree = self._tree(snapshot)
+        if not tree.extends(self.last, self.frontier.root()):
+            raise _altered()
+        return hashes_line("consistency", tree.prove_consistency(self.last, tree.size))
+
+    def removals(self, snapshot: Snapshot) -> bytes:
+        """The next few events after the range that account for what is withheld, or nothing."""
+        tree, chunk = self._tree(snapshot), bytearray()
+        for row in walk_rows(snapshot, REMOVALS, self._removals_shown + 1, tree.size):
+            self._removals_shown = row.entry.seq
+            if self.tally.settle(event := check_row(tree, row)):
+                chunk += hashes_line("removal", tree.prove_inclusion(row.entry.seq - 1, tree.size))
+                chunk += _only(event, _OF_A_REMOVAL).encode()
+                if len(chunk) >= CHUNK_BYTES:
+                    break
+        return bytes(chunk)
+
+
+def write_bundle(
+    store: Store, checkpoint: Checkpoint, query: Query, hide: Collection[str]
+) -> Iterator[bytes]:
+    """Raises UnavailableError if a removal past the checkpoint takes a part that is still to be shown."""
+    with stepping(store) as snapshot:
+        writer = _Writer(snapshot, checkpoint, query, hide)
+    chunk = writer.start  # A chunk waits until it is full, so that a small bundle fails before it begins.
+    while writer.frontier.size < writer.last:
+        with store.read() as snapshot:  # One snapshot, so that a removed row comes with its event.
+            chunk += writer.records(snapshot)
+        if len(chunk) >= CHUNK_BYTES // 4:
+            yield chunk
+            chunk = b""
+    with store.read() as snapshot:
+        chunk += writer.consistency(snapshot)
+    owes = writer.tally.first_unsettled()
+    while owes:
+        with stepping(store) as snapshot:
+            events = writer.removals(snapshot)
+        chunk += events
+        if len(events) < CHUNK_BYTES:
+            break
+        yield chunk
+        chunk = b""
+    if owed := writer.tally.first_unsettled():
         raise EvidenceError(f"the {owed[1]} part of seq {owed[0]} is missing, and no removal was logged")
-    yield b"end\n"
+    yield chunk + b"end\n"

@@ -7,18 +7,19 @@ from vlog.entry.matching import Matcher
 from vlog.entry.query import MAX_PAGE, Query
 from vlog.entry.tabular import CSV_HEADER, csv_rows, json_lines
 from vlog.errors import InputError
-from vlog.log.bundling import write_bundle
+from vlog.log.bundling import CHUNK_BYTES, write_bundle
 from vlog.log.listing import read_page
 from vlog.log.proving import Proving
-
-_CHUNK_BYTES = 256 << 10
 
 
 class Exporting(Proving):
     def export(
         self, form: str, query: Query, hide: Collection[str], witnessed: bool
     ) -> Generator[bytes, None, None]:
-        """Names match exactly. If it raises, what came before is not a whole export."""
+        """Names match exactly. If it raises, what came before is not a whole export.
+
+        No snapshot is open between two chunks, so the reader may be as slow as it likes.
+        """
         if witnessed and form != "bundle":
             raise InputError("only a bundle can be witnessed")
         if len(hide) == len(PARTS):
@@ -32,7 +33,7 @@ class Exporting(Proving):
         start = CSV_HEADER if form == "csv" else b""
         while cursor is not None and cursor <= size:
             with self.store.read() as snapshot:
-                page, cursor = read_page(snapshot, query, cursor, MAX_PAGE, False, exact=True)
+                page, cursor = read_page(snapshot, query, cursor, MAX_PAGE, False, True, CHUNK_BYTES)
             entries = [entry for entry in page if entry.seq <= size]
             yield start + (csv_rows if form == "csv" else json_lines)(entries, hide)
             start = b""
@@ -42,11 +43,5 @@ class Exporting(Proving):
             raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
         if any(isinstance(value, int) and value > MAX_INTEGER for value in query):
             raise InputError(f"a bundle's times are at most {MAX_INTEGER} milliseconds since 1970")
-        chunk = bytearray()
-        with self.signed_tree(self.witnessed_checkpoint() if witnessed else None) as view:
-            for piece in write_bundle(*view, query, hide):
-                chunk += piece
-                if len(chunk) >= _CHUNK_BYTES:
-                    yield bytes(chunk)
-                    chunk.clear()
-        yield bytes(chunk)
+        checkpoint = self.witnessed_checkpoint() if witnessed else self._provable_checkpoint()
+        yield from write_bundle(self.store, checkpoint, query, hide)

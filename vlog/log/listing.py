@@ -1,6 +1,8 @@
 """Listing entries as they are stored."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.fields import PARTS, Entry, fits_field, parse_details
@@ -12,10 +14,11 @@ from vlog.errors import (
 from vlog.log.base import LogBase
 from vlog.log.salts import stored_entry
 from vlog.log.stored import check_exists, expired_leaf, stored_records
-from vlog.store.search import find_seqs, find_sessions
+from vlog.store.search import find_seqs, find_sessions, light_prefix
 from vlog.store.sql import Row, Snapshot
 
-_PAGE_DETAILS_CHARACTERS = 8 << 20
+PAGE_BYTES = 8 << 20
+Item = TypeVar("Item")
 
 
 def well_formed(row: Row) -> Entry:
@@ -33,25 +36,37 @@ def well_formed(row: Row) -> Entry:
     raise EvidenceError(f"seq {entry.seq} holds a value of the wrong type: the row was altered")
 
 
-def bounded(rows: Iterable[Row]) -> list[Entry]:
-    """A page of entries, which ends early if their details are large."""
-    entries = []
-    weight = 0
-    for row in rows:
-        entries.append(entry := well_formed(row))
-        if (weight := weight + len(entry.details or "")) > _PAGE_DETAILS_CHARACTERS:
+def bounded(
+    items: Iterable[Item], budget: int = PAGE_BYTES, content: Callable[[Item], object] = lambda item: item
+) -> list[Item]:
+    """A page, which ends with the item that takes its JSON past `budget` bytes."""
+    page = []
+    for item in items:
+        page.append(item)
+        if (budget := budget - len(json.dumps(content(item)))) < 0:
             break
-    return entries
+    return page
+
+
+def entries_at(snapshot: Snapshot, seqs: Sequence[int], budget: int = PAGE_BYTES) -> list[Entry]:
+    """A page of the entries with these seqs, from the first on."""
+    return bounded(map(well_formed, snapshot.rows_at(light_prefix(snapshot, seqs, budget))), budget)
 
 
 def read_page(
-    snapshot: Snapshot, query: Query, cursor: int | None, limit: int, newest_first: bool, exact: bool = False
+    snapshot: Snapshot,
+    query: Query,
+    cursor: int | None,
+    limit: int,
+    newest_first: bool,
+    exact: bool = False,
+    budget: int = PAGE_BYTES,
 ) -> Page:
     first, last = 1, snapshot.head().size
     if cursor is not None:
         first, last = (first, min(last, cursor - 1)) if newest_first else (cursor + 1, last)
     seqs = find_seqs(snapshot, query, first, last, limit + 1, newest_first, exact)
-    entries = bounded(snapshot.rows_at(seqs[:limit]))
+    entries = entries_at(snapshot, seqs[:limit], budget)
     return Page(entries, entries[-1].seq if 0 < len(entries) < len(seqs) else None)
 
 
@@ -65,18 +80,18 @@ def read_entry(snapshot: Snapshot, seq: int) -> Entry:
 
 def read_records(snapshot: Snapshot, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
     """A page of what a remote auditor checks. It ends before a row that cannot be read."""
-    records: list[tuple[Disclosure, Leaf | None]] = []
-    weight = 0
-    try:
-        for disclosure, leaf, row in stored_records(snapshot, first, min(last, snapshot.head().size)):
-            details = row and well_formed(row).details
-            records.append((disclosure, leaf))
-            if (weight := weight + len(details or "")) > _PAGE_DETAILS_CHARACTERS:
-                break
-    except EvidenceError:
-        if not records:
-            raise
-    return records
+
+    def readable() -> Iterator[tuple[Disclosure, Leaf | None]]:
+        seq = None
+        try:
+            for disclosure, leaf, row in stored_records(snapshot, first, min(last, snapshot.head().size)):
+                seq = (well_formed(row) if row else disclosure.entry).seq
+                yield disclosure, leaf
+        except EvidenceError:
+            if seq is None:
+                raise
+
+    return bounded(readable(), content=lambda record: record[0].encode().decode())
 
 
 class Listing(LogBase):

@@ -19,7 +19,7 @@ from vlog.entry.trail import (
 )
 from vlog.errors import NotFoundError
 from vlog.log.base import LogBase
-from vlog.log.listing import bounded, well_formed
+from vlog.log.listing import entries_at, well_formed
 from vlog.store.search import find_buckets, find_groups, find_seqs, split_runs, walk_rows
 from vlog.store.sql import Snapshot
 
@@ -58,7 +58,7 @@ class Viewing(LogBase):
             run = _run(snapshot, run_id)
             steps = _entries(snapshot, Query(run=run_id)) if limit else ()
             keys = sorted(timeline_key(entry) for entry in steps if kind in (None, entry.kind))
-            page = bounded(snapshot.rows_at([key[-1] for key in keys[cursor : cursor + limit]]))
+            page = entries_at(snapshot, [key[-1] for key in keys[cursor : cursor + limit]])
         return Timeline(run, page, end if (end := cursor + len(page)) < len(keys) else None)
 
     def tasks(self, flow: str | None, cursor: int, limit: int) -> list[Task]:

@@ -1,7 +1,5 @@
 """The routes for auditors: exports and the report. Each needs the scope `read`."""
 
-import asyncio
-import logging
 from functools import partial
 
 from aiohttp import HttpVersion11, web
@@ -11,20 +9,14 @@ from vlog.entry.fields import parse_parts
 from vlog.entry.query import Query, parse_query
 from vlog.entry.tabular import FORMATS
 from vlog.entry.times import parse_duration
-from vlog.errors import BusyError, InputError, VlogError
+from vlog.errors import InputError
 from vlog.log.audit import audit_folder, own_keys
 from vlog.log.report import ReportOrder, make_report
-from vlog.server.calls import Call, admit, json_answer
+from vlog.server.calls import admit, json_answer
+from vlog.server.streams import check_reader, slot, stream
 
 routes = web.RouteTableDef()
-logger = logging.getLogger(__name__)
-_STALL_SECONDS = 60
-_MAX_EXPORTS = 8
-
-
-def _check_room(call: Call) -> None:
-    if call.hosted.exporting >= _MAX_EXPORTS:
-        raise BusyError(f"{_MAX_EXPORTS} exports or reports are under way")
+_ENTRIES_A_CHECK = 2048
 
 
 @routes.get("/v1/export")
@@ -36,27 +28,9 @@ async def export(request: web.Request) -> web.StreamResponse:
         raise InputError(
             "over HTTP/1.0, an export that broke off would look whole; use HTTP/1.1, in a proxy too"
         )
-    _check_room(call)
     chunks = call.log.export(form, parse_query(call.parameters, now_ms()), hide, witnessed)
-    response = web.StreamResponse(
-        headers={"Content-Type": FORMATS[form], "Content-Disposition": f'attachment; filename="vlog.{form}"'}
-    )
-    call.hosted.exporting += 1
-    try:
-        while (chunk := await call.hosted.exports.run(lambda: next(chunks, None))) is not None:
-            await response.prepare(request)
-            async with asyncio.timeout(_STALL_SECONDS):  # A bundle holds a snapshot open.
-                await response.write(chunk)
-    except (VlogError, OSError) as error:
-        if not response.prepared:
-            raise
-        logger.error("An export was broken off: %s", error, extra={"log": call.log.folder.name})
-        if request.transport:  # Without the last chunk, no client takes it for a whole one.
-            request.transport.abort()
-    finally:
-        call.hosted.exporting -= 1
-        await call.hosted.exports.run(chunks.close)
-    return response
+    headers = {"Content-Type": FORMATS[form], "Content-Disposition": f'attachment; filename="vlog.{form}"'}
+    return await stream(request, call, headers, chunks)
 
 
 @routes.get("/v1/report")
@@ -73,20 +47,21 @@ async def report(request: web.Request) -> web.Response:
         25 if sample is None else sample,
     )
 
+    def progress(done: int, total: int) -> None:
+        if done % _ENTRIES_A_CHECK == 0:
+            check_reader(request, call)
+
     def answer() -> web.Response:
         keys = own_keys(call.log)
         made = make_report(
-            call.log, partial(audit_folder, call.log, keys, lambda *_: None), keys, False, order, now_ms()
+            call.log, partial(audit_folder, call.log, keys, progress), keys, False, order, now_ms()
         )
+        check_reader(request, call)
         return (
             web.Response(body=render_report(made), content_type="text/html", charset="utf-8")
             if as_page
             else json_answer(made)
         )
 
-    _check_room(call)
-    call.hosted.exporting += 1
-    try:
+    with slot(call):
         return await call.hosted.exports.run(answer)
-    finally:
-        call.hosted.exporting -= 1

@@ -52,7 +52,8 @@ class HostedLog:
         self.removals, self.exports = Lane(pools, "removals"), Lane(pools, "exports")
         self.retention = Retention()
         self.rates = RateLimiter()
-        self.queued_bytes = self.exporting = self.failed_commits = 0
+        self.queued_bytes = self.failed_commits = 0
+        self.exporting: Counter[str] = Counter()
         self.appended: Counter[str] = Counter()
         self.last_append: dict[str, float] = {}
         self.commit_seconds = Histogram(

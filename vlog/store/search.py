@@ -1,23 +1,25 @@
 """The SQL behind the audit filters."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from vlog.entry.disclosure import SEED_SIZE
-from vlog.entry.fields import MAX_INTEGER
+from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
 from vlog.entry.matching import FILTERED
 from vlog.entry.query import Query, Session
-from vlog.entry.removal import Selector
+from vlog.entry.removal import REMOVE, Selector
 from vlog.entry.silences import Bucket
 from vlog.errors import EvidenceError
 from vlog.store.schema import NAME_INDEXES
 from vlog.store.sql import Row, Snapshot
 
+REMOVALS = Query(kind=LOG_EVENT, tool=REMOVE)
 _SUBSTRINGS = ("agent", "tool")
 _NAMES_LISTED = 200
 _WALK_STEP = 1000
 _WINDOW = 4096
+_SLICE = 16 * _WINDOW
 
 
 def _indexed(snapshot: Snapshot, column: str, longest: int = 0) -> str:
@@ -127,13 +129,30 @@ def walk_rows(snapshot: Snapshot, query: Query, first: int, last: int) -> Iterat
         first = seqs[-1] + 1 if len(seqs) == _WALK_STEP else last + 1
 
 
+def light_prefix(snapshot: Snapshot, seqs: Sequence[int], budget: int) -> Sequence[int]:
+    """The seqs up to the one whose details take their sum past `budget` bytes. No details are read."""
+    if not seqs:
+        return seqs
+    run = abs(seqs[-1] - seqs[0]) < 2 * len(seqs)
+    where = "BETWEEN ? AND ?" if run else f"IN ({','.join('?' * len(seqs))})"
+    sql = f"SELECT seq, octet_length(details) FROM blackbox WHERE seq {where} AND details IS NOT NULL"
+    sizes = dict(snapshot.execute(sql, sorted((seqs[0], seqs[-1])) if run else seqs))
+    for count, seq in enumerate(seqs if sizes else (), 1):
+        if (budget := budget - sizes.get(seq, 0)) < 0:
+            return seqs[:count]
+    return seqs
+
+
 def all_match_whole(snapshot: Snapshot, query: Query, first: int, last: int) -> bool:
     """Whether every seq of the range has a row that matches exactly and has lost no part."""
-    where, values = _where(snapshot, query, first, last, exact=True)
-    [(count,)] = snapshot.execute(
-        f"SELECT count(*) FROM blackbox WHERE {where} AND length(salts) = {SEED_SIZE}", values
-    )
-    return bool(count >= last - first + 1)
+    for start in range(first, last + 1, _SLICE):
+        end = min(last, start + _SLICE - 1)
+        where, values = _where(snapshot, query, start, end, exact=True)
+        where = where.replace("timestamp_ms", "+timestamp_ms")  # Its index would be read for every slice.
+        sql = f"SELECT count(*) FROM blackbox WHERE {where} AND length(salts) = {SEED_SIZE}"
+        if snapshot.execute(sql, values)[0][0] <= end - start:
+            return False
+    return True
 
 
 def _typed(rows: list[Any], *types: type) -> list[Any]:

@@ -1,0 +1,79 @@
+"""Long answers. They are few at a time, and end when their reader stalls, leaves or loses its token."""
+
+import asyncio
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from aiohttp import web
+
+from vlog.errors import BusyError, UnavailableError, VlogError
+from vlog.server.calls import Call
+
+logger = logging.getLogger(__name__)
+_STALL_SECONDS = 60
+_CHECK_SECONDS = 1
+_PIECE_BYTES = 256 << 10
+_MAX_BY_TOKEN, _MAX_BY_LOG = 8, 16
+
+
+@contextmanager
+def slot(call: Call) -> Iterator[None]:
+    running = call.hosted.exporting
+    if running[call.token_name] >= _MAX_BY_TOKEN:
+        raise BusyError(f"{_MAX_BY_TOKEN} exports or reports of this token are under way")
+    if running.total() >= _MAX_BY_LOG:
+        raise BusyError(f"{_MAX_BY_LOG} exports or reports are under way")
+    running[call.token_name] += 1
+    try:
+        yield
+    finally:
+        running[call.token_name] -= 1
+
+
+def check_reader(request: web.Request, call: Call) -> None:
+    """Raises if the reader has left, or may no longer read. It reads the log, so call it off the event loop."""
+    if request.transport is None:
+        raise UnavailableError("the reader has left")
+    call.log.config().authorize(call.token_digest or "", "read")
+
+
+async def _send(request: web.Request, call: Call, response: web.StreamResponse, chunk: bytes) -> None:
+    for start in range(0, len(chunk), _PIECE_BYTES):
+        writing = asyncio.create_task(response.write(chunk[start : start + _PIECE_BYTES]))
+        try:
+            for _ in range(_STALL_SECONDS // _CHECK_SECONDS):
+                if (await asyncio.wait([writing], timeout=_CHECK_SECONDS))[0]:
+                    break
+                await call.hosted.lookups.run(check_reader, request, call)
+            else:
+                raise UnavailableError(f"the reader stalled for {_STALL_SECONDS} s")
+            writing.result()
+        finally:
+            if not writing.cancel():
+                writing.exception()  # Or asyncio would report it as lost.
+
+
+async def stream(
+    request: web.Request, call: Call, headers: Mapping[str, str], chunks: Iterator[bytes]
+) -> web.StreamResponse:
+    """`chunks` must hold nothing open between two of them."""
+
+    def read() -> bytes | None:
+        if (chunk := next(chunks, None)) is not None:
+            check_reader(request, call)  # Afterwards, so that nothing read after a revocation is sent.
+        return chunk
+
+    response = web.StreamResponse(headers=headers)
+    try:
+        with slot(call):
+            while (chunk := await call.hosted.exports.run(read)) is not None:
+                await response.prepare(request)
+                await _send(request, call, response, chunk)
+    except (VlogError, OSError) as error:
+        if not response.prepared:
+            raise
+        logger.error("An export was broken off: %s", error, extra={"log": call.log.folder.name})
+        if request.transport:  # Without the last chunk, no client takes it for a whole one.
+            request.transport.abort()
+    return response
