@@ -9,9 +9,11 @@ import ssl
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 
@@ -24,6 +26,11 @@ _BODY_IDLE_SECONDS = 30
 _BACKLOG = 2048
 _MAX_URL_BYTES = 64 << 10
 _MAX_HEAD_BYTES = 96 << 10
+_HEAD_PROBLEM = b"the request's head is larger than 96 KiB"
+_HEAD_REFUSAL = (
+    b"HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%b"
+    % (len(_HEAD_PROBLEM), _HEAD_PROBLEM)
+)
 
 _http_logger = logging.getLogger("vlog.http")
 # aiohttp reports a malformed request by quoting its bytes, which may hold a token or content.
@@ -84,18 +91,46 @@ async def body_chunks(request: web.Request, limit: int, limit_name: str) -> Asyn
 
 
 class _Connection(web.RequestHandler):
-    """aiohttp bounds each header, but would hold a megabyte of them for a client that has shown no token."""
+    """Bounds a request's head. aiohttp bounds each header, but would hold a megabyte for a client with no token."""
 
     _head_bytes = 0
+    _answering = False
+    _body: StreamReader | None = None
+
+    def begin_request(self, body: StreamReader) -> None:
+        self._head_bytes, self._answering, self._body = 0, True, body
+
+    async def finish_response(
+        self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
+    ) -> tuple[web.StreamResponse, bool]:
+        try:
+            return await super().finish_response(request, resp, start_time)
+        finally:
+            self._answering = False
 
     def data_received(self, data: bytes) -> None:
+        if not self._answering and (self._body is None or self._body.is_eof()):
+            self._head_bytes += len(data)
         super().data_received(data)
-        if self._waiter is None or self._waiter.done():  # It is not waiting for a request.
-            self._head_bytes = 0
-            return
-        self._head_bytes += len(data)
-        if self._head_bytes > _MAX_HEAD_BYTES:
-            super().data_received(b"\0\r\n\r\n")  # No head may hold a NUL, so aiohttp answers 400 and closes.
+        if self._head_bytes > _MAX_HEAD_BYTES:  # If these bytes ended the head, its request begins first.
+            asyncio.get_running_loop().call_soon(self._refuse_long_head)
+
+    def _refuse_long_head(self) -> None:
+        if self._head_bytes > _MAX_HEAD_BYTES and self.transport:
+            self.transport.write(_HEAD_REFUSAL)
+            self.force_close()
+
+
+def _announce_requests(server: web.Server) -> None:
+    """Tell each connection when a request begins. A middleware would miss some, and hear of the rest too late."""
+    make_request = server.request_factory
+
+    def begin(*arguments: Any) -> web.BaseRequest:
+        request = make_request(*arguments)
+        cast(_Connection, request.protocol).begin_request(request.content)
+        return request
+
+    server.request_factory = begin
 
 
 class _Drain:
@@ -135,19 +170,18 @@ async def _serve(app: web.Application, listener: Listener, ready: Callable[[], N
     drain = _Drain()
     app.middlewares.append(drain.middleware())
     runner = web.AppRunner(app, shutdown_timeout=0.5 if relaying else 3, handler_cancellation=relaying)
-
-    def connection() -> _Connection:
-        assert runner.server
-        return _Connection(
-            runner.server,
-            loop=loop,
-            access_log=None,  # type: ignore[arg-type]
-            logger=_http_logger,
-            auto_decompress=False,
-            max_line_size=_MAX_URL_BYTES,
-        )
-
     await runner.setup()
+    assert runner.server
+    _announce_requests(runner.server)
+    connection = partial(
+        _Connection,
+        runner.server,
+        loop=loop,
+        access_log=None,  # type: ignore[arg-type]
+        logger=_http_logger,
+        auto_decompress=False,
+        max_line_size=_MAX_URL_BYTES,
+    )
     try:
         site = await loop.create_server(connection, sock=listener.socket, ssl=listener.tls, backlog=_BACKLOG)
         ready()
