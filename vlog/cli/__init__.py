@@ -4,6 +4,8 @@ import importlib
 import io
 import os
 import sys
+from collections import Counter
+from functools import partial
 
 import click
 
@@ -51,6 +53,22 @@ _COMMANDS = {
 }
 
 
+def _parse_once(command: click.Command, ctx: click.Context, args: list[str]) -> list[str]:
+    """Refuse an option that takes one value and is given twice. click would keep the last, in silence."""
+    _, _, given = command.make_parser(ctx).parse_args(list(args))
+    for option, times in Counter(given).items():
+        if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            ctx.fail(f"{max(option.opts, key=len)} takes one value, but is given {times} times")
+    return type(command).parse_args(command, ctx, args)
+
+
+def _strict(command: click.Command) -> click.Command:
+    command.parse_args = partial(_parse_once, command)  # type: ignore[method-assign]
+    for subcommand in command.commands.values() if isinstance(command, click.Group) else ():
+        _strict(subcommand)
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -59,8 +77,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module, name = _COMMANDS[cmd_name].split(":")
-        command: click.Command = getattr(importlib.import_module(f"vlog.cli.{module}"), name)
-        return command
+        return _strict(getattr(importlib.import_module(f"vlog.cli.{module}"), name))
 
     def invoke(self, ctx: click.Context) -> None:
         try:

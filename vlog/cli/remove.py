@@ -32,7 +32,7 @@ def _with_selector(command: Command) -> Command:
     def run(seq: str | None, session: str | None, obo_sub: str | None, **options: Any) -> None:
         ends = (
             [parse_integer(end.strip(), "--seq", 1) for end in re.split(r"-|\.\.", seq, maxsplit=1)]
-            if seq
+            if seq is not None
             else []
         )
         selector = Selector((ends[0], ends[-1]) if ends else None, session, obo_sub)

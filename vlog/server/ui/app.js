@@ -87,6 +87,13 @@ function showAlarm() {
   );
 }
 
+function parameters(search) {
+  const given = new URLSearchParams(search);
+  const repeated = [...given.keys()].find((name) => given.getAll(name).length > 1);
+  if (repeated !== undefined) throw new Error(`the parameter ${repeated} is given more than once`);
+  return Object.fromEntries(given);
+}
+
 async function route() {
   const given = /^#token=([\w-]+)$/.exec(location.hash); // As `vlog demo` prints it.
   if (given) {
@@ -111,7 +118,7 @@ async function route() {
   try {
     await (memory().head ? void showStanding() : showStanding());
     content = view
-      ? await view(Object.fromEntries(new URLSearchParams(search)), signal)
+      ? await view(parameters(search), signal)
       : card("There is no such page", link("Go to the entries", ""));
   } catch (error) {
     content = card(
