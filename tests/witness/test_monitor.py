@@ -7,9 +7,19 @@ from contextlib import closing
 import apsw
 import pytest
 
-from tests.support.processes import eventually
+from tests.support.processes import call, eventually
 from tests.tlog.reference import WITNESS, Key, b64, mth
-from tests.witness.parties import KEY, ORIGIN, leaf, leaves, signed, write_policy
+from tests.witness.parties import (
+    KEY,
+    ML_DSA_KEY,
+    ORIGIN,
+    Witness,
+    leaf,
+    leaves,
+    signed,
+    submission,
+    write_policy,
+)
 
 
 @pytest.fixture
@@ -177,6 +187,23 @@ def test_a_pruned_log_is_followed_only_from_a_head_past_the_pruned_tiles(vlog, s
     assert check()["new"] == 10
     afresh = vlog("monitor", "--url", site.url, "--vkey", KEY.vkey, "--dir", "new", "--once", status=4)
     assert "If the log has pruned that tile, it cannot be followed" in afresh.err
+    witness = Witness(vlog, "w")
+    witness("add-log", KEY.vkey, "--url", site.url)
+    witness.serve("--interval", "50ms")
+    eventually(lambda: "If the log has pruned that tile, it cannot be followed" in witness.process.err)
+    assert "pruned" in witness("status").out
+    assert witness.add(submission(0, leaves(310))).status_code == 200
+
+
+def test_another_logs_ml_dsa_key_does_not_void_a_policy(vlog):
+    vlog("init")
+    vlog.append(call())
+    policy = vlog.cwd / "policy"
+    policy.write_text(f"log {ML_DSA_KEY.vkey}\nlog {vlog.vkey()}\nquorum none\n")
+    vlog("verify", "-", "--policy", policy, stdin=vlog("prove", "--seq", 1).stdout)
+    server = vlog.serve("--policy", policy)
+    follow = ("monitor", "--url", server.url, "--policy", policy, "--dir", "m", "--once", "--json")
+    assert vlog(*follow, "--origin", vlog.vkey().partition("+")[0]).json[0]["size"] >= 1
 
 
 def test_it_outlasts_an_outage_stops_at_a_fork_and_calls_the_webhook_once_for_each(vlog, site, new_site):
