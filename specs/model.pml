@@ -1,5 +1,5 @@
-/* Commit, crash, second writer, restore and witness. See model.md. Steps are numbered as in storage.md.
- * -DNO_... takes out one guard. */
+/* Commit, crash, second writer, a key's retirement, restore and witness. See model.md.
+ * Steps are numbered as in storage.md. -DNO_... takes out one guard. */
 
 #ifndef ENTRIES
 #define ENTRIES 2 /* At most 4. */
@@ -18,6 +18,18 @@
 #define SIZE(h) ((h & 1) + (h >> 1 & 1) + (h >> 2 & 1) + (h >> 3 & 1))
 #define LARGER(a, b) (SIZE(b) > SIZE(a) -> b : a)
 
+/* A head that holds the retirement is signed by the new key alone. Any other carries the old key's signature. */
+#define OLD_KEY 1
+#define NEW_KEY 2
+#define KEY_OF(h) ((h & retirement) -> NEW_KEY : OLD_KEY)
+
+/* What a writer takes a checkpoint file to say. The empty head binds nobody. */
+#ifdef NO_UNKNOWN_KEY_CHECK
+#define READ(file) ((ring & KEY_OF(file)) -> file : 0)
+#else
+#define READ(file) file
+#endif
+
 mtype = { NEW, READY, APPENDED, COMMITTED, VETTED };
 
 typedef Writer {
@@ -34,7 +46,9 @@ Writer writers[2];
 #define NOBODY(step) (writers[0].at != step && writers[1].at != step)
 
 byte db, wal, disk;        /* log.db: what readers see, what was last written, and what is synced. */
-byte newest, synced, lost; /* checkpoint, checkpoint.synced and checkpoint.lost. */
+byte newest, synced, lost; /* checkpoint, checkpoint.synced, and what a witness said was lost. */
+byte ring = OLD_KEY;       /* The keys in the key file. */
+byte retirement;           /* The entry that retires the old key, or 0. */
 byte recorded, cosigned;   /* The witness's state. */
 byte requests[2];          /* The head that each of its handlers has checked, or 0. */
 byte entries, faults;
@@ -92,7 +106,7 @@ inline inquire() {
 
 /* Steps 1 to 4. */
 inline begin() {
-    me.seen = ONLY(newest) | ONLY(synced) | ONLY(lost);
+    me.seen = ONLY(READ(newest)) | ONLY(READ(synced)) | ONLY(lost);
 #ifndef NO_OWN_HEAD
     me.seen = me.seen | ONLY(me.own);
 #endif
@@ -100,12 +114,16 @@ inline begin() {
 #ifndef NO_ROLLBACK_CHECK
     :: !EXTENDS_ALL(db, me.seen) -> CHECK(no_false_alarm); end_commit(me)
 #endif
+    :: !(ring & KEY_OF(db)) -> CHECK(no_false_alarm); end_commit(me)
     :: else ->
         CHECK(witness_heeded);
         me.at = APPENDED;
         if
         :: entries < ENTRIES -> me.head = db | 1 << entries; entries++
         :: me.head = db /* Every entry is a duplicate. */
+        :: entries < ENTRIES && !retirement -> /* The new key is on disk before an event names it. */
+            ring = OLD_KEY | NEW_KEY; retirement = 1 << entries; me.head = db | retirement; entries++
+        :: me.own & retirement -> ring = NEW_KEY; me.head = db /* A later commit destroys the old key. */
         fi
     fi
 }
@@ -135,7 +153,7 @@ inline commit() {
 
 /* Steps 6 and 7: Guard.advance reads the file, and Sequencer._vet_rival judges what is there. */
 inline vet() {
-    me.larger = (newest -> newest : synced);
+    me.larger = (READ(newest) -> newest : READ(synced));
     if
 #ifndef NO_RIVAL_CHECK
     :: !(me.seen & ONLY(me.larger)) && !(EXTENDS(db, me.larger) && EXTENDS(db, me.head)) ->
@@ -232,8 +250,9 @@ inline restore() {
     restored = true; longest = 0; acked = 0;
     writers[0].told = 0; writers[1].told = 0;
     if :: kill(writers[0]); kill(writers[1]) :: skip fi;
+    if :: ring = KEY_OF(copy) :: skip fi; /* With the copy's key, or without. */
     if
-    :: skip /* The database alone. */
+    :: skip /* The checkpoint files stay. */
     :: NOBODY(VETTED) -> /* The whole folder. */
         newest = copy; synced = copy; lost = 0;
         bound = copy; bound_synced = copy; noticed = 0

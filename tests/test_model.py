@@ -28,7 +28,7 @@ def search(folder, optimise, *flags):
             "pan",
             "pan.c",
         ],
-        ["./pan", "-E", "-w21"],
+        ["./pan", "-E", "-w23"],
     ):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
