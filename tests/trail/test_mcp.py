@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 from tests.support.stores import stores
 from tests.trail.story import T, tool
@@ -18,7 +18,7 @@ def converse(arguments, talk):
             cwd=Path(__file__).parents[2],
             env=stores.environment(arguments[1] / "logs" / "default") if arguments[0] == "--dir" else None,
         )
-        async with Client(server) as client:
+        async with Client(stdio_client(server)) as client:
             await talk(client)
 
     asyncio.run(connect())
