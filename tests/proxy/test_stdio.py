@@ -133,6 +133,19 @@ def test_any_bytes_pass_unchanged(vlog):
     assert entry["tool_result_size"] == 10_000_000 + len('{"text":""}')
 
 
+def test_deep_nesting_and_long_integers_cost_neither_a_name_nor_an_answer(vlog):
+    values = {"deep": b'[{"a":' * 9000 + b'"]"' + b"}]" * 9000, "long": b"9" * 5000}
+    with Stdio(vlog) as peers:
+        for name, value in values.items():
+            params = b'{"arguments":{"path":"a","pad":%b},"name":"%b"}' % (value, name.encode())
+            peers.client(b'{"method":"tools/call","params":%b,"id":1}\n' % params)
+            peers.server(b'{"result":{"pad":%b,"isError":true},"id":1}\n' % value)
+        peers.end()
+    entries = recorded(vlog)
+    assert outcomes(entries) == [("deep", "error"), ("long", "error")]
+    assert all(named(entries, name)["tool_args"].startswith('{"path":"a","pad":') for name in values)
+
+
 def test_a_line_past_the_limit_passes_and_is_recorded(vlog):
     with Stdio(vlog) as peers:
         peers.client(

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from vlog.entry.limits import MAX_DEPTH, MAX_VALUES
 from vlog.errors import InputError, LimitError
@@ -11,8 +11,10 @@ from vlog.errors import InputError, LimitError
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")  # A byte-order mark turns up mid-file when files are joined.
 _COMMA = re.compile(f"{_SPACE.pattern}+,{_SPACE.pattern}")
 _OUTSIDE_STRINGS = re.compile(r'([^"]*+)(?:"(?:[^"\\]++|\\.)*+"?)?', re.DOTALL)
+_BRACKETS = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{]++)|([\]}]++)|\Z)', re.DOTALL)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
+_Decode = Callable[[str, int], tuple[object, int]]
 
 
 def _parse_float(text: str) -> float | str:
@@ -22,6 +24,18 @@ def _parse_float(text: str) -> float | str:
 
 # NaN and overflowing numbers become strings: content must not block a record, and must stay JSON.
 _decode = json.JSONDecoder(parse_float=_parse_float, parse_constant=str).raw_decode
+
+
+def _parse_int(text: str) -> int | str:
+    try:
+        return int(text)
+    except ValueError:
+        return text
+
+
+_decode_any = json.JSONDecoder(
+    parse_float=_parse_float, parse_constant=str, parse_int=_parse_int, strict=False
+).raw_decode
 
 
 def decode_text(data: bytes) -> str:
@@ -62,18 +76,18 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _read(text: str) -> Iterator[object]:
+def _read(text: str, decode: _Decode) -> Iterator[object]:
     position = _skip_space(text, 0)
     while position < len(text):
         if text[position] != "[":
-            value, position = _decode(text, position)
+            value, position = decode(text, position)
             yield value
         else:
             # One element at a time, so that a caller can stop at a limit without parsing the rest.
             position = _skip_space(text, position + 1)
             more = not text.startswith("]", position)
             while more:
-                value, position = _decode(text, position)
+                value, position = decode(text, position)
                 yield value
                 comma = _COMMA.match(text, position)
                 position, more = comma.end() if comma else _skip_space(text, position), bool(comma)
@@ -83,14 +97,51 @@ def _read(text: str) -> Iterator[object]:
         position = _skip_space(text, position)
 
 
-def read_values(text: str) -> Iterator[object]:
-    """Each entry's JSON value, in order. A lone surrogate escape becomes U+FFFD."""
+def _read_or_explain(text: str, decode: _Decode) -> Iterator[object]:
+    number = 1
+    fault: InputError
     try:
-        yield from _read(_replace_lone_surrogates(text))
+        for value in _read(_replace_lone_surrogates(text), decode):
+            yield value
+            number += 1
+        return
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at")
-        raise InputError(f"not valid JSON at line {error.lineno}, column {error.colno}: {cause}") from None
+        fault = InputError(f"not valid JSON at line {error.lineno}, column {error.colno}: {cause}")
     except RecursionError:
-        raise LimitError(f"JSON is nested more than {MAX_DEPTH} levels deep") from None
+        fault = LimitError(f"JSON is nested more than {MAX_DEPTH} levels deep")
     except ValueError:
-        raise LimitError("an integer has more than 4,300 digits; send it as a string") from None
+        fault = LimitError("an integer has more than 4,300 digits; send it as a string")
+    fault.entry = number
+    raise fault
+
+
+def read_values(text: str) -> Iterator[object]:
+    """Each entry's JSON value, in order. A lone surrogate escape becomes U+FFFD."""
+    return _read_or_explain(text, _decode)
+
+
+def _flattened(text: str) -> str:
+    """With each array or object that lies deeper than MAX_DEPTH as a string of its JSON text."""
+    pieces, depth, start = [], 0, 0
+    for run in _BRACKETS.finditer(text):
+        before, depth = depth, depth + len(run[1] or "") - len(run[2] or "")
+        if before <= MAX_DEPTH < depth:
+            pieces.append(text[start : (start := run.start(1) + MAX_DEPTH - before)])
+        elif depth <= MAX_DEPTH < before:
+            deep = text[start : (start := run.start(2) + before - MAX_DEPTH)]
+            pieces.append(json.dumps(deep, ensure_ascii=False))
+    return "".join([*pieces, text[start:]])
+
+
+def decode_anyhow(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def read_anyhow(text: str) -> list[object]:
+    """For another program's messages, which must be recorded whatever they hold. What is nested too deeply,
+    and an integer too long to read, become strings."""
+    try:
+        return list(_read_or_explain(text, _decode_any))
+    except LimitError:
+        return list(_read_or_explain(_flattened(text), _decode_any))

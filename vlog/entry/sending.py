@@ -50,11 +50,14 @@ def _as_text(value: object) -> str:
     """Content never blocks a record, so what is not JSON becomes its `str`."""
     try:
         return _whole_code_points(value if isinstance(value, str) else _json(value))
-    except (ValueError, TypeError, RecursionError):
-        return _whole_code_points(_json(_plain(value)))
+    except Exception:  # A container may run code of its own, or change while it is read.
+        try:
+            return _whole_code_points(_json(_plain(value)))
+        except Exception:
+            return _whole_code_points(_described(value))
 
 
-def _fit_id(text: str) -> str:
+def fit_id(text: str) -> str:
     """A long id ends in its digest, so that ids which differ only past the cut stay apart."""
     whole = text.encode()
     if len(whole) <= MAX_ID_BYTES:
@@ -106,11 +109,11 @@ def encode_entry(entry: Mapping[str, Any], redactor: Redactor | None = None) -> 
         elif name == "details" and isinstance(value, Mapping):
             fields[name] = _fit_details(value, redactor)
         elif name == "id" and isinstance(value, str):
-            fields[name] = _fit_id(_whole_code_points(value))
+            fields[name] = fit_id(_whole_code_points(value))
         elif name == "act_chain" or isinstance(value, str):
             fields[name] = clip(_as_text(value), SENT_TEXT_BYTES)
-        elif not isinstance(value, int):  # A UUID, say; or a wrong type, which the log will name.
-            fields[name] = _plain(value)
+        elif type(value) is not int or value.bit_length() > 64:
+            fields[name] = _as_json(value)  # A UUID, say; or a wrong type, which the log will name.
     return json.dumps(fields, separators=(",", ":")).encode()
 
 

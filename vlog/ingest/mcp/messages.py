@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable
 from typing import Any
 
-from vlog.entry.reading import read_values
+from vlog.entry.reading import decode_anyhow, read_anyhow
 from vlog.errors import InputError
 
 Message = dict[str, Any]
@@ -19,9 +19,9 @@ _INTERNAL_ERROR = -32603
 
 def parse_messages(data: bytes) -> list[Message]:
     """One message or a batch. What cannot be read but may be a call stands as one, for a laxer server may run it."""
-    text = data.decode(json.detect_encoding(data), "replace")  # Python's servers take UTF-16 as well.
+    text = decode_anyhow(data)  # Python's servers take UTF-16 as well.
     try:
-        return [value for value in read_values(text) if isinstance(value, dict)]
+        return [value for value in read_anyhow(text) if isinstance(value, dict)]
     except InputError:
         may_be_call = len(data) >= MAX_MESSAGE_BYTES or _CALL.search(text)
         return (
