@@ -54,6 +54,45 @@ def test_no_value_blocks_a_record(log):
     assert (last["details"]["c"], "_clipped" in last["details"]) == (1, True)
 
 
+def test_content_of_the_wrong_type_is_recorded(log):
+    class Unreadable(dict):
+        def items(self):
+            raise RuntimeError("changed while it was read")
+
+    with log.client() as client:
+        client.record(call(tool_name=7, outcome=False, session_id=2**15000, agent_name={"a": [1]}, id=5))
+        client.record(call(tool_name="\ud800" + "n" * 100_000, tool_args=Unreadable(a=1)))
+        with client.run([{"role": "user"}], teammates=["a", 2]) as run:
+            run.model_call("m", iteration=-1, input_tokens="12", output_tokens=3, response_type=4)
+            run.state_change("rename", "file")
+            run.final_report = {"findings": []}
+    typed, named, start, model, change, end = log.entries()
+    assert [typed[name] for name in ("tool_name", "outcome", "agent_name", "id")] == [
+        "7",
+        "false",
+        '{"a":[1]}',
+        "5",
+    ]
+    assert typed["session_id"] == hex(2**15000)
+    assert (named["tool_name"], named["tool_args"]) == ("\ufffd" + "n" * 4093, "{'a': 1}")
+    assert start["details"] == {"prompt": '[{"role":"user"}]', "_unfit": {"teammates": ["a", 2]}}
+    unfit = {"iteration": -1, "input_tokens": "12"}
+    assert model["details"] == {"model_name": "m", "output_tokens": 3, "response_type": "4", "_unfit": unfit}
+    assert change["details"] == {"resource": "file", "_unfit": {"action": "rename"}}
+    assert end["details"]["final_report"] == '{"findings":[]}'
+
+
+def test_no_depth_blocks_a_record(log):
+    """Near the limits, a value can pass one step and fail the next."""
+    depths, deep = [*range(125, 131), *range(900, 1001)], []
+    with log.client(redact=True) as client:
+        for depth in range(1001):
+            deep = [deep]
+            if depth in depths:
+                client.model_call(deep, iteration=deep, agent_name=deep, tool_args=deep, details={"a": deep})
+    assert len(log.entries()) == len(depths)
+
+
 def test_a_run_with_every_kind(log):
     with log.client() as client:
         with client.run("audit", persona="p", model="m", teammates=("t",), agent_name="a") as run:

@@ -166,14 +166,61 @@ def test_a_wrong_address_or_token_costs_no_entry(log, vlog, tmp_path):
     assert log.numbers() == [0, 1, 2]
 
 
-def test_a_spool_of_another_format_is_left_alone(log, vlog, tmp_path):
+@pytest.mark.parametrize(
+    ("problem", "set_aside"),
+    [
+        ({"detail": "reworded", "entry": 1}, 1),
+        ({"detail": "entry 1: as release 1 says it"}, 1),
+        ({"detail": "entry is closed"}, 0),
+    ],
+)
+def test_only_a_problem_that_names_an_entry_sets_it_aside(log, relay, vlog, problem, set_aside):
+    refusal = 400, {"type": "urn:vlog:problem:bad-input", **problem}
+    relay.on_append = lambda body, forward: refusal if b"bad" in body else forward(body)
+    with log.client(relay.url) as client:
+        client.record(call(0, session_id="bad"))
+        client.record(call(1))
+        with pytest.raises(InputError, match=problem["detail"]):
+            client.flush()
+    counts = status(vlog, 4 * set_aside)
+    assert (counts["refused"], counts["waiting"]) == ((1, 0) if set_aside else (0, 2))
+    assert log.numbers() == [1] * set_aside
+
+
+def test_a_damaged_line_blocks_no_other(log, relay, vlog):
+    relay.on_append = lambda body, forward: forward(body.replace(b'"session_id":"bad"', b"\0\0"))
+    with log.client(relay.url) as client:
+        for number in range(3):
+            client.record(call(number, session_id="bad" if number == 1 else ""))
+        with pytest.raises(InputError, match="refused an entry: not valid JSON"):
+            client.flush()
+    assert log.numbers() == [0, 2]
+
+
+def test_a_link_too_slow_for_a_full_batch_carries_smaller_ones(log, relay):
+    relay.on_append = relay.down
+    with log.client(relay.url) as client:
+        for number in range(50):
+            client.record(call(number, tool_result="x" * 60_000))
+        client.close(0)
+    relay.on_append = lambda body, forward: len(body) < 2_500_000 and forward(body)
+    with log.client(relay.url) as client:
+        client.flush()
+    assert log.numbers() == list(range(50))
+
+
+def test_one_damaged_spool_hides_no_other(log, relay, vlog, tmp_path):
     assert "no spool" in vlog("spool", "status", "--spool", tmp_path, status=2).err
-    log.client(spool=tmp_path / "spool").close()
-    with closing(sqlite3.connect(tmp_path / "spool" / "spool.db")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(UnavailableError, match="has format 2"):
-        log.client(spool=tmp_path / "spool")
+    spools = tmp_path / "state/vlog/spools"
+    for name in "abcde":
+        log.client(spool=spools / name).close()
+    (spools / "a/spool.db").write_text("not a database" * 99)
+    with closing(sqlite3.connect(spools / "b/spool.db")) as database:
+        database.execute("PRAGMA user_version = 99")
+    os.truncate(spools / "d/spool.db", 5000)
+    shown = vlog("spool", "status", "--json", status=4)
+    assert [Path(row["spool"]).name for row in shown.json] == ["c", "e"]
+    assert [name for name in "abcde" if f"{spools / name} cannot be read" in shown.err] == ["a", "b", "d"]
 
 
 def test_redaction_comes_before_the_spool(log, relay, vlog, tmp_path):

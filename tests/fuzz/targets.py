@@ -31,7 +31,7 @@ from vlog.entry.tokens import parse_scopes
 from vlog.entry.trail import findings_in, latest_tasks, summarise_run
 from vlog.errors import VlogError
 from vlog.ingest.claw import read_interactions
-from vlog.ingest.hooks import spool_hook_event
+from vlog.ingest.hooks import read_hook_event
 from vlog.ingest.mcp.conversation import Conversation
 from vlog.ingest.mcp.events import EventStream
 from vlog.ingest.mcp.messages import parse_messages, refusal
@@ -164,7 +164,7 @@ def sent_entries(data):
 
 
 class Recording:
-    """Stands for the spool and its shipper. No content may keep a call out of the log."""
+    """Stands for the spool, its shipper and its losses. No content may keep a call out of the log."""
 
     encode = staticmethod(encode_entry)
 
@@ -173,11 +173,17 @@ class Recording:
 
     hold = put
 
-    def abandon(self, owner):
-        owner.encode()
+    def settled(self, key):
+        key.encode()
 
     def wake(self):
         pass
+
+
+def hook_event(data):
+    event = read_hook_event(data, None)
+    record_all([event.entry])
+    f"{event.owner}{event.key}".encode()
 
 
 def record_all(entries):
@@ -195,7 +201,9 @@ def otlp(is_json):
 
 def mcp_messages(data):
     """Lines from the client and the server in turn."""
-    conversation = Conversation(Recorder(lambda: nullcontext((Recording(), Recording())), None, False))
+    conversation = Conversation(
+        Recorder(lambda: nullcontext((Recording(), Recording())), Recording(), None, False)
+    )
     for number, line in enumerate(data.split(b"\n")):
         messages = surely(parse_messages, line)
         refusal(messages)
@@ -342,7 +350,7 @@ TARGETS = {
     "otlp-protobuf": Target(otlp(False), seeds.OTLP_PROTOBUF),
     "mcp-messages": Target(mcp_messages, seeds.MCP),
     "event-stream": Target(event_stream, seeds.EVENT_STREAMS),
-    "hook-event": Target(lambda data: spool_hook_event(Recording(), data, None), seeds.HOOKS),
+    "hook-event": Target(hook_event, seeds.HOOKS),
     "key-file": Target(key_file, seeds.KEY_FILES),
     "key-ring": Target(in_a_file(lambda path: KeyRing(path, "log")), [format_seed(bytes(32)) * 2]),
     "witness-key": Target(lambda data: WitnessKey("w", data), seeds.WITNESS_KEYS),

@@ -12,6 +12,10 @@ import pytest
 
 from tests.client.parties import Log, Relay
 from tests.support.processes import eventually
+from vlog.cli import hook
+from vlog.cli.sending import Sender
+from vlog.cli.target import Target
+from vlog.client.locks import open_marker, try_lock
 
 CLAUDE = {"session_id": "s1", "transcript_path": "/p/s1.jsonl", "cwd": "/p", "permission_mode": "default"}
 CODEX = {**CLAUDE, "session_id": "s2", "transcript_path": "/c/rollout-2026-s2.jsonl"}
@@ -102,6 +106,73 @@ def test_a_call_whose_agent_died_is_recorded_when_due_and_with_no_server(vlog, t
     [entry] = vlog.entries()
     assert (entry["agent_name"], entry["outcome"]) == ("mine", "unanswered")
     assert entry["tool_args"] == "mail [REDACTED:email]"
+
+
+@pytest.mark.parametrize(
+    ("value", "kept"),
+    [
+        (b"[" * 20_000 + b"]" * 20_000, "[[[["),
+        (b'{"]":[' * 9000 + b"]}" * 9000, '{"]":[{'),
+        (b"9" * 5000, '"9999'),
+        (b'[NaN,1e999,"\\ud800\xff\x00\n"]', '["NaN","1e999","\ufffd\ufffd\\u0000\\n"]'),
+    ],
+    ids=["deep", "deep objects", "long integer", "not quite JSON"],
+)
+def test_no_content_keeps_a_call_out(vlog, value, kept):
+    vlog("init")
+    fields = {
+        "tool_input": {"command": "ls", "pad": "@"},
+        "transcript_path": "@",
+        "duration_ms": "@",
+        "more": "@",
+    }
+    for name in ("PreToolUse", "PostToolUse"):
+        send(vlog, [], event(CLAUDE, name, "a", **fields).encode().replace(b'"@"', value))
+    [entry] = eventually(vlog.entries)
+    assert (entry["tool_name"], entry["outcome"], entry["session_id"]) == ("Bash", "allowed", "s1")
+    assert entry["tool_args"].startswith('{"command":"ls","pad":' + kept)
+
+
+@pytest.mark.parametrize(("size", "cause"), [(10, "not valid JSON"), (65 << 20, "larger than 64 MiB")])
+def test_an_event_that_cannot_be_read_is_recorded_as_text(vlog, size, cause):
+    vlog("init")
+    text = event(CLAUDE, "PostToolUse", "a", tool_response="x" * size)[:-1]
+    assert cause in vlog("hook", stdin=text, status=4).err
+    [entry] = eventually(vlog.entries)
+    assert (entry["tool_name"], entry["outcome"], entry["session_id"]) == ("Bash", "allowed", "s1")
+    assert entry["tool_args"] == text[:4096] and cause in entry["details"]["hook"]["unreadable"]
+
+
+def test_each_call_that_a_damaged_spool_loses_is_counted_once(vlog, tmp_path):
+    def dropped():
+        return sum(entry["details"]["dropped"] for entry in vlog.entries("--tool", "spool.dropped"))
+
+    vlog("init")
+    (spool := tmp_path / "spool").mkdir()
+    (spool / "spool.db").write_text("not a database" * 99)
+    for name, call in [*(("PreToolUse", call) for call in "abc"), ("PostToolUse", "a")]:
+        vlog("hook", "--spool", spool, stdin=event(CLAUDE, name, call), status=4)
+    assert eventually(dropped) == 1
+    (spool / "spool.db").unlink()
+    send(vlog, ["--spool", spool], event(CLAUDE, "PostToolUse", "b"), event(CLAUDE, "SessionEnd"))
+    vlog("spool", "ship", "--spool", spool)
+    assert dropped() == 2
+    assert [entry["tool_args"] for entry in vlog.entries("--tool", "Bash")] == ['{"command":"b"}']
+
+
+def test_a_loss_is_counted_with_no_folder_to_count_it_in(vlog, tmp_path):
+    vlog("init")
+    (tmp_path / "file").touch()
+    vlog("hook", "--spool", tmp_path / "file" / "spool", stdin=event(CLAUDE, "PostToolUse", "a"), status=4)
+    assert eventually(vlog.entries)[0]["details"] == {"type": "spool.dropped", "dropped": 1}
+
+
+def test_a_shipper_that_is_stuck_holds_up_the_next_only_so_long(tmp_path, monkeypatch):
+    monkeypatch.setattr(hook, "_TURN_SECONDS", 0.1)
+    sender = Sender(Target(tmp_path, "default", None, None, None), tmp_path)
+    with open_marker(tmp_path / "turn") as stuck, open_marker(tmp_path / "turn") as working:
+        assert try_lock(stuck)
+        assert hook._wait_for_turn(sender, working)
 
 
 def test_no_failure_blocks_the_agent(vlog, tmp_path):

@@ -32,6 +32,10 @@ def test_a_killed_proxy_leaves_one_entry_for_each_call(vlog, recovery):
     assert entries[-1]["details"]["reason"] == "the proxy died"
 
 
+def dropped(entries):
+    return sum(entry["details"]["dropped"] for entry in entries if entry["tool_name"] == "spool.dropped")
+
+
 def test_a_killed_http_proxy(vlog):
     with Http(vlog) as peers:
         peers.ask(initialize()).answer(result(0), Mcp_Session_Id="s")
@@ -84,7 +88,7 @@ def test_a_spool_that_cannot_be_opened(vlog, tmp_path):
         peers.end()
     entries = recorded(vlog)
     assert outcomes(entries) == [("kept", "allowed")]
-    assert named(entries, "spool.dropped")["details"]["dropped"] == 1
+    assert dropped(entries) == 3  # The call, and the end of each `echo`.
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -112,6 +116,45 @@ def test_a_spool_that_cannot_be_written(vlog, strict):
     entries = recorded(vlog)
     assert sorted(outcomes(entries)) == [("after", "allowed"), ("before", "unanswered")]
     assert named(entries, "spool.dropped")["details"]["dropped"] == 1
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_lost_calls_are_counted_though_the_proxy_is_killed_on_a_full_disk(vlog):
+    with Stdio(vlog, "--url", f"{vlog.serve().url}", "--token", vlog.token()) as peers:
+        peers.client(call(1, "before"))
+        resource.prlimit(peers.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        peers.client(call(2, "answered"), call(3, "open"), call(4, "open"))
+        peers.server(result(1), result(2))
+        eventually(lambda: dropped(recorded(vlog)) == 1)  # The open ones may yet be spooled.
+        peers.process.kill()
+        assert peers.server_input.read() == b""
+        peers.wait()
+    [spool] = vlog("spool", "status", "--json", status=4).json
+    assert spool["dropped"] == 2
+    vlog(
+        "spool", "ship", "--spool", spool["spool"], "--url", spool["destination"], "--token", vlog.token("b")
+    )
+    entries = recorded(vlog)
+    assert (outcomes(entries), dropped(entries)) == ([("before", "unanswered")], 3)
+
+
+def test_losses_reach_the_log_from_a_folder_that_never_works(vlog, tmp_path):
+    (tmp_path / "file").touch()
+    with Stdio(vlog, "--spool", tmp_path / "file" / "spool") as peers:
+        peers.client(call(1, "answered"), call(2, "open"))
+        peers.server(result(1))
+        peers.end()
+    assert dropped(recorded(vlog)) == 3  # With the session's end.
+
+
+def test_a_signal_ends_a_proxy_whose_client_has_stopped_reading(vlog):
+    with Stdio(vlog) as peers:
+        peers.client(call(1, "large"))
+        peers.server_output.write(encoded(result(1, text="x" * 1_000_000)))
+        peers.server_output.flush()
+        eventually(lambda: outcomes(recorded(vlog)))
+        peers.process.terminate()
+        assert peers.wait() == 128 + signal.SIGTERM
 
 
 def test_a_full_spool_refuses_strict_http_calls(vlog):

@@ -1,19 +1,21 @@
 """`vlog hook`."""
 
-import fcntl
 import os
 import sys
-from typing import Any
+import time
+from typing import IO, Any
 
 import click
 
 from vlog.cli.options import not_empty
 from vlog.cli.sending import Sender, with_sender
-from vlog.errors import InputError, LimitError, VlogError
-from vlog.ingest.hooks import spool_hook_event
+from vlog.client.locks import open_marker, try_lock
+from vlog.errors import InputError, VlogError
+from vlog.ingest.hooks import read_hook_event, spool_hook_event
 from vlog.ingest.mcp.messages import MAX_MESSAGE_BYTES
 
 _SHIPPING_SECONDS = 20
+_TURN_SECONDS = 25
 
 
 class _NeverBlocking(click.Command):
@@ -32,18 +34,15 @@ class _NeverBlocking(click.Command):
             raise VlogError(str(error)) from None
 
 
-def _take_turn(sender: Sender) -> bool:
+def _wait_for_turn(sender: Sender, working: IO[bytes]) -> bool:
     """One process ships and one waits, however long the log is away. That one will see this event too."""
-    waiting, working = (
-        os.open(sender.folder / name, os.O_CREAT | os.O_WRONLY, 0o600) for name in ("hook-next", "hook")
-    )
-    try:
-        fcntl.flock(waiting, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    fcntl.flock(working, fcntl.LOCK_EX)
-    os.close(waiting)
-    return True
+    with open_marker(sender.folder / f"hook-next-{sender.address.key}") as waiting:
+        if not try_lock(waiting):
+            return False
+        deadline = time.monotonic() + _TURN_SECONDS  # After that the other is stuck, so this one tries too.
+        while not try_lock(working) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return True
 
 
 def _ship(sender: Sender) -> None:
@@ -57,6 +56,17 @@ def _ship(sender: Sender) -> None:
         spool.set_note("problem", problem)
 
 
+def _ship_in_turn(sender: Sender) -> None:
+    try:
+        with open_marker(sender.folder / f"hook-{sender.address.key}") as working:
+            if _wait_for_turn(sender, working):
+                _ship(sender)
+    except (VlogError, OSError):  # The spool cannot be used.
+        deadline = time.monotonic() + _SHIPPING_SECONDS
+        while not sender.report_losses() and time.monotonic() < deadline:
+            time.sleep(1)
+
+
 def _ship_in_background(sender: Sender) -> None:
     """In a process that holds none of the agent's pipes, which the agent would wait for."""
     if os.fork():
@@ -65,8 +75,7 @@ def _ship_in_background(sender: Sender) -> None:
         os.setsid()
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        if _take_turn(sender):
-            _ship(sender)
+        _ship_in_turn(sender)
     finally:
         os._exit(0)
 
@@ -77,13 +86,15 @@ def _ship_in_background(sender: Sender) -> None:
 def hook(sender: Sender, agent: str | None) -> None:
     """Record a Claude Code or Codex hook event from standard input. It prints nothing, and waits for no log."""
     data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
-    if len(data) > MAX_MESSAGE_BYTES:
-        raise LimitError("the hook event is larger than 64 MiB, and was NOT recorded")
+    while sys.stdin.buffer.read(1 << 20):  # Or the agent's write would fail.
+        pass
+    event = read_hook_event(data, agent)
     try:
-        with sender.open_spool() as spool:
-            problem = spool.note("problem")
-            spool_hook_event(spool, data, agent)
+        problem = spool_hook_event(sender.open_spool, sender.losses, event)
     finally:
         _ship_in_background(sender)
-    if problem:  # Agents show what a hook says only if it fails.
+    # Agents show what a hook says only if it fails.
+    if event.fault:
+        raise VlogError(f"{event.fault}; the start of its text is spooled")
+    if problem:
         raise VlogError(f"the event is spooled, but earlier ones could not be shipped: {problem}")

@@ -1,7 +1,9 @@
 """`vlog proxy`."""
 
 import sys
-from contextlib import closing
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import click
@@ -14,6 +16,7 @@ from vlog.ingest.mcp.recording import Recorder
 from vlog.ingest.mcp.stdio import StdioProxy
 
 _CLOSING_SECONDS = 1.5  # MCP clients kill a server that takes two seconds to exit.
+_REPORT_SECONDS = 5.0
 
 
 def _serve(recorder: Recorder, upstream: str, listen: str, certificate: Path | None, key: Path | None) -> int:
@@ -23,6 +26,24 @@ def _serve(recorder: Recorder, upstream: str, listen: str, certificate: Path | N
     app, listener = HttpProxy(recorder, upstream).app, Listener(listen, certificate, key)
     serve_until_stopped(app, listener, lambda: say(f"Listening on {listener.url}"), relaying=True)
     return 0
+
+
+@contextmanager
+def _reporting_losses(sender: Sender, recorder: Recorder) -> Iterator[None]:
+    """For as long as the spool cannot be opened, there is no shipper to tell the log what is lost."""
+    over = threading.Event()
+
+    def report() -> None:
+        last = False
+        while not (last or recorder.has_spool):
+            last = over.wait(_REPORT_SECONDS)
+            sender.report_losses()
+
+    thread = threading.Thread(target=report, name="vlog losses", daemon=True)
+    thread.start()
+    yield
+    over.set()
+    thread.join(_CLOSING_SECONDS)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -50,7 +71,10 @@ def proxy(
     if bool(command) == bool(upstream):
         raise InputError("give the server's command after `--`, or its URL with --upstream")
     log_to_stderr()
-    with closing(Recorder(sender.shipping, agent, strict)) as recorder:
+    with (
+        closing(Recorder(sender.shipping, sender.losses, agent, strict)) as recorder,
+        _reporting_losses(sender, recorder),
+    ):
         status = (
             _serve(recorder, upstream, listen, tls_cert, tls_key)
             if upstream
@@ -60,4 +84,6 @@ def proxy(
             recorder.flush(_CLOSING_SECONDS)
         except VlogError as error:
             say(f"vlog: {error}. The next start, or `vlog spool ship`, sends what waits in {sender.folder}")
+    if lost := sum(account.dropped for account in sender.losses.accounts()):
+        say(f"vlog: the log has not been told of {lost:,} entries that were NOT recorded")
     sys.exit(status)

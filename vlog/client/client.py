@@ -13,22 +13,30 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from vlog.client.addresses import address_of
 from vlog.client.heads import Heads
 from vlog.client.helpers import RunHelpers
+from vlog.client.losses import Losses
 from vlog.client.receipts import check_same
 from vlog.client.remote import RemoteLog
 from vlog.client.shipper import Shipper
 from vlog.client.spool import DEFAULT_LIMIT, Spool, default_spool
 from vlog.client.types import Fields, Receipt
 from vlog.entry.fields import Entry
+from vlog.entry.mending import mended
 from vlog.entry.proof import check_proof, trust_from
 from vlog.entry.reading import read_values
 from vlog.entry.schema import make_draft
+from vlog.entry.sending import encode_entry
 from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
 
 _RETRY_SECONDS = (0.2, 1.0)
 _CLOSING_SECONDS = 5.0
 logger = logging.getLogger(__name__)
+
+
+def _as_read(line: bytes) -> Entry:
+    return make_draft(next(read_values(line.decode())), "", 1).entry
 
 
 class Client(RunHelpers[None]):
@@ -54,12 +62,14 @@ class Client(RunHelpers[None]):
         super().__init__(self.record)
         self._policy = trust_from([vkey] if isinstance(vkey, str) else vkey, None)
         self._log = RemoteLog(url, token, timeout)
-        self._spool = Spool(
-            default_spool(url, token) if spool is None else Path(spool), max_spool_bytes, redact
-        )
-        self._spool.set_note("destination", self._log.endpoint.url)
+        folder = default_spool(url, token) if spool is None else Path(spool)
+        address = address_of(self._log.endpoint.url, (key.name for key in self._policy.log_keys))
+        self._spool = Spool(folder, address, max_spool_bytes, redact)
+        self._losses = Losses(folder, address.key)
         self._heads = Heads(self._spool, self._policy.log_keys)
-        self._shipper = Shipper(self._spool, lambda: nullcontext(self._log), self._heads, on_error)
+        self._shipper = Shipper(
+            self._spool, self._losses, address.place, lambda: nullcontext(self._log), self._heads, on_error
+        )
         self._closed = False
         self._pid = os.getpid()
         atexit.register(self.close)
@@ -80,14 +90,23 @@ class Client(RunHelpers[None]):
         """The entry as it is sent, and as the log will read it."""
         self._check_usable()
         line = self._spool.encode(entry)
-        return line, make_draft(next(read_values(line.decode())), "", 1).entry
+        try:
+            return line, _as_read(line)
+        except InputError:
+            line = encode_entry(mended(json.loads(line)))
+            return line, _as_read(line)
 
     def record(self, entry: Mapping[str, Any] | None = None, /, **fields: Unpack[Fields]) -> None:
         """Put an entry in the spool, durably, without waiting for the log.
 
-        Raises InputError if it is malformed and SpoolFullError if there is no room; it is then not recorded.
+        Raises InputError if it is malformed. If the spool is full or fails, it raises and counts the loss.
         """
-        self._spool.put(self._checked({**(entry or {}), **fields})[0])
+        line, _ = self._checked({**(entry or {}), **fields})
+        try:
+            self._spool.put(line)
+        except UnavailableError:
+            self._losses.add()
+            raise
         self._shipper.wake()
 
     def append(self, entry: Mapping[str, Any] | None = None, /, **fields: Unpack[Fields]) -> Receipt:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from vlog.client.spool import Spool
+from vlog.entry.keys import KeyHistory
 from vlog.entry.receipt import Appended
 from vlog.errors import EvidenceError, NotFoundError, RollbackError, UnavailableError
 from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint
@@ -14,6 +15,8 @@ from vlog.tlog.note import VerifierKey
 class Destination(Protocol):
     def append(self, body: bytes) -> Appended: ...
 
+    def key_history(self) -> KeyHistory: ...
+
     def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]: ...
 
 
@@ -22,11 +25,11 @@ class Heads:
 
     def __init__(self, spool: Spool, keys: Sequence[VerifierKey]) -> None:
         self._spool = spool
-        self._keys = keys
+        self.keys = keys
 
     def newest(self) -> dict[str, Checkpoint]:
         """By origin: the keys may be those of a log and of its successor."""
-        notes = {key.name: self._spool.note(f"head {key.name}") for key in self._keys}
+        notes = {key.name: self._spool.note(f"head {key.name}") for key in self.keys}
         return {origin: parse_checkpoint(note) for origin, note in notes.items() if note}
 
     def check(
@@ -36,9 +39,9 @@ class Heads:
         head, placements = appended
         if len(placements) != count:
             raise UnavailableError(f"the log answered for {len(placements)} of {count} entries")
-        if not self._keys:
+        if not self.keys:
             return
-        check_signed(head, self._keys)
+        check_signed(head, self.keys)
         if any(placed.seq > head.size for placed in placements):
             raise EvidenceError("the log answered with a head that does not cover the entries")
         if (earlier := before.get(head.origin)) and head.size < earlier.size:

@@ -7,28 +7,39 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 
+from vlog.client.addresses import Address, address_known_only_by, lineage_of
 from vlog.client.heads import Destination, Heads
-from vlog.client.spool import Spool
+from vlog.client.losses import Losses
+from vlog.client.spool import Queued, Spool
 from vlog.errors import InputError, LimitError, UnavailableError, VlogError
+from vlog.state import StateError
 
 _IDLE_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
 _BACKLOG = 100  # After a batch this large, the next does not wait to gather more.
 _MAX_BACKOFF_SECONDS = 5.0
+_LEAST_ROOM, _MOST_ROOM = 64 << 10, 4 << 20
 logger = logging.getLogger(__name__)
 
 
 class Shipper:
-    """A thread, from creation to `close`. An entry leaves the spool only once the log has answered for it."""
+    """A thread, from creation to `close`. An entry leaves the spool only once the log has answered for it.
+
+    `connect` opens the log at `place`. Entries for any other log stay in the spool, and hold up no others.
+    """
 
     def __init__(
         self,
         spool: Spool,
+        losses: Losses,
+        place: str,
         connect: Callable[[], AbstractContextManager[Destination]],
         heads: Heads,
         on_error: Callable[[VlogError], object] | None = None,
     ) -> None:
         self._spool = spool
+        self._losses = losses
+        self._place = place
         self._connect = connect
         self._heads = heads
         self._on_error = on_error
@@ -36,7 +47,10 @@ class Shipper:
         self._resources = ExitStack()
         self._failure: VlogError | None = None
         self._refusal: VlogError | None = None
-        self._untidy = False
+        self._strays: dict[str, InputError] = {}
+        self._told: set[str] = set()
+        self._room = _MOST_ROOM
+        self._untidy = self._spool_fails = False
         self._work, self._hurry, self._stop = threading.Event(), threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="vlog shipper", daemon=True)
         spool.recover()
@@ -46,22 +60,28 @@ class Shipper:
         self._work.set()
 
     def flush(self, timeout: float) -> None:
-        """Wait for what is queued now. Raises what is in the way, or a refusal since the last flush."""
+        """Wait for what is queued or lost now. Raises what is in the way, or a refusal since the last flush."""
         deadline = time.monotonic() + timeout
         self._drain(deadline)
-        self._spool.recover()  # Dropped entries are accounted for only once there is room.
-        self._drain(deadline)
+        self._spool.recover()
+        self._losses.close_accounts()
+        stray = self._drain(deadline)
         refusal, self._refusal = self._refusal, None
-        if refusal:
-            raise refusal
+        if error := refusal or stray:
+            raise error
 
-    def _drain(self, deadline: float) -> None:
-        last = self._spool.last_number()
-        self._failure = None
+    def _drain(self, deadline: float) -> InputError | None:
+        """Returns why something stays, if it is for another log."""
+        last, accounts = self._spool.last_number(), set(self._losses.accounts("counted"))
+        self._failure, stale = None, self._strays
         self._hurry.set()
         self._work.set()
-        while self._spool.holds_up_to(last):
-            failure = self._failure
+        while True:
+            failure, strays = self._failure, {} if self._strays is stale else self._strays
+            accounts.intersection_update(self._losses.accounts("counted"))
+            waiting = self._spool.waiting_for(last) | {account.address for account in accounts}
+            if waiting <= strays.keys():
+                return next((strays[key] for key in waiting), None)
             if time.monotonic() > deadline or not isinstance(failure, UnavailableError | None):
                 raise failure or UnavailableError("entries are still in the spool")
             time.sleep(0.005)
@@ -87,7 +107,7 @@ class Shipper:
                 self._work.clear()
                 try:
                     busy = self._ship_all()
-                    failures, complaint, self._failure = 0, "", None
+                    failures, complaint, self._failure, self._spool_fails = 0, "", None, False
                     pause = _GATHER_SECONDS
                     if not (busy or self._work.wait(_IDLE_SECONDS)) and self._untidy:
                         self._untidy = False
@@ -96,6 +116,7 @@ class Shipper:
                     if self._stop.is_set():
                         return
                     self._failure = error if isinstance(error, VlogError) else UnavailableError(repr(error))
+                    self._spool_fails |= isinstance(error, StateError)
                     if complaint != (complaint := str(error)):
                         self._report(self._failure, f"Entries wait in {self._spool.folder}")
                     failures += 1
@@ -105,32 +126,84 @@ class Shipper:
 
     def _ship_all(self) -> bool:
         """Returns whether more may be waiting."""
+        if self._spool_fails:  # The queue may never drain, so the count cannot wait for that.
+            self._ship_accounts()
         with self._spool.shipping_turn() as mine:
             if not mine:
                 return True
             self._spool.recover()
-            if batch := self._spool.batch():
-                self._ship(batch)
-                self._untidy = True
-                if len(batch) >= _BACKLOG:
-                    self._hurry.set()
+            last = self._spool.last_number()
+            batch = self._ship_batch() if last else []
+            if self._spool.waiting_for(last) <= self._strays.keys():
+                self._ship_accounts()
             return bool(batch)
 
-    def _ship(self, batch: Sequence[tuple[int, bytes]]) -> None:
+    def _identify(self) -> tuple[Destination, str]:
+        """The log and its origin, and in `_strays` the addresses of other logs. Asked before each sending,
+        since another log may have come to the same place."""
         log = self._log = self._log or self._resources.enter_context(self._connect())
+        lineage = lineage_of(log.key_history(), self._heads.keys)
+        counted = {account.address for account in self._losses.accounts()}
+        addresses = {
+            key: address_known_only_by(key, self._place) for key in counted
+        } | self._spool.addresses()
+        strays = {
+            key: self._stray(address, lineage[0])
+            for key, address in addresses.items()
+            if not address.leads_to(self._place, lineage)
+        }
+        for key in (self._spool.waiting_for(self._spool.last_number()) & strays.keys()) - self._told:
+            self._told.add(key)
+            self._report(strays[key], "They wait")
+        self._strays = strays
+        return log, lineage[0]
+
+    def _stray(self, address: Address, origin: str) -> InputError:
+        return InputError(
+            f"{self._spool.folder} holds entries for {address}, and this log is {origin[:255]} at {self._place}. "
+            "Ship them to their own log; `vlog spool ship --redirect` sends them to another on purpose"
+        )
+
+    def _ship_batch(self) -> list[Queued]:
+        known = self._spool.addresses().keys()  # One that is added meanwhile has not been judged.
+        log, origin = self._identify()
+        if batch := self._spool.batch(known - self._strays.keys(), self._room):
+            # Smaller after each failure, or a link too slow for a full batch would never carry any.
+            self._room = max(_LEAST_ROOM, self._room // 2)
+            self._ship(log, origin, batch)
+            self._room = min(_MOST_ROOM, self._room * 3)
+            self._untidy = True
+            if len(batch) >= _BACKLOG:
+                self._hurry.set()
+        return batch
+
+    def _ship_accounts(self) -> None:
+        if all(account.address in self._strays for account in self._losses.accounts("counted")):
+            self._losses.close_accounts()
+        if accounts := self._losses.accounts("counted"):
+            log, _ = self._identify()
+            for account in accounts:
+                if account.address not in self._strays:
+                    self._send(log, [account.line()])
+                    self._losses.reported(account)
+
+    def _send(self, log: Destination, lines: Sequence[bytes]) -> None:
         before = self._heads.newest()
+        self._heads.check(log, log.append(b"\n".join(lines)), len(lines), before)
+
+    def _ship(self, log: Destination, origin: str, batch: Sequence[Queued]) -> None:
         try:
-            appended = log.append(b"\n".join(line for _, line in batch))
+            self._send(log, [queued.line for queued in batch])
         except InputError as error:
             if not (isinstance(error, LimitError) or error.entry):
                 raise  # It is the address that is wrong, say. Setting every entry aside would lose them.
             if len(batch) > 1:
-                self._ship(batch[: len(batch) // 2])
-                self._ship(batch[len(batch) // 2 :])
+                self._ship(log, origin, batch[: len(batch) // 2])
+                self._ship(log, origin, batch[len(batch) // 2 :])
                 return
             self._refusal = InputError(f"the log refused an entry: {error}")
-            self._spool.set_aside(batch[0][0], str(error))
+            self._spool.set_aside(batch[0].number, str(error), self._losses.add)
             self._report(self._refusal, f"`vlog spool refused --spool {self._spool.folder}` shows it")
             return
-        self._heads.check(log, appended, len(batch), before)
+        self._spool.bind({queued.address for queued in batch}, origin)
         self._spool.shipped(batch)

@@ -1,9 +1,8 @@
 """Entries on their way to a log, kept on disk. Any number of processes may share one spool."""
 
-import fcntl
-import os
+import json
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -11,6 +10,8 @@ from typing import IO, Any, NamedTuple
 
 import platformdirs
 
+from vlog.client.addresses import Address
+from vlog.client.locks import open_marker, try_lock
 from vlog.clock import now_ms
 from vlog.entry.redaction import Redactor
 from vlog.entry.sending import encode_entry
@@ -20,7 +21,22 @@ from vlog.state import Format, Sql, StateFile
 DEFAULT_LIMIT = 256 << 20
 SPOOL_FILE = "spool.db"
 _BATCH_ENTRIES = 500
-_BATCH_BYTES = 4 << 20
+_TABLES = ("queue", "open_calls", "refused")
+# Release 1 may still have the file open. What it writes gets the default address, which was its own.
+_ADD_ADDRESSES = """CREATE TABLE addresses (key TEXT PRIMARY KEY, place TEXT NOT NULL, origins TEXT NOT NULL);
+    INSERT INTO addresses SELECT 'release1', coalesce((SELECT value FROM notes WHERE name = 'destination'), ''),
+        (SELECT json_group_array(substr(name, 6)) FROM notes WHERE name GLOB 'head *')
+        WHERE EXISTS (SELECT 1 FROM notes UNION ALL SELECT 1 FROM queue);
+    ALTER TABLE queue ADD COLUMN address TEXT NOT NULL DEFAULT 'release1';
+    ALTER TABLE open_calls ADD COLUMN address TEXT NOT NULL DEFAULT 'release1';
+    ALTER TABLE refused ADD COLUMN address TEXT NOT NULL DEFAULT 'release1';
+    CREATE INDEX queue_by_address ON queue (address);
+    INSERT INTO queue (line) SELECT CAST(json_object(
+        'id', lower(hex(randomblob(16))), 'timestamp_ms', unixepoch() * 1000,
+        'kind', 'interaction', 'tool_name', 'spool.dropped', 'outcome', 'error',
+        'details', json_object('type', 'spool.dropped', 'dropped', value)) AS BLOB)
+        FROM notes WHERE name = 'dropped';
+    DELETE FROM notes WHERE name IN ('destination', 'dropped')"""
 _FORMAT = Format(
     "a spool",
     b"vlsp",
@@ -29,17 +45,25 @@ _FORMAT = Format(
     CREATE TABLE open_calls (key TEXT PRIMARY KEY, owner TEXT NOT NULL, due_ms INTEGER, line BLOB NOT NULL);
     CREATE TABLE refused (number INTEGER PRIMARY KEY, line BLOB NOT NULL, cause TEXT NOT NULL);
     CREATE TABLE notes (name TEXT PRIMARY KEY, value)""",
+    (_ADD_ADDRESSES,),
 )
 _USED = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
-_COUNT_DROPPED = "INSERT INTO notes VALUES ('dropped', 1) ON CONFLICT DO UPDATE SET value = value + 1"
+_LISTED = "(SELECT value FROM json_each(?))"
+
+
+class Queued(NamedTuple):
+    number: int
+    line: bytes
+    address: str
 
 
 class SpoolStatus(NamedTuple):
+    destination: str | None
+    """Where the oldest entry is to go."""
     waiting: int
     open_calls: int
     refused: int
-    dropped: int
     bytes: int
 
 
@@ -60,23 +84,24 @@ def stamped(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {"id": secrets.token_hex(16), "timestamp_ms": now_ms(), **given}
 
 
-def _try_lock(file: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 class Spool:
-    """Every change is synced before it returns."""
+    """Every change is synced before it returns. Entries are marked with `address`, which only readers omit."""
 
-    def __init__(self, folder: Path, limit: int = DEFAULT_LIMIT, redact: bool = False) -> None:
+    def __init__(
+        self, folder: Path, address: Address | None = None, limit: int = DEFAULT_LIMIT, redact: bool = False
+    ) -> None:
         self.folder = folder
+        self._key = address and address.key
         self._limit = limit
         self._redactor = Redactor() if redact else None
         self._state = StateFile(folder / SPOOL_FILE, _FORMAT)
         self._presence: tuple[Path, IO[bytes]] | None = None
+        try:
+            if address and not self._state.run("SELECT 1 FROM addresses WHERE key = ?", address.key):
+                self._state.run("INSERT OR IGNORE INTO addresses VALUES (?, ?, ?)", *_row(address))
+        except BaseException:
+            self._state.close()
+            raise
 
     def close(self) -> None:
         if self._presence:
@@ -87,37 +112,34 @@ class Spool:
     def encode(self, entry: Mapping[str, Any]) -> bytes:
         return encode_entry(stamped(entry), self._redactor)
 
-    def _store(self, line: bytes, statement: str, *values: object, key: str | None, final: bool) -> None:
+    def _store(self, line: bytes, statement: str, *values: object, key: str | None) -> None:
         """A call that is open has its room already, so finishing it never fails for lack of that."""
         with self._state.transaction() as sql:
             was_open = key and sql("DELETE FROM open_calls WHERE key = ? RETURNING 1", key)
-            if was_open or sql(_USED)[0][0] + len(line) <= self._limit:
-                sql(statement, line, *values)
-                return
-            if final:  # A call that could not be opened gets another chance when it ends.
-                sql(_COUNT_DROPPED)
-        raise SpoolFullError(f"the spool {self.folder} is full, so an entry was NOT recorded")
+            if not was_open and sql(_USED)[0][0] + len(line) > self._limit:
+                raise SpoolFullError(f"the spool {self.folder} is full, so an entry was NOT recorded")
+            sql(statement, line, self._key, *values)
 
     def put(self, line: bytes, key: str | None = None) -> None:
-        """Queue an entry, in place of the open call with this key."""
-        self._store(line, "INSERT INTO queue (line) VALUES (?)", key=key, final=True)
+        """Queue an entry, in place of the open call with this key. The caller counts it if this fails."""
+        self._store(line, "INSERT INTO queue (line, address) VALUES (?, ?)", key=key)
 
     def hold(self, line: bytes, key: str, owner: str | None = None, due_ms: int | None = None) -> None:
         """Open a call. `line` is queued if it is never finished: when this process dies, or else when due."""
-        statement = "INSERT INTO open_calls (line, key, owner, due_ms) VALUES (?, ?, ?, ?)"
-        self._store(line, statement, key, owner or self._own_name(), due_ms, key=key, final=False)
+        statement = "INSERT INTO open_calls (line, address, key, owner, due_ms) VALUES (?, ?, ?, ?, ?)"
+        self._store(line, statement, key, owner or self._own_name(), due_ms, key=key)
 
     def _own_name(self) -> str:
         if self._presence is None:
             path = self.folder / f"owner-{secrets.token_hex(8)}"
-            self._presence = (path, os.fdopen(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600), "wb"))
-            fcntl.flock(self._presence[1], fcntl.LOCK_EX)
+            self._presence = (path, open_marker(path))
+            try_lock(self._presence[1])  # No other process knows the name yet.
         return self._presence[0].name
 
     def _is_gone(self, owner: str) -> bool:
         try:
             with (self.folder / owner).open("rb") as file:
-                if not _try_lock(file):
+                if not try_lock(file):
                     return False
             (self.folder / owner).unlink()
         except FileNotFoundError:
@@ -130,66 +152,85 @@ class Spool:
             _queue_open_calls(sql, "owner = ?", owner)
 
     def recover(self) -> None:
-        """Queue the calls that nobody will finish, and an account of the entries that were dropped."""
+        """Queue the calls that nobody will finish."""
         for (owner,) in self._state.run("SELECT DISTINCT owner FROM open_calls WHERE due_ms IS NULL"):
             if self._is_gone(owner):
                 self.abandon(owner)
         with self._state.transaction() as sql:
             _queue_open_calls(sql, "due_ms <= ?", now_ms())
-            if not sql("SELECT 1 FROM queue LIMIT 1"):
-                for (count,) in sql("DELETE FROM notes WHERE name = 'dropped' RETURNING value"):
-                    loss = {"type": "spool.dropped", "dropped": count}
-                    line = self.encode(
-                        {
-                            "kind": "interaction",
-                            "tool_name": "spool.dropped",
-                            "outcome": "error",
-                            "details": loss,
-                        }
-                    )
-                    sql("INSERT INTO queue (line) VALUES (?)", line)
+
+    def addresses(self) -> dict[str, Address]:
+        rows = self._state.run("SELECT key, place, origins FROM addresses ORDER BY rowid")
+        return {key: Address(key, place, json.loads(origins)) for key, place, origins in rows}
+
+    def waiting_for(self, up_to: int) -> set[str]:
+        """The keys of the addresses that queued entries have, up to this number."""
+        held = "SELECT 1 FROM queue WHERE address = key AND number <= ?"
+        return {key for (key,) in self._state.run(f"SELECT key FROM addresses WHERE EXISTS ({held})", up_to)}
+
+    def bind(self, keys: Collection[str], origin: str) -> None:
+        """This log has taken entries with these addresses. Only it and its successors get any more."""
+        self._state.run(
+            f"UPDATE addresses SET origins = ?1 WHERE origins != ?1 AND key IN {_LISTED}",
+            json.dumps([origin]),
+            json.dumps(list(keys)),
+        )
+
+    def redirect(self, address: Address) -> None:
+        """Give all that it holds this address, and forget which log that led to before."""
+        with self._state.transaction() as sql:
+            sql("REPLACE INTO addresses VALUES (?, ?, ?)", *_row(address))
+            for table in _TABLES:
+                sql(f"UPDATE {table} SET address = ?1 WHERE address != ?1", address.key)
 
     @contextmanager
     def shipping_turn(self) -> Iterator[bool]:
         """One shipper at a time keeps the order. Yields whether it is this one's turn."""
-        with os.fdopen(os.open(self.folder / "shipping", os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
-            yield _try_lock(file)
+        with open_marker(self.folder / "shipping") as file:
+            yield try_lock(file)
 
     def last_number(self) -> int:
         return int(self._state.run("SELECT coalesce(max(number), 0) FROM queue")[0][0])
 
-    def holds_up_to(self, number: int) -> bool:
-        return bool(self._state.run("SELECT 1 FROM queue WHERE number <= ? LIMIT 1", number))
-
-    def batch(self) -> list[tuple[int, bytes]]:
-        sql = """SELECT number, line FROM queue WHERE number IN (SELECT number FROM (
-            SELECT number, sum(size) OVER (ORDER BY number) - size AS before
-            FROM (SELECT number, length(line) AS size FROM queue ORDER BY number LIMIT ?)) WHERE before < ?)
+    def batch(self, addresses: Collection[str], room: int) -> list[Queued]:
+        """The oldest entries with these addresses, until they pass `room` bytes."""
+        sql = f"""SELECT number, line, address FROM queue WHERE number IN (SELECT number FROM (
+            SELECT number, sum(size) OVER (ORDER BY number) - size AS before FROM (
+                SELECT number, length(line) AS size FROM queue NOT INDEXED
+                WHERE address IN {_LISTED} ORDER BY number LIMIT ?)) WHERE before < ?)
             ORDER BY number"""
-        return self._state.run(sql, _BATCH_ENTRIES, _BATCH_BYTES)
+        return list(
+            map(Queued._make, self._state.run(sql, json.dumps(list(addresses)), _BATCH_ENTRIES, room))
+        )
 
-    def shipped(self, batch: Sequence[tuple[int, bytes]]) -> None:
-        self._state.run("DELETE FROM queue WHERE number BETWEEN ? AND ?", batch[0][0], batch[-1][0])
+    def shipped(self, batch: Sequence[Queued]) -> None:
+        numbers = json.dumps([queued.number for queued in batch])
+        self._state.run(f"DELETE FROM queue WHERE number IN {_LISTED}", numbers)
 
     def tidy(self) -> None:
         """Leave no copy of shipped entries in the WAL."""
         self._state.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def set_aside(self, number: int, cause: str) -> None:
-        """Refused entries get a quarter of the spool at most; past that the oldest count as dropped."""
+    def set_aside(self, number: int, cause: str, count_loss: Callable[[str], None]) -> None:
+        """Refused entries get a quarter of the spool at most. Past that the oldest are lost, by address."""
         with self._state.transaction() as sql:
-            sql("INSERT INTO refused SELECT number, line, ? FROM queue WHERE number = ?", cause, number)
+            sql(
+                "INSERT INTO refused SELECT number, line, ?, address FROM queue WHERE number = ?",
+                cause,
+                number,
+            )
             sql("DELETE FROM queue WHERE number = ?", number)
             while sql("SELECT total(length(line)) FROM refused")[0][0] > self._limit / 4:
-                sql("DELETE FROM refused WHERE number = (SELECT min(number) FROM refused)")
-                sql(_COUNT_DROPPED)
+                oldest = "number = (SELECT min(number) FROM refused)"
+                count_loss(sql(f"DELETE FROM refused WHERE {oldest} RETURNING address")[0][0])
 
     def refused(self) -> list[tuple[bytes, str]]:
         return self._state.run("SELECT line, cause FROM refused ORDER BY number")
 
     def retry_refused(self) -> None:
         with self._state.transaction() as sql:
-            sql("INSERT INTO queue (line) SELECT line FROM refused ORDER BY number; DELETE FROM refused")
+            sql("INSERT INTO queue (line, address) SELECT line, address FROM refused ORDER BY number")
+            sql("DELETE FROM refused")
 
     def note(self, name: str) -> Any:
         return next(
@@ -206,15 +247,22 @@ class Spool:
         return bool(self._state.run(f"{swap} RETURNING 1", name, new, old))
 
     def status(self) -> SpoolStatus:
-        tables = ("queue", "open_calls", "refused")
-        waiting, calls, refused = (self._state.run(f"SELECT count(*) FROM {table}")[0][0] for table in tables)
-        return SpoolStatus(waiting, calls, refused, self.note("dropped") or 0, self._state.run(_USED)[0][0])
+        oldest = "(SELECT address FROM queue ORDER BY number LIMIT 1)"
+        places = self._state.run(f"SELECT place FROM addresses ORDER BY key IS NOT {oldest}, rowid LIMIT 1")
+        waiting, calls, refused = (
+            self._state.run(f"SELECT count(*) FROM {table}")[0][0] for table in _TABLES
+        )
+        return SpoolStatus(
+            places[0][0] if places else None, waiting, calls, refused, self._state.run(_USED)[0][0]
+        )
+
+
+def _row(address: Address) -> tuple[str, str, str]:
+    return address.key, address.place, json.dumps(address.origins)
 
 
 def _queue_open_calls(sql: Sql, test: str, value: object) -> None:
     """In the order of opening, but keys that start with `last-`, such as a session's end, come last."""
-    sql(
-        f"INSERT INTO queue (line) SELECT line FROM open_calls WHERE {test} ORDER BY key LIKE 'last-%', rowid",
-        value,
-    )
+    calls = f"SELECT line, address FROM open_calls WHERE {test} ORDER BY key LIKE 'last-%', rowid"
+    sql(f"INSERT INTO queue (line, address) {calls}", value)
     sql(f"DELETE FROM open_calls WHERE {test}", value)

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+from vlog.client.losses import Losses
 from vlog.client.shipper import Shipper
 from vlog.client.spool import Spool, stamped
-from vlog.errors import SpoolFullError, UnavailableError
+from vlog.errors import UnavailableError
 
 Shipping = tuple[Spool, Shipper]
 logger = logging.getLogger(__name__)
@@ -29,7 +30,11 @@ class Recorder:
     """A spool that cannot be opened or written is loud, but stops nothing unless the proxy is `strict`."""
 
     def __init__(
-        self, connect: Callable[[], AbstractContextManager[Shipping]], agent: str | None, strict: bool
+        self,
+        connect: Callable[[], AbstractContextManager[Shipping]],
+        losses: Losses,
+        agent: str | None,
+        strict: bool,
     ) -> None:
         self.agent = agent
         self.strict = strict
@@ -37,7 +42,7 @@ class Recorder:
         self._shipping: Shipping | None = None
         self._resources = ExitStack()
         self._turn = threading.Lock()
-        self._lost = 0
+        self._losses = losses
         try:
             self._open()
         except (UnavailableError, OSError) as error:
@@ -49,14 +54,21 @@ class Recorder:
         self._shipping = self._shipping or self._resources.enter_context(self._connect())
         return self._shipping
 
-    def hold(self, entry: dict[str, Any], key: str) -> bool:
+    @property
+    def has_spool(self) -> bool:
+        return self._shipping is not None
+
+    def hold(self, entry: dict[str, Any], key: str, held: bool) -> bool:
         with self._turn:
             try:
                 spool, _ = self._open()
                 spool.hold(spool.encode(entry), key)
             except (UnavailableError, OSError) as error:
                 logger.error("%s", error)
+                if not held:
+                    self._losses.began(key)
                 return False
+            self._losses.settled(key)
             return True
 
     def put(self, entry: dict[str, Any], key: str | None = None, held: bool = False) -> None:
@@ -64,16 +76,14 @@ class Recorder:
         with self._turn:
             try:
                 spool, shipper = self._open()
-                if self._lost:
-                    spool.put(spool.encode(interaction("spool.dropped", "error", dropped=self._lost)))
-                    self._lost = 0
                 spool.put(spool.encode(entry), key)
                 shipper.wake()
-            except SpoolFullError as error:  # The spool counts these itself.
-                logger.error("%s", error)
             except (UnavailableError, OSError) as error:
-                self._lost += not held
-                logger.error("%s. %s was NOT recorded", error, "An outcome" if held else "An entry")
+                if not held:
+                    self._losses.add()
+                logger.error("%s was NOT recorded: %s", "An outcome" if held else "An entry", error)
+            if key and not held:
+                self._losses.settled(key)
 
     def flush(self, seconds: float) -> None:
         if self._shipping:
@@ -98,7 +108,7 @@ class OpenEntry:
         self.entry.update(fields)
         if self._finished:
             return True
-        saved = self._recorder.hold({**self.entry, "details": self.details or None}, self._key)
+        saved = self._recorder.hold({**self.entry, "details": self.details or None}, self._key, self._held)
         self._held |= saved
         return saved
 

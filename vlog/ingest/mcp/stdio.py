@@ -43,6 +43,7 @@ class StdioProxy:
         self._conversation.expect_end()
         self._output = threading.Lock()
         self._ended_by: str | None = None
+        self._signalled = False
 
     def _to_client(self, data: bytes) -> None:
         with self._output, suppress(OSError):  # With the client gone, answers are still recorded.
@@ -79,6 +80,7 @@ class StdioProxy:
 
     def _pass_signal(self, number: int, _: object) -> None:
         self._ended_by = self._ended_by or f"the proxy got {signal.Signals(number).name}"
+        self._signalled = True
         self._child.send_signal(number)
 
     def run(self) -> int:
@@ -91,7 +93,8 @@ class StdioProxy:
         threading.Thread(target=self._relay_requests, args=(child.stdin,), daemon=True).start()
         status = child.wait()
         answers.join(_LAST_OUTPUT_SECONDS)  # A grandchild may keep the pipe open.
-        while answers.is_alive() and self._output.locked():
+        # A client that is slow to read gets all of its answer, unless the proxy is told to stop.
+        while answers.is_alive() and self._output.locked() and not self._signalled:
             answers.join(_LAST_OUTPUT_SECONDS)
         ending = (
             f"the server exited with status {status}"
