@@ -17,6 +17,10 @@ paths:
       security: [{token: [append]}]
       parameters:
         - {name: proof, in: query, description: Add each entry's proof, schema: {type: boolean, default: false}}
+        - name: despite_marks
+          in: query
+          description: Store rows that would be answered with by_mark
+          schema: {type: boolean, default: false}
         - {name: Content-Encoding, in: header, schema: {enum: [identity, gzip]}}
       requestBody:
         required: true
@@ -133,6 +137,32 @@ paths:
         "200":
           description: The records, by seq
           content: {application/json: {schema: {$ref: "#/components/schemas/Records"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sealed-removals:
+    get:
+      operationId: listSealedRemovals
+      summary: The evidence of what successors have removed from this sealed log, for a remote audit
+      description: Oldest first, at most 100 a page. The format is in evidence.md.
+      security: [{token: [read]}]
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [removals, next]
+                properties:
+                  removals:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, evidence]
+                      properties: {id: {$ref: "#/components/schemas/Count"}, evidence: {type: string}}
+                  next: {type: [string, "null"]}
         default: {$ref: "#/components/responses/Problem"}
   /checkpoint:
     get:
@@ -636,7 +666,7 @@ components:
         ifc_label: {type: [string, "null"]}
         source: {type: [string, "null"]}
         source_seq: {$ref: "#/components/schemas/CountOrNull"}
-        source_check: {enum: [ok, gap, bad_link, bad_hash, rewritten, null]}
+        source_check: {enum: [ok, unchecked, gap, bad_link, bad_hash, rewritten, null]}
         obo_sub: {type: [string, "null"]}
         act_chain: {type: [string, "null"]}
         tool_args: {type: [string, "null"]}
@@ -664,8 +694,9 @@ components:
         seq: {$ref: "#/components/schemas/Count"}
         hash: {$ref: "#/components/schemas/DigestOrNull"}
         duplicate: {type: boolean}
-        source_check: {enum: [ok, gap, bad_link, bad_hash, rewritten]}
+        source_check: {enum: [ok, unchecked, gap, bad_link, bad_hash, rewritten]}
         removed: {const: true, description: "A duplicate of a source's row that is gone; seq is a removal event's"}
+        by_mark: {const: true, description: "Taken for removed only because it lies below a mark of format 1"}
         proof: {$ref: "#/components/schemas/Proof"}
     Receipt:
       type: object

@@ -4,10 +4,30 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
+
+from vlog.errors import UnavailableError
+
+_LOCK_SECONDS = 5.0
+
+
+class FileVersion(NamedTuple):
+    inode: int
+    size: int
+    changed_ns: int
+
+
+def file_version(path: Path) -> FileVersion | None:
+    """Changes whenever the file is replaced or grows. None if it is missing."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return FileVersion(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def sync_folder(folder: Path) -> None:
@@ -29,6 +49,17 @@ def make_private_folder(folder: Path) -> None:
 def write_durably(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def append_durably(path: Path, lines: Iterable[bytes]) -> None:
+    """Add lines to a private file. Each starts with a line end, so that one torn by a crash spoils no other."""
+    is_new = not path.exists()
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.writelines(b"\n" + line for line in lines)
+        file.flush()
+        os.fsync(file.fileno())
+    if is_new:
+        sync_folder(path.parent)
 
 
 def _draft_prefix(path: Path) -> str:
@@ -60,12 +91,27 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
     sync_folder(path.parent)
 
 
+def lock(descriptor: int, name: str) -> None:
+    """Take a file's lock, which lasts until it is closed. A paused holder must not stop others for good."""
+    deadline, pause = time.monotonic() + _LOCK_SECONDS, 0.0002
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    f"another process has held the lock on {name} for {_LOCK_SECONDS:g} seconds"
+                ) from None
+        time.sleep(pause := min(2 * pause, 0.01))
+
+
 @contextmanager
 def locked_folder(folder: Path) -> Iterator[None]:
     """Take turns with other processes at files that are replaced, and so cannot hold a lock themselves."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        lock(descriptor, f"the folder {folder.name}")
         yield
     finally:
         os.close(descriptor)

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl
 import apsw
 
 from tests.fuzz import seeds
+from tests.trail.claw import read_interactions
 from vlog.client.remote import RemoteLog
 from vlog.entry.bundle import check_bundle
 from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
@@ -30,7 +31,6 @@ from vlog.entry.times import format_duration, format_time, parse_duration, parse
 from vlog.entry.tokens import parse_scopes
 from vlog.entry.trail import findings_in, latest_tasks, summarise_run
 from vlog.errors import VlogError
-from vlog.ingest.claw import read_interactions
 from vlog.ingest.hooks import read_hook_event
 from vlog.ingest.mcp.conversation import Conversation
 from vlog.ingest.mcp.events import EventStream
@@ -341,9 +341,7 @@ TARGETS = {
     ),
     "redaction": Target(redaction, seeds.PERSONAL),
     "findings": Target(findings, seeds.FINDINGS),
-    "claw": Target(
-        in_a_file(lambda path: record_all(read_interactions(path, "claw", None).entries)), seeds.CLAW
-    ),
+    "claw": Target(in_a_file(lambda path: record_all(read_interactions(path).entries)), seeds.CLAW),
     "navra-rows": Target(navra_rows, [b'12\n["a",1]\nallow', b"jo\n1800000000"]),
     "server-answer": Target(server_answer, seeds.ANSWERS),
     "otlp-json": Target(otlp(True), seeds.OTLP_JSON),

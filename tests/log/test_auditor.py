@@ -60,7 +60,7 @@ def test_an_honest_history_passes_and_its_removals_are_counted():
     lost = [{"hide": ["args", "chain"]}, {"hide": PARTS}, {"hide": PARTS}]
     removals = [removal(2, ["args", "chain"]), removal(3, PARTS, 6), removal(4, PARTS, 7)]
     honest = history({}, *lost, {"logged_at_ms": 10}, *removals)
-    assert audit(honest, head([]), head(honest[:3]), head(honest[:3]))[1:] == (1, 2)
+    assert audit(honest, head([]), head(honest[:3]), head(honest[:3]))[1:3] == (1, 2)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_only_plain_blocks_are_vouched_for(model):
             False,
             True,
         ]
-    assert audit(model)[1:] == (1, 0)
+    assert audit(model)[1:3] == (1, 0)
 
 
 def test_an_edit_gets_the_same_finding_either_way(model, tmp_path):

@@ -96,7 +96,10 @@ def test_a_retry_is_not_doubled_when_the_setting_flips(vlog):
     for number, value in enumerate(("off", "on", "off", "on")):
         if number:
             vlog("config", "set", "redact", value)
-        new = [call(id=f"r{number}", tool_args=TEXT * 50), navra_row(number + 1, "0" * 64, TEXT)]
+        new = [
+            call(id=f"r{number}", timestamp_ms=5, tool_args=TEXT * 50),
+            navra_row(number + 1, "0" * 64, TEXT),
+        ]
         answers = vlog.append(*sent, *new)
         assert [answer["duplicate"] for answer in answers] == [True] * len(sent) + [False, False]
         sent += new

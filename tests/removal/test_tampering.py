@@ -8,7 +8,8 @@ from vlog.log.log import Log
 
 def _erased_row(log, seq):
     """Erase an entry, note what its row becomes, and take the erasure back with its event."""
-    before, heads = save(log.folder), {path: path.read_bytes() for path in log.folder.glob("checkpoint*")}
+    outside = [*log.folder.glob("checkpoint*"), log.folder / "events"]
+    before, heads = save(log.folder), {path: path.read_bytes() for path in outside}
     with Log(log.folder) as other:
         other.erase(Selector((seq, seq)), (), "rehearsal", False)
     [row] = edit(log.folder, "SELECT * FROM blackbox WHERE seq = ?", (seq,))

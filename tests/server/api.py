@@ -25,6 +25,7 @@ EXAMPLES = {key: (key[1], None) for key in OPERATIONS} | {
     ("GET", "/v1/entries/{seq}"): ("/v1/entries/1", None),
     ("GET", "/v1/entries/{seq}/proof"): ("/v1/entries/1/proof", None),
     ("GET", "/v1/runs/{run}"): ("/v1/runs/r", None),
+    ("GET", "/v1/sealed-removals"): ("/v1/sealed-removals", None),
     ("GET", "/v1/disclosures"): ("/v1/disclosures?first=1&last=9", None),
     ("GET", "/tile/{path}"): ("/tile/entries/000.p/2", None),
     ("GET", "/v1/proof/inclusion"): ("/v1/proof/inclusion?seq=1", None),

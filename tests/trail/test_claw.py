@@ -1,49 +1,10 @@
 import csv
-import io
 import json
-from hashlib import sha256
 
 import pytest
 
+from tests.trail.claw import as_csv, as_lines, chain, read_interactions
 from vlog.errors import InputError
-from vlog.ingest.claw import read_interactions
-
-
-def chain(org="acme", count=12):
-    """Ids 9 and 10 share a time, so their order is that of numbers."""
-    rows, previous = [], "genesis"
-    for number in range(1, count + 1):
-        hashed = {
-            "org_id": org,
-            "interaction_type": "agent_invoke" if number == 2 else "mcp.tool.list",
-            "request_payload": {"z": number, "a": 'café; "a,b"\n', "score": 1.0},
-            "response_payload": [None, {"ok": True}, "text"][number % 3],
-            "status": ["success", "error", "rejected", "queued"][number % 4],
-            "duration_ms": None if number == 5 else number * 400,
-        }
-        text = json.dumps({**hashed, "agent_id": "agent-1"}, sort_keys=True)
-        previous = sha256(f"{previous}:{text}".encode()).hexdigest()
-        when = f"2026-03-01T10:{9 if number == 10 else number:02}:00+00:00"
-        rows.append(
-            {"id": number, "source_agent_id": "agent-1", **hashed, "created_at": when, "chain_hash": previous}
-        )
-    return rows
-
-
-def as_lines(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
-
-
-def as_csv(rows, **dialect):
-    text = io.StringIO()
-    writer = csv.writer(text, **dialect)
-    writer.writerow(rows[0])
-    for row in rows:
-        writer.writerow(
-            json.dumps(value, ensure_ascii=False) if name.endswith("payload") and value is not None else value
-            for name, value in row.items()
-        )
-    return text.getvalue()
 
 
 @pytest.fixture
@@ -78,7 +39,7 @@ def test_both_forms_arrive_once_with_their_hashes(served, write):
 
 
 def test_the_outside_sample_holds(shared):
-    found = read_interactions(shared / "claw" / "interactions.jsonl", "claw", None)
+    found = read_interactions(shared / "claw" / "interactions.jsonl")
     assert len(found.entries) > 20 and not found.breaks
 
 
@@ -91,14 +52,82 @@ def test_the_first_break_is_named_and_every_row_kept(vlog, write):
     checks = {entry["details"]["id"]: entry["details"]["chain_check"] for entry in vlog.entries()}
     assert checks == {str(row["id"]): "bad_hash" if row["id"] in (4, 9) else "ok" for row in rows}
     assert vlog.entries()[3]["outcome"] == "unknown"
-    assert "starts after the chain's beginning" in vlog("import", write(as_csv(chain()[6:]))).out
+
+
+def numbered(vlog):
+    entries = vlog.entries("--kind", "interaction")
+    return [
+        (entry["source_seq"], entry["details"]["id"], entry["details"]["chain_check"]) for entry in entries
+    ]
+
+
+@pytest.mark.parametrize("starts", [(4, 9), (2, 7), (4, 10)])
+def test_monthly_exports_go_on_from_the_logged_hash(vlog, write, starts):
+    rows = chain()
+    vlog("init")
+    for first, last in zip((0, *starts), (4, 10, 12), strict=True):
+        assert "Claw's chain holds." in vlog("import", write(as_lines(rows[first:last]))).out
+    assert numbered(vlog) == [(row["id"], str(row["id"]), "ok") for row in rows]
+
+
+def test_a_first_row_with_no_known_hash_before_it_is_unchecked(vlog, write):
+    rows = chain()
+    vlog("init")
+    vlog("import", write(as_lines(rows[:3])))
+    out = vlog("import", write(as_lines(rows[5:8]))).out
+    assert "The first row, id 6, could not be checked" in out and "chain holds" not in out
+    assert [check for _, _, check in numbered(vlog)] == ["ok"] * 3 + ["unchecked", "ok", "ok"]
+    assert vlog("import", write(as_lines(rows[3:5])), "--json").json[0]["unchecked"] is None
+    assert vlog("import", write(as_lines(rows[8:])), "--json").json[0]["unchecked"] is None
+
+
+def test_an_altered_first_row_that_the_log_holds_is_a_break(vlog, write):
+    rows = chain()
+    vlog("init")
+    vlog("import", write(as_lines(rows)))
+    rows[4]["status"] = "other"
+    assert "breaks first at row 5, id 5" in vlog("import", write(as_lines(rows[4:]))).out
+    assert numbered(vlog)[12:] == [(5, "5", "bad_hash")]
+
+
+@pytest.mark.parametrize("scope", ["append", "append,read"])
+@pytest.mark.parametrize("redact", ["off", "on"])
+def test_an_overlapping_export_adds_nothing_twice_and_nothing_removed(vlog, write, scope, redact):
+    rows = chain()
+    vlog("init")
+    vlog("import", write(as_lines(rows[:9])))
+    vlog("erase", "--seq", "5-6", "--reason", "case 1", "--yes")
+    vlog("erase", "--seq", 7, "--parts", "action,context,details", "--reason", "case 2", "--yes")
+    vlog("expire", "--through-seq", 5, "--yes")
+    vlog("config", "set", "redact", redact)
+    remote = ("--token", vlog.token(scope=scope), "--url", vlog.serve().url)
+    for first, added in ((3, 3), (5, 0), (0, 0)):
+        assert vlog("import", write(as_lines(rows[first:])), "--json", *remote).json[0]["added"] == added
+    left = [entry["details"]["id"] for entry in vlog.entries("--kind", "interaction") if entry.get("details")]
+    assert left == ["8", "9", "10", "11", "12"]
+
+
+def test_a_row_that_shares_its_time_and_number_with_an_expired_one_is_new(vlog, write):
+    rows = chain()
+    vlog("init")
+    vlog("import", write(as_lines(rows[8:9])))
+    vlog("expire", "--through-seq", 1, "--yes")
+    assert vlog("import", write(as_lines(rows[9:10])), "--json").json[0]["added"] == 1
+
+
+def test_the_organisation_can_come_from_the_option(vlog, write):
+    path = write(as_csv([{name: row[name] for name in row if name != "org_id"} for row in chain()]))
+    vlog("init")
+    assert "lacks the column org_id; --org gives it" in vlog("import", path, status=2).err
+    assert "chain holds" in vlog("import", path, "--org", "acme").out
+    assert {entry["details"]["org_id"] for entry in vlog.entries()} == {"acme"}
 
 
 @pytest.mark.parametrize("name", [name for name in chain()[0] if name not in ("id", "created_at")])
 def test_an_edit_to_any_hashed_column_is_seen(write, name):
     rows = [{**row, "org_id": "other"} if name == "org_id" else row for row in chain()]
-    rows[0][name] = {"chain_hash": int("1" * 64), "duration_ms": 1}.get(name, "other")
-    assert read_interactions(write(as_lines(rows)), "claw", None).breaks[0] == (1, "1")
+    rows[1][name] = {"chain_hash": int("1" * 64), "duration_ms": 1}.get(name, "other")
+    assert read_interactions(write(as_lines(rows))).breaks[0] == (2, "2")
 
 
 def test_several_organisations_need_a_choice(vlog, write):
@@ -145,11 +174,11 @@ REFUSED = {
 
 @pytest.mark.parametrize("form", SAME)
 def test_a_saved_file_gives_the_same_entries(write, form):
-    expected = read_interactions(write(as_lines(chain())), "claw", None)
-    assert read_interactions(write(SAME[form]), "claw", None) == expected
+    expected = read_interactions(write(as_lines(chain())))
+    assert read_interactions(write(SAME[form])) == expected
 
 
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_spoilt_file_is_refused_with_the_cause(write, cause):
     with pytest.raises(InputError, match=cause):
-        read_interactions(write(REFUSED[cause]), "claw", None)
+        read_interactions(write(REFUSED[cause]))

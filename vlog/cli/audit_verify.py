@@ -40,7 +40,7 @@ def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path], as_j
     try:
         heads = list(map(read_checkpoint, saved))
         with auditing(target, vkeys) as (_, _, audit):
-            checkpoint, erased, expired = audit(heads)
+            checkpoint, erased, expired, successors = audit(heads)
     except EvidenceError as error:
         found = error if isinstance(error, AuditError) else AuditError(f"Audit failed: {error}.")
         if as_json:
@@ -57,10 +57,13 @@ def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path], as_j
                 "erased": erased,
                 "expired": expired,
                 "checkpoint": note,
+                **({"removed_by": successors} if successors else {}),
             }
         )
     else:
         show(f"Hash chain verified: {count_entries(checkpoint.size)}, all valid.")
         if erased or expired:
             show(f"Removed, each under a logged event: {erased:,} erased in part, {expired:,} expired whole.")
+        if successors:
+            show(f"This log is sealed. Some of those events are in its successor: {', '.join(successors)}.")
         show("", *note.splitlines())

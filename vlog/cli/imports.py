@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from vlog.cli.options import existing_file, json_option, not_empty
 from vlog.cli.output import progress_bar, say, show, show_json
 from vlog.cli.sending import spool_option
 from vlog.cli.target import Target, with_target
-from vlog.errors import InputError
-from vlog.ingest.claw import read_interactions
+from vlog.entry.query import Page
+from vlog.errors import InputError, ScopeError
+from vlog.ingest.claw import Interactions, chain_rows
+from vlog.ingest.claw_files import read_rows
 from vlog.ingest.foreign_sqlite import is_database
 from vlog.ingest.importing import ImportReport, Run, send
 from vlog.ingest.navra import Blackbox
@@ -22,6 +25,8 @@ from vlog.ingest.navra_audit import audit_entries, is_audit_database
 _RUNS_SHOWN = 20
 _FINDINGS = {
     "gap": "Gap in the source: the row before source seq {} is missing.",
+    "unchecked": "Unchecked link: the log has no hash for the row before source seq {}, "
+    "as after a removal or redaction.",
     "bad_link": "Broken link in the source: source seq {} does not follow the row before it (bad_link).",
     "bad_hash": "Broken chain in the source: source seq {} does not match its own hash (bad_hash).",
     "rewritten": "Rewritten: the log already holds a different row for source seq {}. "
@@ -49,25 +54,42 @@ def _show_report(report: ImportReport) -> None:
         show(*lines)
 
 
-def _show_claw(report: ImportReport, breaks: list[tuple[int, str]]) -> None:
+def _show_claw(report: ImportReport, found: Interactions) -> None:
     _show_report(report)
-    if not breaks:
-        show("Claw's chain holds.")
-        return
-    number, name = breaks[0]
-    show(
-        f"Claw's chain breaks first at row {number}, id {name}. "
-        f"Rows that fail: {len(breaks):,}; each is marked in details.chain_check."
-    )
-    if number == 1:
-        show("The first row also fails if the export starts after the chain's beginning.")
+    if found.unchecked is not None:
+        show(
+            f"The first row, id {found.unchecked}, could not be checked: it follows neither the chain's "
+            "beginning nor a hash that could be read from the log. Either the export starts after the chain's "
+            "beginning, or that row was altered."
+        )
+    if found.breaks:
+        number, name = found.breaks[0]
+        show(
+            f"Claw's chain breaks first at row {number}, id {name}. "
+            f"Rows that fail: {len(found.breaks):,}; each is marked in details.chain_check."
+        )
+    else:
+        show("Claw's chain holds." if found.unchecked is None else "The rows after it follow from it.")
 
 
-def _import(target: Target, entries: Iterable[Mapping[str, Any]], count: int) -> ImportReport:
+def _read_claw(target: Target, file: Path, source: str, org: str | None) -> Interactions:
+    rows = read_rows(file, org)
+    with target.open() as log:
+        try:
+            return chain_rows(rows, source, log.page)
+        except ScopeError:
+            say("This token cannot read the log, so the export is not joined to the rows before it.")
+            return chain_rows(rows, source, lambda *_: Page([], None))
+
+
+def _import(
+    target: Target, despite_marks: bool, entries: Iterable[Mapping[str, Any]], count: int
+) -> ImportReport:
     report = ImportReport()
     try:
         with target.open() as log, progress_bar("Importing") as advance:
-            for done, (source_seq, placement) in enumerate(send(log.append, entries)):
+            append = partial(log.append, despite_marks=despite_marks)
+            for done, (source_seq, placement) in enumerate(send(append, entries)):
                 report.note(source_seq, placement)
                 if count and done % 1000 == 0:
                     advance(done, count)
@@ -75,6 +97,12 @@ def _import(target: Target, entries: Iterable[Mapping[str, Any]], count: int) ->
         if report.added:
             say(f"Stopped after {report.added:,} new entries. Importing again adds only the rest.")
         raise
+    if report.skipped_by_mark:
+        say(
+            f"{report.skipped_by_mark:,} rows were skipped only because they are older than rows of this source "
+            "that an earlier vlog expired; the log may never have held them. --despite-marks takes them, "
+            "and so brings back any that did expire."
+        )
     return report
 
 
@@ -88,6 +116,9 @@ def _import(target: Target, entries: Iterable[Mapping[str, Any]], count: int) ->
 )
 @click.option("--org", metavar="ID", help="Which organisation, if a file from Claw holds several.")
 @click.option("--follow", is_flag=True, help="Go on shipping navra's rows as it writes them.")
+@click.option(
+    "--despite-marks", is_flag=True, help="Also take rows that an earlier vlog's expiry may have covered."
+)
 @spool_option
 @json_option
 @with_target
@@ -97,6 +128,7 @@ def import_(
     source: str | None,
     org: str | None,
     follow: bool,
+    despite_marks: bool,
     spool: str | None,
     as_json: bool,
 ) -> None:
@@ -106,22 +138,25 @@ def import_(
         raise InputError("--org is for a file from Claw")
     if follow and (is_claw or is_audit_database(file)):
         raise InputError("--follow is for navra's blackbox.db; import this file again to add its new rows")
+    if follow and despite_marks:
+        raise InputError("--despite-marks is for one import; run that first, and then --follow")
     if follow:
         follow_navra(target, Blackbox(file), source, spool)
+    take = partial(_import, target, despite_marks)
     if is_claw:
-        entries, breaks = read_interactions(file, source or "claw", org)
-        report = _import(target, entries, len(entries))
-        first = breaks and {"source_seq": breaks[0][0], "id": breaks[0][1]}
+        entries, breaks, unchecked = found = _read_claw(target, file, source or "claw", org)
+        report = take(entries, len(entries))
+        first = {"source_seq": breaks[0][0], "id": breaks[0][1]} if breaks else None
         if as_json:
-            show_json({**asdict(report), "breaks": len(breaks), "first_break": first or None})
+            show_json({**asdict(report), "breaks": len(breaks), "first_break": first, "unchecked": unchecked})
         else:
-            _show_claw(report, breaks)
+            _show_claw(report, found)
         return
     if is_audit_database(file):
-        report = _import(target, audit_entries(file, source or "navra"), 0)
+        report = take(audit_entries(file, source or "navra"), 0)
         report.mapping, report.abridged = [], False  # Each of its tables has numbers of its own.
     else:
         blackbox = Blackbox(file)
         count, last = blackbox.extent()
-        report = _import(target, ({**entry, "source": source} for entry in blackbox.entries(last)), count)
+        report = take(({**entry, "source": source} for entry in blackbox.entries(last)), count)
     show_json(asdict(report)) if as_json else _show_report(report)

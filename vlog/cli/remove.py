@@ -4,7 +4,7 @@ import functools
 import re
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,10 @@ from vlog.entry.removal import ERASED_BY_DEFAULT, Removed, Selector, in_order
 from vlog.entry.settings import retention_warning
 from vlog.entry.times import format_time
 from vlog.errors import InputError
+
+if TYPE_CHECKING:
+    from vlog.client.remote import RemoteLog
+    from vlog.log.log import Log
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 _yes = click.option("--yes", is_flag=True, help="Do not ask first.")
@@ -46,6 +50,14 @@ def _describe(removed: Removed, action: str) -> str:
     span = f" (seq {removed.first_seq} to {removed.last_seq})" if removed.entries else ""
     held = f" Kept under a hold: {removed.held:,}." if removed.held else ""
     return f"{action} {removed.entries:,} {'entry' if removed.entries == 1 else 'entries'}{span}.{held}"
+
+
+def _name_predecessors(log: "Log | RemoteLog", selector: Selector, advice: str) -> None:
+    if not selector.seqs and (origins := log.key_history().predecessors):
+        say(
+            f"This log has replaced {', '.join(origins)}, which this command does not reach. "
+            f"{advice}, with --log and the name that `vlog logs` gives it."
+        )
 
 
 def _carry_out(
@@ -89,6 +101,7 @@ def erase(
     with target.open(patient=True) as log:
         remove = functools.partial(log.erase, selector, chosen, reason)
         removed = _carry_out(remove, "erase", f" {', '.join(chosen)} of", dry_run, yes, as_json)
+        _name_predecessors(log, selector, "Erase from it too")
     if removed.held and not dry_run:
         raise InputError(f"the erasure is not complete: a hold protects {removed.held:,} of those named")
 
@@ -137,6 +150,7 @@ def add(target: Target, selector: Selector, reason: str, as_json: bool) -> None:
     """Place a hold and print its id. It also covers matching entries that come later."""
     with target.open() as log:
         number = log.add_hold(selector, reason)
+        _name_predecessors(log, selector, "Hold its entries too")
     show_json({"id": number}) if as_json else show(str(number))
 
 

@@ -1,7 +1,7 @@
 """`vlog serve`."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from vlog.cli.options import DURATION, existing_file
 from vlog.cli.output import say, show, show_json
 from vlog.cli.target import Target, with_folder
 from vlog.cli.trust import read_policy_file
-from vlog.errors import EvidenceError, VlogError
+from vlog.errors import EvidenceError, InputError, VlogError
 from vlog.files import holds_files
 from vlog.log.folder import create_log, log_names
 from vlog.log.log import Log
@@ -54,9 +54,11 @@ def _open_any(target: Target, policy: bytes | None) -> Log:
         raise
 
 
-def _get_ready(log: Log, policy: bytes | None, tell: Callable[[str], None]) -> None:
+def _get_ready(
+    log: Log, policy: bytes | None, overruled: Collection[str], tell: Callable[[str], None]
+) -> None:
     try:
-        log.sequencer.inquire() if policy is None else log.adopt_policy(policy)
+        log.sequencer.inquire() if policy is None else log.adopt_policy(policy, overruled)
         tell(f"Log {log.key().name} has {log.checkpoint().size:,} entries.")
         if not any(token.revoked_seq is None for token in log.tokens()):
             tell("It has no token yet: `vlog token create NAME --scope append,read` makes one.")
@@ -68,22 +70,36 @@ def _get_ready(log: Log, policy: bytes | None, tell: Callable[[str], None]) -> N
 @click.option(
     "--policy", type=existing_file, help="Get heads cosigned by this policy's witnesses, from now on."
 )
+@click.option(
+    "--overrule",
+    multiple=True,
+    metavar="WITNESS",
+    help="Set aside this former witness's word that the log was rolled back. It needs --policy.",
+)
 @click.option("--renew", default="60s", show_default=True, type=DURATION, help="Renew idle cosignatures.")
 @click.option("--public-metrics", is_flag=True, help="Serve /metrics without a token.")
 @click.option("--json", "as_json", is_flag=True, help="Write each log line as a JSON object.")
 @with_folder
 @with_listener("127.0.0.1:6962")
 def serve(
-    target: Target, listener: Listener, policy: Path | None, renew: int, public_metrics: bool, as_json: bool
+    target: Target,
+    listener: Listener,
+    policy: Path | None,
+    overrule: tuple[str, ...],
+    renew: int,
+    public_metrics: bool,
+    as_json: bool,
 ) -> None:
     """Serve the folder's logs over HTTP. The first start creates one."""
     tell: Callable[[str], None] = logger.info if as_json else say
+    if overrule and not policy:
+        raise InputError("--overrule needs a --policy that leaves that witness out")
     policy_file = read_policy_file(policy) if policy else None
     if not holds_files(target.folder):
         _first_start(target, listener.url, as_json)
         tell(f"Created a log in {target.folder}")
     log = _open_any(target, policy_file)
-    _get_ready(log, policy_file, tell)
+    _get_ready(log, policy_file, overrule, tell)
     app = make_app(
         Options(target.directory, target.log_name, target.database, renew / 1000, public_metrics), log
     )

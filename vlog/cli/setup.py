@@ -23,5 +23,10 @@ def init(target: Target, origin: str | None, key_file: Path | None, as_json: boo
     """Create a log, and print its verifier key."""
     create_log(target.folder, origin, read_seed(key_file) if key_file else None, target.database)
     with target.open_local() as log:
-        say(f"Created the log {log.key().name} in {target.folder}")
+        if size := log.checkpoint().size:
+            say(
+                f"Joined the log {log.key().name}, which has {size:,} entries, as one more node in {target.folder}"
+            )
+        else:
+            say(f"Created the log {log.key().name} in {target.folder}")
         show_key(log.key(), as_json)

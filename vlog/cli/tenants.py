@@ -29,7 +29,7 @@ def logs(target: Target, as_json: bool) -> None:
             with target._replace(log_name=name).open_local() as log:
                 row |= {"origin": log.key().name, "vkey": str(log.key())}
                 row["store"] = "postgresql" if log.store.shared else "sqlite"
-                row["size"] = log.sequencer.current_tip().head.size
+                row["size"] = log.history.current_tip().head.size
         except VlogError as error:
             row["problem"], status = str(error), status or error.exit_status
         except OSError as error:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -15,7 +15,7 @@ from vlog.entry.removal import Hold, Removed, Selector
 from vlog.entry.silences import Silence
 from vlog.entry.tokens import Token, check_token_name
 from vlog.entry.trail import Finding, FindingFilter, Run, Task, Timeline
-from vlog.errors import InputError, UnavailableError
+from vlog.errors import InputError, NotFoundError, UnavailableError
 from vlog.net.endpoint import Endpoint
 from vlog.net.tiles import fetch_checkpoint
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
@@ -81,8 +81,9 @@ class RemoteLog:
     def witnessed_checkpoint(self) -> Checkpoint:
         return fetch_checkpoint(self.endpoint, "checkpoint/witnessed")
 
-    def append(self, body: bytes, with_proofs: bool = False) -> Appended:
-        with self._json("POST", "v1/entries", {"proof": "true" if with_proofs else None}, body) as answer:
+    def append(self, body: bytes, with_proofs: bool = False, despite_marks: bool = False) -> Appended:
+        how = {"proof": "true" if with_proofs else None, "despite_marks": "true" if despite_marks else None}
+        with self._json("POST", "v1/entries", how, body) as answer:
             placements = [
                 Placement(
                     int(item["seq"]),
@@ -91,6 +92,7 @@ class RemoteLog:
                     item.get("source_check"),
                     item.get("removed", False),
                     item.get("proof", "").encode(),
+                    item.get("by_mark", False),
                 )
                 for item in answer["entries"]
             ]
@@ -148,6 +150,14 @@ class RemoteLog:
                 (item["disclosure"].encode(), (item["leaf"] or "").encode()) for item in answer["records"]
             ]
         return [(parse_disclosure(shown), parse_leaf(leaf) if leaf else None) for shown, leaf in texts]
+
+    def sealed_removals(self, cursor: int, limit: int) -> list[tuple[int, bytes]]:
+        with (
+            suppress(NotFoundError),  # Release 1 has no such route.
+            self._json("GET", "v1/sealed-removals", {"cursor": cursor, "limit": limit}) as answer,
+        ):
+            return [(int(item["id"]), item["evidence"].encode()) for item in answer["removals"]]
+        return []
 
     def prove(self, seq: int, hide: Collection[str] = (), witnessed: bool = False) -> bytes:
         params = {"hide": ",".join(sorted(hide)), "witnessed": str(witnessed).lower()}

@@ -61,6 +61,11 @@ class Entry(NamedTuple):
 class _Remains(Entry):
     removed: tuple[str, ...] = ()
 
+    def _replace(self, /, **changes: Any) -> "_Remains":
+        remains = super()._replace(**changes)
+        remains.removed = self.removed
+        return remains
+
 
 def _from_to(first: str, last: str) -> slice:
     return slice(Entry._fields.index(first), Entry._fields.index(last) + 1)

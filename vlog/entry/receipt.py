@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from vlog.entry.fields import PARTS
 from vlog.tlog.checkpoint import Checkpoint
 
 
@@ -15,11 +16,20 @@ class Placement(NamedTuple):
     removed: bool = False
     """A duplicate of a source's row that is gone; `seq` is then that of a removal event."""
     proof: bytes = b""
+    by_mark: bool = False
+    """Taken for removed only because it lies below a high-water mark of format 1."""
+    of_another: bool = False
+    """A duplicate of a row that another submitter sent. The log alone knows this."""
+
+    def hidden_parts(self) -> list[str]:
+        """What its proof withholds from the sender, who may learn of its own entries alone."""
+        if self.removed:
+            return [part for part in PARTS if part != "action"]
+        return ["action", "chain"] if self.of_another else []
 
     def to_json(self) -> dict[str, Any]:
-        fields = {"seq": self.seq, "hash": self.hash, "duplicate": self.duplicate}
-        if self.removed:
-            fields["removed"] = True
+        fields: dict[str, Any] = {"seq": self.seq, "hash": self.hash, "duplicate": self.duplicate}
+        fields |= {name: True for name in ("removed", "by_mark") if getattr(self, name)}
         return fields if self.source_check is None else {**fields, "source_check": self.source_check}
 
 

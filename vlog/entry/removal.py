@@ -9,6 +9,9 @@ from vlog.entry.limits import clip
 from vlog.errors import EvidenceError, InputError
 
 REMOVE = "vlog.remove"
+SEALED = "vlog.sealed."
+"""Starts the name of an event that a successor logs for a sealed log."""
+SEALED_REMOVE = SEALED + "remove"
 ERASED_BY_DEFAULT = ("subject", "args", "result", "details", "chain")
 MAX_REASON_BYTES = 1000
 
@@ -85,10 +88,15 @@ def removal_in(entry: Entry) -> Removal | None:
     """The removal that an entry records, if it is one. Only the log can write kind `log_event`."""
     if entry.kind != LOG_EVENT or entry.tool_name != REMOVE:
         return None
+    return read_removal(entry, entry.seq)
+
+
+def read_removal(entry: Entry, before: int) -> Removal:
+    """`before` is a seq that its ranges must stay below."""
     try:
         details = parse_details(entry.details or "")
         ranges = [(first, last) for first, last in details["ranges"]]
-        earlier = all(type(a) is type(b) is int and 1 <= a <= b < entry.seq for a, b in ranges)
+        earlier = all(type(a) is type(b) is int and 1 <= a <= b < before for a, b in ranges)
         if earlier and type(details["parts"]) is list and PARTS.keys() >= set(details["parts"]):
             return Removal(entry.seq, ranges, frozenset(details["parts"]), details)
     except (InputError, KeyError, TypeError, ValueError):

@@ -35,9 +35,10 @@ class NavraFollower:
         self._review_from = LOWEST_SEQ
 
     def _ship(self, rows: Iterable[dict[str, Any]]) -> int:
-        added = 0
+        added = skipped = 0
         for source_seq, placed in send(self._append, ({**row, "source": self._source} for row in rows)):
             added += not placed.duplicate
+            skipped += placed.by_mark
             if not placed.duplicate and placed.source_check not in (None, "ok"):
                 logger.warning(
                     "Source seq %s is recorded at seq %d, marked %s",
@@ -45,6 +46,12 @@ class NavraFollower:
                     placed.seq,
                     placed.source_check,
                 )
+        if skipped:
+            logger.warning(
+                "%d rows were skipped as older than rows that an earlier vlog expired. "
+                "`vlog import --despite-marks` takes them",
+                skipped,
+            )
         return added
 
     def _keep(self, shipped: list[tuple[int, int]], last_digest: str) -> None:

@@ -48,9 +48,12 @@ class ImportReport:
     findings: dict[str, list[Run]] = field(default_factory=dict)
     """By `source_check`, other than `ok`."""
     abridged: bool = False
+    skipped_by_mark: int = 0
+    """Duplicates that the log only takes to have expired."""
 
     def note(self, source_seq: int | None, placement: Placement) -> None:
         self.duplicates += placement.duplicate
+        self.skipped_by_mark += placement.by_mark
         self.added += not placement.duplicate
         if source_seq is not None and not placement.removed:
             lists = [self.mapping]

@@ -1,7 +1,7 @@
 """A log's configuration: its tokens, settings, keys and policy."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from vlog.entry.keys import KeyHistory, KeyRecord
 from vlog.entry.settings import DEFAULTS, parse_setting
@@ -12,7 +12,6 @@ from vlog.errors import (
 )
 from vlog.log.base import LogBase
 from vlog.log.events import POLICY_SET, SETTING_SET, TOKEN_CREATE, TOKEN_REVOKE
-from vlog.log.rollback import note_revocation
 from vlog.names import check_ready
 from vlog.tlog.policy import parse_policy
 from vlog.tlog.succession import open_succession
@@ -37,7 +36,7 @@ class Administering(LogBase):
             digest = commit.config.live_digest(check_token_name(name))
             if digest is None:
                 raise NotFoundError(f"there is no live token named {name}")
-            note_revocation(self.folder, digest)
+            self.history.revocations.note([digest])
             return commit.log_event(TOKEN_REVOKE, by=by, name=name, sha256=digest).seq
 
     def settings(self) -> dict[str, str]:
@@ -55,13 +54,17 @@ class Administering(LogBase):
     def key_history(self) -> KeyHistory:
         config = self.config()
         successions = [open_succession(text.encode()) for text in config.successions]
-        return KeyHistory(list(config.keys.values()) or [KeyRecord(str(self.key()))], successions)
+        keys = list(config.keys.values()) or [KeyRecord(str(self.key()))]
+        return KeyHistory(keys, successions, config.predecessors)
 
-    def adopt_policy(self, data: bytes) -> None:
-        """Remember a policy file, so that every writer knows which witnesses to ask."""
+    def adopt_policy(self, data: bytes, overruled: Collection[str] = ()) -> None:
+        """Remember a policy file, so that every writer knows which witnesses to ask.
+
+        `overruled` are the names of former witnesses whose word that the log was rolled back is set aside.
+        """
         text = data.decode("utf-8-sig", "replace")
         policy = parse_policy(text.encode())
-        own = self.sequencer.keys
+        own = self.history.keys
         if policy.logs and not set(own) & set(policy.log_keys):
             raise InputError(f"the policy's log lines do not name this log; add `log {self.key()}`")
         if not policy.is_quorum([name for name, witness in policy.witnesses.items() if witness.url]):
@@ -71,7 +74,14 @@ class Administering(LogBase):
         for witness in policy.witnesses.values():
             if witness.url:
                 Endpoint(witness.url).close()
-        self.sequencer.inquire(policy)
-        with self.administer(None) as (commit, by):
-            if commit.config.policy != policy:
-                commit.log_event(POLICY_SET, by=by, policy=text)
+        if kept := set(overruled) & {witness.key.name for witness in policy.witnesses.values()}:
+            raise InputError(f"the policy still has the witness {min(kept)}, so it cannot be overruled")
+        self.history.overruled = overruled
+        try:
+            self.sequencer.inquire(policy)
+            with self.administer(None) as (commit, by):
+                if commit.config.policy != policy or not commit.config.overruled.issuperset(overruled):
+                    more = {"overruled": sorted(overruled)} if overruled else {}
+                    commit.log_event(POLICY_SET, by=by, policy=text, **more)
+        finally:
+            self.history.overruled = ()

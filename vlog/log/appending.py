@@ -10,14 +10,15 @@ from vlog.entry.reading import decode_text, read_values
 from vlog.entry.receipt import Appended
 from vlog.entry.redaction import Redactor
 from vlog.entry.schema import Redaction, make_drafts
-from vlog.errors import TokenError
+from vlog.errors import TokenError, UnavailableError
 from vlog.log.base import LogBase
 from vlog.log.commit import Salted, salt
-from vlog.log.retries import SentHashes
+from vlog.log.source_rows import SentLinks
 from vlog.names import name_finder
 
 Read = Callable[[], Iterable[object]]
-"""Gives a request's entries as JSON values. It may be called twice."""
+"""Gives a request's entries as JSON values. It is called again if the setting `redact` changes meanwhile."""
+TRIES = 3
 
 
 class Submission(NamedTuple):
@@ -26,56 +27,67 @@ class Submission(NamedTuple):
     drafts: list[Salted]
     redact: str | None
     """The setting that the drafts were made under."""
-    read: Read
-    submitter: str
     token_digest: str | None
+    despite_marks: bool
+
+
+class StaleError(UnavailableError):
+    """The redaction setting changed after the entries were made ready. None was stored."""
+
+    def __init__(self, message: str = "the setting `redact` keeps changing; send the entries again") -> None:
+        super().__init__(message)
 
 
 class Appending(LogBase):
     @cached_property
-    def _sent_hashes(self) -> SentHashes:
+    def _sent_links(self) -> SentLinks:
         return {}
 
     def last_known_redact(self) -> str | None:
         """None if it has never been set."""
-        tip = self.sequencer.last_tip
-        return (tip.config if tip else self.config()).setting("redact")
+        return (self.history.tips.last_config() or self.config()).setting("redact")
 
-    def _drafts(self, read: Read, submitter: str, redact: str | None) -> list[Salted]:
-        redaction = None
+    def prepare(
+        self, read: Read, submitter: str, token_digest: str | None, despite_marks: bool = False
+    ) -> Submission:
+        redact, redaction = self.last_known_redact(), None
         if redact is not None:
             names = name_finder(self.directory) if redact == "names" else None
             redaction = Redaction(Redactor(names), active=redact != "off")
-        return salt(make_drafts(read(), submitter, redaction))
+        return Submission(
+            salt(make_drafts(read(), submitter, redaction)), redact, token_digest, despite_marks
+        )
 
-    def prepare(self, read: Read, submitter: str, token_digest: str | None) -> Submission:
-        redact = self.last_known_redact()
-        return Submission(self._drafts(read, submitter, redact), redact, read, submitter, token_digest)
-
-    def append(self, body: bytes) -> Appended:
+    def append(self, body: bytes, *, despite_marks: bool = False) -> Appended:
         """Append JSON entries from this machine, all or none."""
-        [outcome] = self.submit([self.prepare(lambda: read_values(decode_text(body)), LOCAL_SUBMITTER, None)])
-        if isinstance(outcome, TokenError):
-            raise outcome
-        return outcome
+        for _ in range(TRIES):
+            sent = self.prepare(lambda: read_values(decode_text(body)), LOCAL_SUBMITTER, None, despite_marks)
+            [outcome] = self.submit([sent])
+            if isinstance(outcome, Appended):
+                return outcome
+        raise StaleError
 
-    def submit(self, submissions: Sequence[Submission]) -> list[Appended | TokenError]:
+    def submit(self, submissions: Sequence[Submission]) -> list[Appended | TokenError | StaleError]:
         """Append many requests in one commit. Tokens and settings count as they stand under the lock."""
-        refused = {}
+        refused: dict[int, TokenError | StaleError] = {}
         with self.sequencer.commit() as commit:
-            redact = commit.config.setting("redact")
-            drafts = []
+            drafts: list[Salted] = []
+            despite_marks: set[int] = set()
             for number, sent in enumerate(submissions):
                 try:
                     if sent.token_digest is not None:
-                        commit.config.authorize(sent.token_digest, "append")
-                except TokenError as error:
+                        commit.authorize(sent.token_digest, "append")
+                    if sent.redact != commit.config.setting("redact"):
+                        raise StaleError
+                except (TokenError, StaleError) as error:
                     refused[number] = error
                     continue
-                drafts += (
-                    sent.drafts if sent.redact == redact else self._drafts(sent.read, sent.submitter, redact)
-                )
-            placements = iter(commit.place(drafts, self._sent_hashes))
+                if sent.despite_marks:
+                    despite_marks.update(range(len(drafts), len(drafts) + len(sent.drafts)))
+                drafts += sent.drafts
+            placements = iter(commit.place(drafts, self._sent_links, despite_marks))
+        if commit.chains:
+            commit.chains.remember()
         return [
             refused.get(number) or Appended(commit.checkpoint, list(islice(placements, len(sent.drafts))))
             for number, sent in enumerate(submissions)

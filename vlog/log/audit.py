@@ -8,9 +8,11 @@ from typing import Protocol
 
 from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.entry.removal import removal_in
+from vlog.entry.sealing import SEALED_AT_ONCE, parse_sealed_removal
 from vlog.errors import EvidenceError, InputError, TrustError, UnavailableError
 from vlog.log.auditor import Audited, AuditError, Auditor
 from vlog.log.blocks import BLOCK_SIZE, checked_blocks
+from vlog.log.fingerprints import check_index
 from vlog.log.log import Log
 from vlog.log.retries import stored_tag
 from vlog.log.stepping import stepping
@@ -29,15 +31,34 @@ _SIGNING_SECONDS = 5
 
 
 def own_keys(log: Log) -> list[VerifierKey]:
+    """The log's, and then those of its successors."""
     with suppress(EvidenceError):  # The audit will say what is wrong.
         log.config()
-    return log.sequencer.known_keys()
+    successors = log.successors.logs() if log.successors else []
+    return [key for known in (log, *successors) for key in known.history.known_keys()]
 
 
 class ServedLog(Protocol):
     def checkpoint(self) -> Checkpoint: ...
 
     def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]: ...
+
+    def sealed_removals(self, cursor: int, limit: int) -> list[tuple[int, bytes]]: ...
+
+
+def _excuse_sealed_removals(
+    log: ServedLog, origin: str, keys: Sequence[VerifierKey], auditor: Auditor
+) -> None:
+    """Take what successors have removed, each on the word of a key that a trusted one has named."""
+    cursor = 0
+    while page := log.sealed_removals(cursor, SEALED_AT_ONCE):
+        for number, evidence in page:
+            try:
+                if number != (cursor := cursor + 1):
+                    raise EvidenceError("it is missing")
+                auditor.excuse(*parse_sealed_removal(evidence).check(origin, keys))
+            except (EvidenceError, InputError) as error:
+                raise AuditError(f"Audit failed at removal {cursor} of a successor: {error}.") from None
 
 
 def audit_served(
@@ -73,6 +94,8 @@ def audit_served(
         raise
     except (EvidenceError, InputError) as error:
         raise auditor.fault(str(error)) from None
+    if auditor.first_unexplained():
+        _excuse_sealed_removals(log, checkpoint.origin, keys, auditor)
     auditor.finish()
     return auditor.verdict(checkpoint)
 
@@ -146,6 +169,7 @@ def _conclude(log: Log, keys: Sequence[VerifierKey], head: Head, auditor: Audito
     """The checks that follow the walk. `head` is the one from before it."""
     if auditor.frontier.size == head.size and auditor.first_unexplained():
         _excuse_late_removals(log, keys, auditor)
+    _excuse_sealed_removals(log, log.history.origin, keys, auditor)
     auditor.finish()
     if auditor.frontier.size < head.size:
         raise auditor.fault("it is missing")
@@ -155,9 +179,16 @@ def _conclude(log: Log, keys: Sequence[VerifierKey], head: Head, auditor: Audito
         if (stray := snapshot.first_stray(size)) is not None:
             raise AuditError(f"Audit failed at seq {stray}: this row lies outside the log's tree.", stray)
         nodes = snapshot.count_nodes()
+        if snapshot.fingerprinted_through() > size:
+            raise AuditError("Audit failed: the index of fingerprints claims events that the log lacks.")
     due = sum(size >> level for level in range(STORED_HEIGHT, 64, STORED_HEIGHT))
     if (head.root, head.last_event, nodes) != (auditor.frontier.root(), auditor.last_event, due):
         raise AuditError("Audit failed: the database's head or tree does not match its entries.")
+    with stepping(log.store) as snapshot:
+        try:
+            check_index(snapshot, stored_tree(snapshot, head.size, head.root))
+        except EvidenceError as error:
+            raise AuditError(f"Audit failed: {error}.") from None
 
 
 def audit_folder(
@@ -168,7 +199,7 @@ def audit_folder(
     see: See | None = None,
 ) -> Audited:
     """Check every stored byte that has a meaning."""
-    signed = log.sequencer.signed_heads()
+    signed = log.history.known().signed
     refusal = None  # Kept until after the walk, which can usually name the seq.
     with log.store.read() as snapshot:
         size_at_start = snapshot.head().size
@@ -179,7 +210,7 @@ def audit_folder(
     with log.store.read() as snapshot:
         head = snapshot.head()
         try:
-            signed.append(log.sequencer.stored_checkpoint(snapshot))
+            signed.append(log.history.stored_checkpoint(snapshot))
         except EvidenceError as error:
             refusal = refusal or error
     if not signed:
@@ -197,6 +228,9 @@ def audit_folder(
             raise
         except (EvidenceError, InputError) as error:
             raise auditor.fault(str(error)) from None
+        except UnavailableError:
+            structure.result()  # A table may be missing.
+            raise
         structure.result()
     if refusal:
         raise AuditError(f"Audit failed: {refusal}.")

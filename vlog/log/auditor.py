@@ -27,6 +27,8 @@ class Audited(NamedTuple):
     """Every entry under it is valid."""
     erased: int
     expired: int
+    successors: tuple[str, ...]
+    """The origins of the successors on whose word something is missing."""
 
 
 class Block(NamedTuple):
@@ -72,6 +74,7 @@ class Auditor:
         self._explained = {part: Ranges() for part in PARTS}
         self._gone = Ranges()
         self._erased = 0
+        self._successors: list[str] = []
         self.expect(signed)
 
     def expect(self, signed: Iterable[Checkpoint]) -> None:
@@ -138,8 +141,10 @@ class Auditor:
             _add_removal(self._removed, removal)
             self.excuse(removal)
 
-    def excuse(self, removal: Removal) -> None:
-        """Let what it names be missing. For an event that was logged during the walk, and checked."""
+    def excuse(self, removal: Removal, successor: str | None = None) -> None:
+        """Let what it names be missing. For a checked event that is past the walk, or in this successor."""
+        if successor and successor not in self._successors:
+            self._successors.append(successor)
         _add_removal(self._explained, removal)
 
     def _check_heads(self) -> None:
@@ -176,7 +181,7 @@ class Auditor:
             raise _failed(found[0], f"its {found[1]} part is there, though its removal was logged")
 
     def verdict(self, checkpoint: Checkpoint) -> Audited:
-        return Audited(checkpoint, self._erased, self._gone.count())
+        return Audited(checkpoint, self._erased, self._gone.count(), tuple(self._successors))
 
 
 def _add_removal(seqs: dict[str, Ranges], removal: Removal) -> None:

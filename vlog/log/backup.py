@@ -8,6 +8,7 @@ from vlog.files import building, holds_files, write_durably
 from vlog.log.guard import Guard
 from vlog.log.location import DATABASE_FILE, KEY_FILE
 from vlog.log.log import Log
+from vlog.log.revocations import REVOKED_FILE
 from vlog.store.copying import copy_tables
 from vlog.store.sqlite import SQLiteStore, create_database
 from vlog.tlog.checkpoint import Checkpoint
@@ -18,7 +19,7 @@ def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
     if holds_files(folder):
         raise InputError(f"there is already a log in {folder}; a backup never overwrites one")
     with building(folder) as draft:
-        with log.store.read() as source:
+        with log.content().read() as source:
             create_database(draft / DATABASE_FILE, head := source.head())
             with closing(SQLiteStore(draft / DATABASE_FILE)) as copy:
                 copy_tables(source, copy)
@@ -26,6 +27,8 @@ def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
             checkpoint = log.sequencer.sign_copy(transaction)
             transaction.set_head(head, checkpoint.encode())
         Guard(draft).advance(checkpoint, [], lambda _: None, sync=True)
+        if (revoked := log.folder / REVOKED_FILE).exists() and log.successors:  # Its own events lack them.
+            write_durably(draft / REVOKED_FILE, revoked.read_bytes())
         if with_key:
             write_durably(draft / KEY_FILE, (log.folder / KEY_FILE).read_bytes())
     return checkpoint

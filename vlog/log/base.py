@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from vlog.clock import now_ms
 from vlog.entry.fields import LOCAL_SUBMITTER
+from vlog.entry.tokens import Token
 from vlog.errors import (
     EvidenceError,
     InputError,
@@ -16,12 +18,15 @@ from vlog.errors import (
 )
 from vlog.log.commit import Commit
 from vlog.log.events import Config
-from vlog.log.guard import Guard
-from vlog.log.keyring import KeyRing
-from vlog.log.location import KEY_FILE, open_store
-from vlog.log.rollback import check_extends, noted_revocations
+from vlog.log.history import History
+from vlog.log.location import open_store
+from vlog.log.origins import claim_origin
+from vlog.log.returned import Returned, has_lost, lost_removals, still_held
+from vlog.log.rollback import check_extends
+from vlog.log.sealed import SealedCommit, Successors, is_sealed
 from vlog.log.sequencer import Sequencer
 from vlog.log.stored import stored_tree
+from vlog.store.interface import Store
 from vlog.store.sql import Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import VerifierKey, parse_vkey
@@ -45,11 +50,16 @@ class LogBase:
                 vkey = parse_vkey(stored_vkey)
             except InputError:
                 raise EvidenceError("the key named in the database's head is malformed") from None
-            ring = KeyRing(folder / KEY_FILE, vkey.name)
+            self.history = History(folder, self.store, vkey)
         except BaseException:
             self.store.close()
             raise
-        self.sequencer = Sequencer(self.store, Guard(folder), ring, vkey, clock)
+        self.sequencer = Sequencer(self.store, self.history, clock, partial(claim_origin, folder, vkey.name))
+        self.successors = None
+        """Only a sealed log has them."""
+        if not self.history.ring.load() and is_sealed(folder):
+            self.successors = Successors(folder, vkey.name, partial(LogBase, clock=clock, database=database))
+        self._returned: tuple[object, list[Returned]] = (None, [])
 
     def __enter__(self) -> Self:
         return self
@@ -67,13 +77,15 @@ class LogBase:
                 extra={"log": self.folder.name},
             )
         finally:
+            if self.successors:
+                self.successors.close()
             self.store.close()
 
     def key(self) -> VerifierKey:
         """The newest key that signs. The database may choose among those of the key file, but add none."""
         with self.store.read() as snapshot:
             named = snapshot.head().vkey
-        keys = self.sequencer.keys
+        keys = self.history.keys
         return next((key for key in keys if str(key) == named), keys[0])
 
     def checkpoint(self) -> Checkpoint:
@@ -85,7 +97,7 @@ class LogBase:
             return self.checkpoint()
         except RollbackError:
             with self.store.read() as snapshot:
-                checkpoint = self.sequencer.stored_checkpoint(snapshot)
+                checkpoint = self.history.stored_checkpoint(snapshot)
                 check_extends(snapshot, snapshot.head(), [checkpoint])
             return checkpoint
 
@@ -98,24 +110,54 @@ class LogBase:
             yield snapshot, stored_tree(snapshot, checkpoint.size, checkpoint.root), checkpoint
 
     def config(self) -> Config:
-        try:
-            return self.sequencer.current_tip().config
-        except RollbackError:
-            with self.store.read() as snapshot:
-                config = self.sequencer.tip(snapshot).config.copy()
-        for digest in noted_revocations(self.folder):
-            config.tokens.pop(digest, None)
-        return config
+        """The latest that is known, in the database or outside it."""
+        config, revocations = self.history.latest_config(), self.history.revocations
+        if self.successors:
+            config = self.successors.overlay(config)
+        with suppress(OSError):  # They bind this process all the same.
+            revocations.note(config.revoked_digests())
+        return config.without_tokens(revocations.digests())
+
+    def authorize(self, digest: str, scope: str) -> tuple[Token, Config]:
+        """A sealed log's own tokens may be why it was sealed, so only its successor's can administer it."""
+        log = self.successors.signing() if self.successors and scope == "admin" else self
+        return (config := log.config()).authorize(digest, scope), config
 
     def policy(self) -> Policy | None:
         """The remembered policy, if it has witnesses. Whatever its log lines say, the log is this one."""
         policy = self.config().policy
         if policy is None or not policy.witnesses:
             return None
-        return policy._replace(logs=trusting(self.sequencer.known_keys()).logs)
+        return policy._replace(logs=trusting(self.history.known_keys()).logs)
+
+    def returned(self) -> list[Returned]:
+        """What a restore has brought back, and is still to be removed again."""
+        last = self.history.events.last()
+        erasures = self.config().erasures_by_successors if self.successors else []
+        with self.store.read() as snapshot:
+            if not ((is_behind := has_lost(snapshot, last)) or erasures):
+                return []
+            state = (last, snapshot.head(), snapshot.count_sealed_removals(), len(erasures))
+            if self._returned[0] != state:
+                removals = [*(lost_removals(self.history, snapshot) if is_behind else ()), *erasures]
+                self._returned = (state, list(filter(None, map(partial(still_held, snapshot), removals))))
+            return self._returned[1]
+
+    def content(self, seq: int | None = None) -> Store:
+        """The store, for showing one entry or any. Raises if that could show what was removed."""
+        if any(seq is None or seq in found.seqs for found in self.returned()):
+            raise RollbackError(
+                "the database was restored, and holds content that has been removed since. Put the newest "
+                f"database back, or run `vlog successor --log {self.folder.name}`, which removes it again"
+            )
+        return self.store
 
     @contextmanager
-    def administer(self, admin: str | None) -> Iterator[tuple[Commit, str]]:
+    def administer(self, admin: str | None) -> Iterator[tuple[Commit | SealedCommit, str]]:
         """A commit, and the name of whoever orders it: an admin token given by its digest, or `local`."""
+        if self.successors:
+            with self.successors.administer(self, admin) as ordered:
+                yield ordered
+            return
         with self.sequencer.commit() as commit:
-            yield commit, LOCAL_SUBMITTER if admin is None else commit.config.authorize(admin, "admin").name
+            yield commit, LOCAL_SUBMITTER if admin is None else commit.authorize(admin, "admin").name

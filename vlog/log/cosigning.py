@@ -8,12 +8,14 @@ import logging
 import random
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from vlog.errors import InputError, UnavailableError, VlogError
+from vlog.errors import InputError, UnavailableError
+from vlog.log.inquiry import Heard
 from vlog.log.log import Log
 from vlog.log.witnessed import save_witnessed
-from vlog.net.witness import WitnessClient
+from vlog.net.witness import InconsistentError, WitnessClient
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import Signature
 from vlog.tlog.policy import Policy
@@ -74,7 +76,7 @@ class Cosigner:
             try:
                 self._step()
                 complaint = ""
-            except (VlogError, OSError) as error:
+            except Exception as error:  # Whatever it is, the thread must outlive it.
                 if complaint != (complaint := str(error)):
                     self._logger.error("Heads are not being cosigned: %s", error)
             if self._stop.wait(_TICK_SECONDS):
@@ -126,7 +128,7 @@ class Cosigner:
             if witness.failures:
                 self._logger.info("Witness %s is cosigning again", witness.name)
             witness.failures, witness.renew_at = 0, time.monotonic() + self._renew_seconds
-        except (VlogError, OSError) as error:
+        except Exception as error:
             if not witness.failures and not self._stop.is_set():
                 self._logger.warning("Witness %s did not cosign: %s", witness.name, error)
             witness.failures += 1
@@ -148,16 +150,16 @@ class Cosigner:
                     return answer
                 witness.size = answer
             raise UnavailableError(f"it says that it holds a head of size {witness.size:,}")
-        except UnavailableError as refusal:
-            # It may know a head that this log has lost. Only the log's own signature can show that.
+        except UnavailableError as refusal:  # It may know a head that this log has lost.
+            heard = Heard(witness.client.key, witness.size)
+            if isinstance(refusal, InconsistentError) and witness.size:
+                heard.refused = head
             witness.size = 0
-            try:
-                latest = witness.client.latest(head.origin)
-            except UnavailableError:
-                raise refusal from None
+            with suppress(UnavailableError):
+                heard.latest = witness.client.latest(head.origin)
             with self._using_log:
-                if latest is not None and not self._stop.is_set():
-                    self._log.sequencer.learn(latest)
+                if not self._stop.is_set():
+                    self._log.history.hear(heard)
             raise
 
     def _proof(self, witness: _Witness, head: Checkpoint) -> list[bytes]:

@@ -1,12 +1,14 @@
 """Log events: entries that the log writes about itself, and the configuration that they add up to."""
 
 import copy
-from dataclasses import dataclass, field
+from array import array
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, PARTS, Entry, compact_json, parse_details
 from vlog.entry.keys import KeyRecord
-from vlog.entry.removal import REMOVE, Hold
+from vlog.entry.removal import REMOVE, SEALED, Hold
 from vlog.entry.settings import DEFAULTS
 from vlog.entry.tokens import Token
 from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
@@ -25,12 +27,24 @@ SETTING_SET = "vlog.setting.set"
 HOLD_ADD = "vlog.hold.add"
 HOLD_RELEASE = "vlog.hold.release"
 SUCCESSOR = "vlog.successor"
+INHERIT = "vlog.inherit"
+SEALED_EVENTS = {
+    SEALED + name.removeprefix("vlog."): name
+    for name in (REMOVE, TOKEN_REVOKE, HOLD_ADD, HOLD_RELEASE, SETTING_SET)
+}
+"""What a successor can log for a sealed log, each with the event that it stands for there."""
 
 
 class Setting(NamedTuple):
     value: str
     seq: int
     set_at_ms: int
+
+
+class Erasure(NamedTuple):
+    ranges: list[tuple[int, int]]
+    parts: frozenset[str]
+    reason: str
 
 
 @dataclass
@@ -48,9 +62,22 @@ class Config:
     successions: list[str] = field(default_factory=list)
     pseudonym_mask: bytes = b""
     holds: dict[int, Hold] = field(default_factory=dict)
+    last_hold: int = 0
     marks: Marks = field(default_factory=Marks)
-    has_erasures: bool = False
+    erasures: list[Erasure] = field(default_factory=list)
+    """The removals that left something of their entries."""
+    erasures_by_successors: list[Erasure] = field(default_factory=list)
+    fingerprint_mask: bytes = b""
+    fingerprinted_until_ms: int = 0
+    """No row that is dated this or later has a fingerprint."""
     policy: Policy | None = None
+    overruled: frozenset[str] = frozenset()
+    """Former witnesses, whose bare word no longer stops the log."""
+    predecessors: list[str] = field(default_factory=list)
+    """Their origins, the latest first."""
+    seal: str | None = None
+    for_predecessors: list[Entry] = field(default_factory=list)
+    """The events that were logged here for those, since they are sealed."""
     settings: dict[str, Setting] = field(default_factory=dict)
 
     def copy(self) -> "Config":
@@ -72,23 +99,40 @@ class Config:
             self.keys[details["vkey"]] = self.keys[details["vkey"]]._replace(retired_seq=event.seq)
         elif name == POLICY_SET:
             self.policy = parse_policy(details["policy"].encode())
+            named = {witness.key.name for witness in self.policy.witnesses.values()}
+            self.overruled = self.overruled.union(details.get("overruled", ())) - named
         elif name == SETTING_SET and details["name"] in DEFAULTS:
             self.settings[details["name"]] = Setting(details["value"], event.seq, event.logged_at_ms)
         elif name == HOLD_ADD:
             seqs = tuple(details["seqs"]) if "seqs" in details else None
             what = (details["on"], seqs, details.get("pseudonym"))
-            self.holds[event.seq] = Hold(
-                event.seq, *what, details["reason"], details["by"], event.logged_at_ms
-            )
+            number = self.last_hold = details.get("id", event.seq)
+            self.holds[number] = Hold(number, *what, details["reason"], details["by"], event.logged_at_ms)
         elif name == HOLD_RELEASE:
             del self.holds[details["hold"]]
         elif name == REMOVE:
-            self.marks.apply(event.seq, details)
-            self.has_erasures |= len(details["parts"]) < len(PARTS)
-        elif name != SUCCESSOR:
+            if len(details["parts"]) < len(PARTS):
+                ranges = list(map(tuple, details["ranges"]))
+                self.erasures.append(Erasure(ranges, frozenset(details["parts"]), details["reason"]))
+        elif name == SUCCESSOR:
+            self.predecessors = [details["origin"], *details.get("earlier", ())]
+            self.seal = details.get("seal")
+        elif name == INHERIT:
+            self.pseudonym_mask = bytes.fromhex(details.get("mask", self.pseudonym_mask.hex()))
+            self.fingerprint_mask = bytes.fromhex(
+                details.get("fingerprint_mask", self.fingerprint_mask.hex())
+            )
+        elif name in SEALED_EVENTS:
+            if "skip_to" not in details:
+                self.for_predecessors.append(event)
+        else:
             raise UnavailableError(f"seq {event.seq} is a log event from a newer vlog. Upgrade vlog")
+        self.marks.apply(event.seq, details)
+        # An expiry by an earlier vlog may skip over events with fingerprints.
+        until_ms = details.get("fingerprinted_until_ms", event.logged_at_ms if "skip_to" in details else 0)
+        self.fingerprinted_until_ms = max(self.fingerprinted_until_ms, until_ms)
         self.last_event = event.seq
-        self.last_needed = details.get("skip_to", event.seq)
+        self.last_needed = event.seq if "marks" in details else details.get("skip_to", event.seq)
 
     def setting(self, name: str) -> str | None:
         return self.settings[name].value if name in self.settings else None
@@ -98,6 +142,14 @@ class Config:
             digest for digest, token in self.tokens.items() if token.name == name and not token.revoked_seq
         )
         return next(live, None)
+
+    def without_tokens(self, digests: Collection[str]) -> "Config":
+        """Those that it shows as revoked stay, since they are listed."""
+        tokens = {key: token for key, token in self.tokens.items() if token.revoked_seq or key not in digests}
+        return self if len(tokens) == len(self.tokens) else replace(self, tokens=tokens)
+
+    def revoked_digests(self) -> list[str]:
+        return [digest for digest, token in self.tokens.items() if token.revoked_seq]
 
     def authorize(self, digest: str, scope: str) -> Token:
         token = self.tokens.get(digest)
@@ -134,6 +186,15 @@ def previous_event(event: Entry) -> int:
         if type(previous) is int and 0 <= previous < event.seq:
             return previous
     raise EvidenceError(f"seq {event.seq} is not a well-formed log event")
+
+
+def events_after(snapshot: Snapshot, tree: Tree, last_event: int, after: int) -> Iterator[Entry]:
+    """Every event past a seq, oldest first, each checked against the tree."""
+    seqs = array("q")
+    while last_event > after:
+        seqs.append(last_event)
+        last_event = previous_event(checked_disclosure(snapshot, tree, last_event).entry)
+    return (checked_disclosure(snapshot, tree, seq).entry for seq in reversed(seqs))
 
 
 def load_config(snapshot: Snapshot, tree: Tree, last_event: int, known: Config) -> Config:

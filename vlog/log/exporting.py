@@ -27,12 +27,12 @@ class Exporting(Proving):
         if form == "bundle":
             yield from self._bundle(query, hide, witnessed)
             return
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             size = snapshot.head().size
         cursor: int | None = 0
         start = CSV_HEADER if form == "csv" else b""
         while cursor is not None and cursor <= size:
-            with self.store.read() as snapshot:
+            with self.content().read() as snapshot:
                 page, cursor = read_page(snapshot, query, cursor, MAX_PAGE, False, True, CHUNK_BYTES)
             entries = [entry for entry in page if entry.seq <= size]
             yield start + (csv_rows if form == "csv" else json_lines)(entries, hide)
@@ -43,5 +43,10 @@ class Exporting(Proving):
             raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
         if any(isinstance(value, int) and value > MAX_INTEGER for value in query):
             raise InputError(f"a bundle's times are at most {MAX_INTEGER} milliseconds since 1970")
+        if self.sealed_removals(0, 1):
+            raise InputError(
+                "a bundle cannot show what this sealed log's successor has removed from it; "
+                "export it as jsonl, and check it with `vlog audit --verify` or by proofs"
+            )
         checkpoint = self.witnessed_checkpoint() if witnessed else self._provable_checkpoint()
-        yield from write_bundle(self.store, checkpoint, query, hide)
+        yield from write_bundle(self.content(), checkpoint, query, hide)

@@ -10,6 +10,7 @@ from vlog.files import building, holds_files, write_durably
 from vlog.log.keys import SEED_SIZE, LogKey, format_seed
 from vlog.log.location import KEY_FILE, create_store
 from vlog.log.log import Log
+from vlog.log.origins import check_unused
 from vlog.tlog.merkle import EMPTY_ROOT
 from vlog.tlog.note import check_key_name
 
@@ -36,6 +37,7 @@ def fill_new_log(
         origin = f"vlog.invalid/{name}/{secrets.token_hex(8)}"
     if len(check_key_name(origin, "the origin").encode()) > _MAX_ORIGIN_BYTES:
         raise InputError(f"the origin is longer than {_MAX_ORIGIN_BYTES} bytes")
+    check_unused(draft.parent, origin)
     seed = seed or os.urandom(SEED_SIZE)
     write_durably(draft / KEY_FILE, format_seed(seed))
     create_store(draft, database, origin, LogKey(origin, seed).make_head(0, EMPTY_ROOT, 0))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from vlog.entry.fields import MAX_INTEGER, Entry
+from vlog.entry.fields import MAX_INTEGER, Entry, parse_details
 from vlog.entry.ranges import Ranges
 from vlog.entry.removal import Hold, Selector
 from vlog.errors import NotFoundError, UnavailableError
@@ -15,7 +15,7 @@ from vlog.log.keys import pseudonym
 class Holding(LogBase):
     def pseudonym_key(self, config: Config) -> bytes:
         """`config` must be current: its mask goes with the newest key."""
-        ring = self.sequencer.ring.load()
+        ring = self.history.ring.load() or self.history.sealed_ring.load()
         key = ring.get(next(reversed(config.keys), None) or str(self.key()))
         if key is None:
             raise UnavailableError(
@@ -52,7 +52,8 @@ class Holding(LogBase):
                     "on": on,
                     "pseudonym": pseudonym(self.pseudonym_key(commit.config), on, session or obo_sub),
                 }
-            return commit.log_event(HOLD_ADD, by=by, reason=reason, **what).seq
+            event = commit.log_event(HOLD_ADD, by=by, reason=reason, **what)
+            return int(parse_details(event.details or "").get("id", event.seq))
 
     def release_hold(self, hold: int, admin: str | None = None) -> int:
         """Returns the seq of the log event."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from vlog.files import remove_drafts, write_durably
+from vlog.files import file_version, remove_drafts, write_durably
 from vlog.log.keys import LogKey, format_seed, parse_seed
 
 _BLOCK_END = re.compile(rb"(?<=-----END PRIVATE KEY-----)")
@@ -19,11 +19,8 @@ class KeyRing:
 
     def load(self) -> dict[str, LogKey]:
         """By vkey, oldest first; none in a copy without the file. Another process may have rotated them."""
-        try:
-            status = self._path.stat()
-        except FileNotFoundError:
+        if (version := file_version(self._path)) is None:
             return {}
-        version = (status.st_ino, status.st_size, status.st_mtime_ns)
         if self._loaded[0] != version:
             *blocks, rest = _BLOCK_END.split(self._path.read_bytes())
             keys = [LogKey(self._origin, parse_seed(block, self._path)) for block in blocks or [rest]]

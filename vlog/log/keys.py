@@ -62,6 +62,16 @@ def pseudonym(key: bytes, on: str, value: str | None) -> str:
     return hmac.digest(key, f"{on}\n{value}".encode(), "sha256").hex()[:32]
 
 
+def xor(key: bytes, mask: bytes) -> bytes:
+    """An empty mask changes nothing."""
+    return (int.from_bytes(key) ^ int.from_bytes(mask)).to_bytes(len(key))
+
+
+def fingerprint_key(pseudonym_key: bytes, mask: bytes) -> bytes:
+    """A successor logs the mask that gives it its predecessor's key."""
+    return xor(hmac.digest(pseudonym_key, b"vlog/1 fingerprints", "sha256"), mask)
+
+
 class LogKey(Signer):
     def __init__(self, origin: str, seed: bytes) -> None:
         super().__init__(origin, seed)
@@ -81,8 +91,7 @@ class LogKey(Signer):
 
     def unmask(self, mask: bytes) -> bytes:
         """The key for pseudonyms. It outlives rotations: each logs the mask that suits the new key."""
-        pad = hmac.digest(self.seed, b"vlog/1 pseudonyms", "sha256")
-        return (int.from_bytes(pad) ^ int.from_bytes(mask)).to_bytes(len(pad))
+        return xor(hmac.digest(self.seed, b"vlog/1 pseudonyms", "sha256"), mask)
 
     def made(self, head: Head) -> bool:
         expected = self.make_head(head.size, head.root, head.last_event)

@@ -97,17 +97,17 @@ def read_records(snapshot: Snapshot, first: int, last: int) -> list[tuple[Disclo
 class Listing(LogBase):
     def page(self, query: Query, cursor: int | None, limit: int, newest_first: bool) -> Page:
         """Matching entries beyond `cursor`, as stored: listing checks nothing against the tree."""
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             return read_page(snapshot, query, cursor, limit, newest_first)
 
     def entry(self, seq: int) -> Entry:
-        with self.store.read() as snapshot:
+        with self.content(seq).read() as snapshot:
             return read_entry(snapshot, seq)
 
     def sessions(self, query: Query, cursor: int | None, limit: int) -> list[Session]:
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             return find_sessions(snapshot, query, snapshot.head().size, cursor, limit)
 
     def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             return read_records(snapshot, first, last)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 DATABASE_FILE = "log.db"
 SEALED_FILE = "log.db.sealed"
 KEY_FILE = "key"
+SEALED_KEY_FILE = "key.sealed"
 POSTGRES_FILE = "postgresql"
 """Names the origin, and not the URL, which may hold a password and changes with a failover."""
 
@@ -71,7 +72,7 @@ def open_store(folder: Path, database: str | None) -> Store:
         return store
     if (folder / DATABASE_FILE).exists():
         return SQLiteStore(folder / DATABASE_FILE)
-    if (folder / KEY_FILE).exists():
+    if (folder / KEY_FILE).exists() or (folder / SEALED_KEY_FILE).exists():
         raise MissingDatabaseError(f"{folder} has a signing key but no {DATABASE_FILE}")
     raise UnavailableError(f"there is no log in {folder}; `vlog init` creates one")
 

@@ -1,6 +1,5 @@
-"""What removal events remember of other chains, so that importing them again brings nothing back."""
+"""What removal events of format 1 remember of other chains. They are honoured, and no longer written."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ def _key(*values: object) -> str:
 
 
 class Mark(NamedTuple):
-    """Rows of a source up to this seq and time have expired."""
+    """The highest seq and time among the expired rows of a source. Not every row below them was ever held."""
 
     source_seq: int
     timestamp_ms: int
@@ -24,7 +23,7 @@ class Mark(NamedTuple):
 class Marks:
     by_source: dict[str, Mark] = field(default_factory=dict)
     singles: dict[str, int] = field(default_factory=dict)
-    """Rows that neither a mark nor what is left of them can identify, each with its event's seq."""
+    """Rows that were removed, each with its event's seq."""
 
     def __copy__(self) -> "Marks":
         return Marks(dict(self.by_source), dict(self.singles))
@@ -35,39 +34,27 @@ class Marks:
         }
         self.singles |= dict.fromkeys(details.get("singles", ()), event)
 
-    def removed_by(self, entry: Entry) -> int | None:
-        """The event that removed this row of a source. A gateway that starts again from 1 has later times."""
-        if entry.source_seq is None or entry.timestamp_ms is None or not (self.by_source or self.singles):
+    def details(self) -> dict[str, Any]:
+        """The members of an event that repeats them all."""
+        marks = {source: mark[:2] for source, mark in self.by_source.items()}
+        return {name: value for name, value in (("marks", marks), ("singles", list(self.singles))) if value}
+
+    def naming(self, entry: Entry) -> int | None:
+        """The event that removed this very row."""
+        if not self.singles:
             return None
-        mark = self.by_source.get(_key(entry.source))
-        if mark and entry.source_seq <= mark.source_seq and entry.timestamp_ms <= mark.timestamp_ms:
-            return mark.event
-        return self.singles.get(_single(entry))
+        return self.singles.get(_key(entry.source, entry.source_seq, entry.timestamp_ms))
+
+    def covering(self, entry: Entry) -> int | None:
+        """The event whose mark this row lies below. A gateway that starts again from 1 has later times."""
+        mark = self._of(entry.source)
+        if not mark or entry.source_seq is None or entry.timestamp_ms is None:
+            return None
+        below = entry.source_seq <= mark.source_seq and entry.timestamp_ms <= mark.timestamp_ms
+        return mark.event if below else None
 
     def expired_through(self, source: str | None) -> int:
-        mark = self.by_source.get(_key(source)) if self.by_source else None
-        return mark.source_seq if mark else 0
+        return mark.source_seq if (mark := self._of(source)) else 0
 
-    def after_expiry(self, entries: Iterable[Entry], now_ms: int, since: int) -> dict[str, Any]:
-        """The details for an expiry's event. It repeats the marks that moved after the event `since`."""
-        marks = {source: mark[:2] for source, mark in self.by_source.items() if mark.event > since}
-        future = []
-        for entry in entries:
-            if entry.source_seq is None or entry.timestamp_ms is None:
-                continue
-            if entry.timestamp_ms > now_ms:  # In a mark, this time would swallow rows yet to be written.
-                future.append(entry)
-                continue
-            source = _key(entry.source)
-            seq, time = marks.get(source) or self.by_source.get(source, (0, 0))[:2]
-            marks[source] = (max(seq, entry.source_seq), max(time, entry.timestamp_ms))
-        return ({"marks": marks} if marks else {}) | singles_of(future)
-
-
-def _single(entry: Entry) -> str:
-    return _key(entry.source, entry.source_seq, entry.timestamp_ms)
-
-
-def singles_of(entries: Iterable[Entry]) -> dict[str, Any]:
-    keys = [_single(entry) for entry in entries if None not in (entry.source_seq, entry.timestamp_ms)]
-    return {"singles": keys} if keys else {}
+    def _of(self, source: str | None) -> Mark | None:
+        return self.by_source.get(_key(source)) if self.by_source else None

@@ -18,11 +18,13 @@ from vlog.tlog.note import parse_vkey
 def _seal(folder: Path, url: str, progress: Progress) -> None:
     """Only once the log is seen to be sound and the database fit to take it."""
     with Log(folder) as log:
-        audit_folder(log, own_keys(log), progress, [])
+        if log.successors:
+            raise InputError("a sealed log stays where it is, since it cannot sign its head in a new place")
         if not (target := postgres_store(url, log.key().name, prepare=True)).is_vacant():
             raise InputError(f"that database has a log with the origin {log.key().name} already")
         with log.store.read() as source:
             tables_to_copy(source, target)
+        audit_folder(log, own_keys(log), progress, [])
         log.sequencer.seal()
 
 

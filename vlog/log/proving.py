@@ -9,12 +9,11 @@ from vlog.errors import (
     TrustError,
 )
 from vlog.log.base import LogBase
-from vlog.log.stored import check_exists, checked_disclosure
+from vlog.log.stored import prove_entry
 from vlog.log.witnessed import read_witnessed
 from vlog.store.sql import Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
-from vlog.tlog.proof import Proof
 from vlog.tlog.tiles import WIDTH, Tile, format_bundle, tile_hashes
 from vlog.tlog.tree import Tree
 
@@ -23,15 +22,6 @@ def published_size(tree: Tree, size: int | None) -> int:
     if size is not None and size > tree.size:
         raise NotFoundError(f"the log has signed no tree of size {size}: it has {tree.size:,} entries")
     return tree.size if size is None else size
-
-
-def prove_entry(
-    snapshot: Snapshot, tree: Tree, checkpoint: Checkpoint, seq: int, hide: Collection[str]
-) -> bytes:
-    check_exists(seq, tree.size)
-    disclosure = checked_disclosure(snapshot, tree, seq)
-    extra = (disclosure.hide(hide) if hide else disclosure).encode()
-    return Proof(extra, seq - 1, tree.prove_inclusion(seq - 1, tree.size), checkpoint).encode()
 
 
 def read_tile(snapshot: Snapshot, tree: Tree, tile: Tile) -> bytes:
@@ -58,7 +48,8 @@ class Proving(LogBase):
 
     def prove(self, seq: int, hide: Collection[str] = (), witnessed: bool = False) -> bytes:
         """A witnessed proof raises TrustError while the quorum has not yet covered the entry."""
-        [proof] = self.prove_all([seq], hide)
+        self.content(seq)
+        [proof] = self.prove_all([(seq, hide)])
         if witnessed:
             policy = self.policy()
             if policy is None:
@@ -66,14 +57,20 @@ class Proving(LogBase):
             checkpoint = read_witnessed(self.folder, policy)
             if checkpoint is None or checkpoint.size < seq:
                 raise TrustError(f"no head that covers seq {seq} has met the quorum yet")
-            [proof] = self.prove_all([seq], hide, checkpoint)
+            [proof] = self.prove_all([(seq, hide)], checkpoint)
         return proof
 
     def prove_all(
-        self, seqs: Iterable[int], hide: Collection[str] = (), checkpoint: Checkpoint | None = None
+        self, wanted: Iterable[tuple[int, Collection[str]]], checkpoint: Checkpoint | None = None
     ) -> list[bytes]:
+        """`wanted` holds each seq with the parts to withhold."""
         with self.signed_tree(checkpoint) as view:
-            return [prove_entry(*view, seq, hide) for seq in seqs]
+            return [prove_entry(*view, seq, hide) for seq, hide in wanted]
+
+    def sealed_removals(self, cursor: int, limit: int) -> list[tuple[int, bytes]]:
+        """The evidence of what successors have removed, each with the cursor that follows it."""
+        with self.store.read() as snapshot:
+            return snapshot.sealed_removals(cursor, limit)
 
     def inclusion_proof(self, seq: int, size: int | None) -> tuple[int, list[bytes]]:
         with self.signed_tree() as (_, tree, _):

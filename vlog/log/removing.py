@@ -2,26 +2,29 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
+from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import LOG_EVENT, PARTS, Entry, parse_parts
 from vlog.entry.ranges import Ranges
-from vlog.entry.removal import ERASED_BY_DEFAULT, REMOVE, Removed, Selector, check_nameless, in_order
+from vlog.entry.removal import ERASED_BY_DEFAULT, Removed, Selector, check_nameless, in_order
 from vlog.entry.times import parse_duration
-from vlog.errors import InputError
+from vlog.errors import EvidenceError, InputError
 from vlog.log.commit import Commit
+from vlog.log.events import Config
 from vlog.log.holds import Holding
 from vlog.log.location import SEALED_FILE
-from vlog.log.marks import singles_of
 from vlog.log.retries import stored_tag
-from vlog.log.salts import pack_salts, removed_parts
-from vlog.log.stored import check_exists, check_row
+from vlog.log.salts import pack_salts
+from vlog.log.sealed import SealedCommit
+from vlog.log.stored import check_exists, check_row, stored_tree
 from vlog.store.search import find_removable, first_logged_at, last_of_runs
 from vlog.store.sql import Row, Snapshot
+from vlog.tlog.tree import Tree
 
 _STEP = 500
-_MAX_REPEATED_MARKS = 100
 _RUN_GRACE_MS = 7 * 86_400_000
 logger = logging.getLogger(__name__)
 
@@ -32,6 +35,8 @@ class _Order(NamedTuple):
     reason: str
     is_expiry: bool = False
     before_ms: int | None = None
+    is_repeat: bool = False
+    """It was carried out once, and a restore has undone that. Holds were judged then."""
 
     def _is_old(self, entry: Entry, run_ends: Mapping[str, int]) -> bool:
         """An entry waits for the rest of its run, but a week at most."""
@@ -40,55 +45,60 @@ class _Order(NamedTuple):
         waits = self.selector.seqs and run_ends.get(entry.run_id or "", 0) > self.selector.seqs[1]
         return entry.logged_at_ms < self.before_ms - (_RUN_GRACE_MS if waits else 0)
 
-    def sort_out(
-        self, snapshot: Snapshot, seqs: list[int], held: Callable[[Entry], bool]
-    ) -> tuple[list[Row], int]:
-        """The rows that have something to remove and are free to go, and the number that are held."""
-        rows = list(snapshot.rows_at(seqs))
-        run_ends = (
-            {} if self.before_ms is None else last_of_runs(snapshot, (row.entry.run_id for row in rows))
-        )
+    def due(self, snapshot: Snapshot, tree: Tree, seqs: list[int]) -> list[Disclosure]:
+        """The entries that have something to remove, each checked against its leaf."""
+        found = [check_row(tree, row) for row in snapshot.rows_at(seqs)]
+        runs = (disclosure.entry.run_id for disclosure in found)
+        run_ends = {} if self.before_ms is None else last_of_runs(snapshot, runs)
         due = [
-            row
-            for row in rows
-            if self.selector.matches(row.entry)
-            and row.entry.kind != LOG_EVENT
-            and not self.parts.issubset(removed_parts(row))
-            and self._is_old(row.entry, run_ends)
+            disclosure
+            for disclosure in found
+            if self.selector.matches(entry := disclosure.entry)
+            and entry.kind != LOG_EVENT
+            and not self.parts.issubset(entry.removed)
+            and self._is_old(entry, run_ends)
         ]
-        if not self.is_expiry:
-            for person in {row.entry.obo_sub for row in due}:
+        if not (self.is_expiry or self.is_repeat):
+            for person in {disclosure.entry.obo_sub for disclosure in due}:
                 check_nameless(self.reason, person)
-        free = [row for row in due if not held(row.entry)]
-        return free, len(due) - len(free)
+        return due
 
 
-def _take_out(commit: Commit, rows: list[Row], order: _Order, by: str) -> None:
-    found = [check_row(commit.tree(), row) for row in rows]
-    entries = [disclosure.entry for disclosure in found]
-    ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
-    config, parts = commit.config, order.parts
-    more: dict[str, Any] = {}
-    if order.is_expiry:
-        more = config.marks.after_expiry(entries, commit.now_ms, config.last_needed)
-        if "singles" not in more and len(more.get("marks", ())) <= _MAX_REPEATED_MARKS:
-            more["skip_to"] = config.last_needed
-    elif parts & {"action", "context"}:
-        more = singles_of(entries)
-    gone = Ranges()
+def _check_logged(entries: Sequence[Entry], config: Config) -> None:
+    """A row that has lost a part still matches its leaf. Made to look so, it would slip out of a hold."""
+    if not (erased := [entry for entry in entries if entry.removed]):
+        return
+    logged = {part: Ranges() for part in PARTS}
+    for ranges, parts, _ in config.erasures:
+        if ranges[0][0] <= erased[-1].seq and ranges[-1][1] >= erased[0].seq:
+            for part, span in product(parts, ranges):
+                logged[part].add(*span)
+    for entry in erased:
+        if unlogged := [part for part in entry.removed if entry.seq not in logged[part]]:
+            raise EvidenceError(
+                f"the {unlogged[0]} part of seq {entry.seq} is missing, and no removal was logged: "
+                "the row was altered"
+            )
+
+
+def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], order: _Order, by: str) -> None:
+    transaction, entries = commit.transaction, [disclosure.entry for disclosure in found]
+    place, gone = commit.next_removal(), Ranges()
     for disclosure in found:
-        rest = disclosure.hide(parts)
+        rest = disclosure.hide(order.parts)
         if len(rest.lines) == 1:
             gone.add(rest.entry.seq, rest.entry.seq)
         else:
-            commit.transaction.replace_row(Row(rest.entry, pack_salts(rest), stored_tag(rest.entry)))
-    commit.transaction.delete_rows(list(gone), commit.next_seq())
-    if "context" in parts and (
-        split := last_of_runs(commit.transaction, (entry.run_id for entry in entries))
-    ):
+            transaction.replace_row(Row(rest.entry, pack_salts(rest), stored_tag(rest.entry)))
+    transaction.delete_rows(list(gone), place)
+    more: dict[str, Any] = {}
+    if "context" in order.parts and (split := last_of_runs(transaction, (entry.run_id for entry in entries))):
         more["split_runs"] = sorted(split.values())
-        commit.transaction.note_split_runs(more["split_runs"])
-    commit.log_event(REMOVE, ranges=ranges, parts=in_order(parts), by=by, reason=order.reason, **more)
+        transaction.note_split_runs(more["split_runs"])
+    ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
+    commit.log_removal(
+        entries, ranges=ranges, parts=in_order(order.parts), by=by, reason=order.reason, **more
+    )
 
 
 class Removing(Holding):
@@ -143,32 +153,60 @@ class Removing(Holding):
             yield seqs
             after = seqs[-1]
 
+    def _free(self, order: _Order, due: list[Disclosure], config: Config) -> list[Disclosure]:
+        """Those that no hold protects. `config` must be no older than they are."""
+        _check_logged([disclosure.entry for disclosure in due], config)
+        if order.is_repeat:
+            return due
+        held = self.held(config)
+        return [disclosure for disclosure in due if not held(disclosure.entry)]
+
+    def _step(
+        self, order: _Order, seqs: list[int], dry_run: bool, admin: str | None
+    ) -> tuple[list[int], int]:
+        """Returns the seqs that lose parts, and the number that are held."""
+        with self.store.read() as snapshot:
+            head = snapshot.head()
+            due = order.due(snapshot, stored_tree(snapshot, head.size, head.root), seqs)
+        free = self._free(order, due, self.config())
+        if free and not dry_run:
+            started = time.monotonic()
+            with self.administer(admin) as (commit, by):
+                due = order.due(commit.transaction, commit.tree(), seqs)
+                if free := self._free(order, due, commit.config):
+                    _take_out(commit, free, order, by)
+            time.sleep(min(0.2, (time.monotonic() - started) / 2))  # Waiting writers get their turn.
+        return [disclosure.entry.seq for disclosure in free], len(due) - len(free)
+
     def _remove(
         self, order: _Order, dry_run: bool, admin: str | None, go_on: Callable[[], bool] = lambda: True
     ) -> Removed:
         result = Removed(0, 0, None, None, 0)
         for seqs in self._steps(order.selector):
-            held = self.held(self.config())
-            with self.store.read() as snapshot:
-                rows, kept = order.sort_out(snapshot, seqs, held)
-            if rows and not dry_run:
-                started = time.monotonic()
-                with self.administer(admin) as (commit, by):
-                    rows, kept = order.sort_out(commit.transaction, seqs, self.held(commit.config))
-                    if rows:
-                        _take_out(commit, rows, order, by)
-                time.sleep(min(0.2, (time.monotonic() - started) / 2))  # Waiting writers get their turn.
+            taken, kept = self._step(order, seqs, dry_run, admin)
             result = Removed(
-                result.entries + len(rows),
+                result.entries + len(taken),
                 result.held + kept,
-                result.first_seq or (rows[0].entry.seq if rows else None),
-                rows[-1].entry.seq if rows else result.last_seq,
-                result.events + bool(rows),
+                result.first_seq or (taken[0] if taken else None),
+                taken[-1] if taken else result.last_seq,
+                result.events + bool(taken),
             )
             if not go_on():
                 return result
         if not dry_run:
-            self.store.scrub()
-            if (sealed := self.folder / SEALED_FILE).exists():
-                logger.warning("The copy from before the move keeps what was removed: delete %s*", sealed)
+            self._scrub()
         return result
+
+    def remove_again(self) -> int:
+        """Remove from a sealed log what a restore brought back. Returns the number of entries."""
+        taken = set()
+        for seqs, parts, reason in self.returned():
+            order = _Order(Selector((seqs[0], seqs[-1])), parts, reason, is_repeat=True)
+            taken.update(self._step(order, seqs, False, None)[0])
+        self._scrub()
+        return len(taken)
+
+    def _scrub(self) -> None:
+        self.store.scrub()
+        if (sealed := self.folder / SEALED_FILE).exists():
+            logger.warning("The copy from before the move keeps what was removed: delete %s*", sealed)

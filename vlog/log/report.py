@@ -35,6 +35,10 @@ _PRIVATE = (
     "policy",
     "last_head",
     "split_runs",
+    "fingerprints",
+    "fingerprinted_until_ms",
+    "fingerprint_mask",
+    "seal",
 )
 
 
@@ -180,6 +184,7 @@ def make_report(
     try:
         audited = audit([known for known in (head, witnessed) if known], found.see)
         verification |= {"verified": True, "erased": audited.erased, "expired": audited.expired}
+        verification |= {"removed_by": audited.successors} if audited.successors else {}
     except EvidenceError as error:
         verification |= {"verified": False, "problem": str(error)}
     silences = find_silences(

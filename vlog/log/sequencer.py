@@ -1,141 +1,99 @@
 """The only code that signs. It signs a head once that is durable and extends every head signed before."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from vlog.errors import EvidenceError, InputError, RollbackError, TrustError, UnavailableError, VlogError
+from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.commit import Commit
-from vlog.log.guard import Guard
-from vlog.log.inquiry import check_no_later_key, heads_at_witnesses
-from vlog.log.keyring import KeyRing
+from vlog.log.history import History
 from vlog.log.keys import LogKey
 from vlog.log.rollback import check_extends, newest_of
 from vlog.log.tip import Tip, load_tip
 from vlog.store.interface import Store
-from vlog.store.sql import Snapshot
-from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint, sign_checkpoint
-from vlog.tlog.note import VerifierKey, parse_vkey
+from vlog.store.sql import Head, Snapshot
+from vlog.tlog.checkpoint import Checkpoint, sign_checkpoint
 from vlog.tlog.policy import Policy
+
+_TURN_SECONDS = 30
+_RESIGN_SECONDS = 2.0
 
 
 class Sequencer:
     """Safe across threads, and beside any number of other processes."""
 
     def __init__(
-        self, store: Store, guard: Guard, ring: KeyRing, stored_vkey: VerifierKey, clock: Callable[[], int]
+        self, store: Store, history: History, clock: Callable[[], int], claim_origin: Callable[[], None]
     ) -> None:
-        self.ring = ring
-        self.last_tip: Tip | None = None
-        """The tip last verified. It may be stale, so it never decides anything alone."""
+        self.turn_taken_at: float | None = None
+        """When the commit under way began, by the monotonic clock."""
         self._store = store
-        self._guard = guard
-        self._stored_vkey = stored_vkey
+        self._history = history
         self._clock = clock
+        self._claim_origin = claim_origin
         self._turn = threading.RLock()
-        self._signed: Checkpoint | None = None
         self._vetted: list[Checkpoint] = []
         self._inquired = False
         self._unstored = False
+        self._resign_failure: tuple[float, UnavailableError] | None = None
 
-    @property
-    def keys(self) -> list[VerifierKey]:
-        """Those in the key file. A copy without one has only the database's word."""
-        return [key.vkey for key in self.ring.load().values()] or [self._stored_vkey]
-
-    def known_keys(self) -> list[VerifierKey]:
-        """Also the retired keys, as far as the log events have been read."""
-        return self.keys + list(map(parse_vkey, self.last_tip.config.keys if self.last_tip else ()))
-
-    def tip(self, snapshot: Snapshot) -> Tip:
-        head = snapshot.head()
-        tip = self.last_tip
-        if tip is None or tip.head != head:
-            tip = self.last_tip = load_tip(snapshot, head, self.ring.load(), tip)
-        return tip
-
-    def current_tip(self) -> Tip:
-        """The tip, unless it was rolled back: an older head has a valid MAC too."""
-        newest = newest_of(self.signed_heads())
-        with self._store.read() as snapshot:
-            tip = self.tip(snapshot)
-            check_extends(snapshot, tip.head, [newest] if newest else [])
-        return tip
-
-    def signed_heads(self) -> list[Checkpoint]:
-        """Heads known from outside the database. Read them first: then the database cannot be behind."""
-        own = self._signed
-        return self._guard.read(self.keys) + ([own] if own else [])
-
-    def stored_checkpoint(self, snapshot: Snapshot) -> Checkpoint:
+    @contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        if not self._turn.acquire(timeout=_TURN_SECONDS):
+            raise UnavailableError(f"another commit has been under way for over {_TURN_SECONDS} seconds")
+        outer = self.turn_taken_at
+        self.turn_taken_at = outer or time.monotonic()
         try:
-            checkpoint = parse_checkpoint(snapshot.stored_checkpoint())
-            check_signed(checkpoint, self.known_keys())
-        except (InputError, TrustError) as error:
-            raise EvidenceError(f"the signed head in the database is not this log's: {error}") from None
-        return checkpoint
-
-    def witness_heads(self, also: Policy | None = None) -> list[Checkpoint]:
-        """This log's heads at the witnesses in reach: those of its remembered policy, and of `also`."""
-        with self._store.read() as snapshot:
-            tip = self.tip(snapshot)
-        policies = list(filter(None, [tip.config.policy, also]))
-        origin = self._stored_vkey.name
-        found = [head for head in heads_at_witnesses(policies, origin) if head.origin == origin]
-        with self._store.read() as snapshot:  # Again: another process may have rotated the key meanwhile.
-            size = snapshot.head().size
-        for policy in policies:
-            check_no_later_key(policy, [head for head in found if not self._is_own(head)], size)
-        return list(filter(self._is_own, found))
-
-    def _is_own(self, checkpoint: Checkpoint) -> bool:
-        with suppress(VlogError):
-            return bool(check_signed(checkpoint, self.keys))
-        return False
+            yield
+        finally:
+            self.turn_taken_at = outer
+            self._turn.release()
 
     def inquire(self, also: Policy | None = None) -> None:
-        """Ask the witnesses, once a process, before it first signs."""
-        with self._turn:
+        """Once a process, before it first signs: is the origin this log's alone, and is no witness ahead?"""
+        with self._taking_turn():
             if not self._inquired:
-                for checkpoint in self.witness_heads(also):
-                    self.learn(checkpoint)
-                self._inquired = True
-
-    def learn(self, checkpoint: Checkpoint) -> None:
-        """Take note of a head from elsewhere. If the log signed it and has lost it, it never signs again."""
-        if self._is_own(checkpoint):
-            try:
-                with self._store.read() as snapshot:
-                    check_extends(snapshot, self.tip(snapshot).head, [checkpoint])
-            except RollbackError:
-                self._guard.record_lost(checkpoint, self.keys)
-                raise
+                self._history.current_tip()
+                if self._history.ring.load():
+                    self._claim_origin()
+                    for heard in self._history.ask(also):
+                        self._history.hear(heard)
+                    self._inquired = True
 
     def _signers(self, tip: Tip) -> list[LogKey]:
-        ring = self.ring.load()
-        if not all(vkey in ring for vkey in tip.signing_vkeys()):
+        ring = self._history.ring.load()
+        if not (tip.authentic and all(vkey in ring for vkey in tip.signing_vkeys())):
             raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
+        if tip.last_hash is None:
+            raise EvidenceError(f"part of the last entry, seq {tip.head.size}, is missing")
         return [ring[vkey] for vkey in tip.signing_vkeys()]
 
     def check_keys(self) -> None:
-        self._signers(self.current_tip())
+        self._signers(self._history.current_tip())
 
     @contextmanager
     def commit(self, closing: bool = False) -> Iterator[Commit]:
         """Run one transaction under the write lock, then sign its head and record that outside."""
-        with self._turn:
-            self.inquire()
+        history = self._history
+        with self._taking_turn():
+            if not self._inquired:
+                self.inquire()
+            if not self._inquired:  # A copy that cannot sign is not written to, nor migrated.
+                raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
             with self._store.write() as transaction:
-                signed = self.signed_heads()
-                if self._signed is None:  # The database's own signature binds too, if the files are lost.
+                known, own = history.known(), history.last_signed
+                signed = known.signed
+                if own is None:  # The database's own signature binds too, if the files are lost.
                     with suppress(EvidenceError):
-                        signed.append(self.stored_checkpoint(transaction))
-                before = self.tip(transaction)
+                        signed.append(history.stored_checkpoint(transaction))
                 # A head that extends this process's last one extends all that that one was checked against.
-                unvetted = [old for old in signed if old is self._signed or old not in self._vetted]
-                check_extends(transaction, before.head, unvetted)
+                unvetted = [old for old in signed if old is own or old not in self._vetted]
+                before = history.checked_tip(transaction, known._replace(signed=unvetted))
                 signers = self._signers(before)
-                commit = Commit(transaction, before, self._clock())
+                commit = Commit(
+                    transaction, before, self._clock(), signers[-1], history.revocations.digests()
+                )
                 yield commit
                 if commit.config is not before.config:
                     signers = self._signers(before._replace(config=commit.config))
@@ -143,51 +101,88 @@ class Sequencer:
                 newest = newest_of(signed)
                 # Always a synced write: an earlier writer may have died before syncing this head.
                 transaction.set_head(tip.head, newest.encode() if newest else None)
-            self.last_tip = tip
+            history.tips.keep(tip)
+            if own is None or tip.head.last_event > (known.copied.size if known.copied else 0):
+                self._copy_events(tip)
             checkpoint = sign_checkpoint(tip.head.size, tip.head.root, signers)
-            self._guard.advance(
-                checkpoint, self.keys, lambda old: self._vet_rival(old, signed, checkpoint), closing
+            history.guard.advance(
+                checkpoint, history.keys, lambda old: self._vet_rival(old, signed, tip.head), closing
             )
             self._unstored = checkpoint != newest
-            self._signed = commit.checkpoint = checkpoint
-            self._vetted = signed
+            history.last_signed = commit.checkpoint = checkpoint
+            self._vetted, self._resign_failure = signed, None
 
-    def _vet_rival(self, rival: Checkpoint, signed: list[Checkpoint], own: Checkpoint) -> None:
+    def _copy_events(self, tip: Tip) -> None:
+        history = self._history
+        history.revocations.note(tip.config.revoked_digests())
+        copied = history.events.last()
+        if copied and copied.size >= tip.head.last_event:
+            return
+        with self._store.read() as snapshot:
+            check_extends(snapshot, snapshot.head(), [tip.head, copied])
+            history.events.catch_up(snapshot, tip.head)
+
+    def _vet_rival(self, rival: Checkpoint, signed: list[Checkpoint], own: Head) -> None:
         """Another process signed since this commit began. Both heads must be of one history."""
         if rival not in signed:
             with self._store.read() as snapshot:
-                check_extends(snapshot, self.tip(snapshot).head, [rival, own])
+                check_extends(snapshot, self._history.tips.of(snapshot).head, [rival, own])
 
     def checkpoint(self) -> Checkpoint:
         """The newest signed head. It covers every entry that any process has acknowledged."""
-        signed = self.signed_heads()
+        history = self._history
+        known, can_sign = history.known(), bool(history.ring.load())
         with self._store.read() as snapshot:
-            head = self.tip(snapshot).head
-            if not self.ring.load():
-                signed.append(self.stored_checkpoint(snapshot))
-            check_extends(snapshot, head, signed)
-        newest = newest_of(signed)
+            head = history.checked_tip(snapshot, known).head
+            if not can_sign:
+                known.signed.append(stored := history.stored_checkpoint(snapshot))
+                check_extends(snapshot, head, [stored])
+        newest = newest_of(known.signed)
         if newest is None:
             return self.sign_head()
-        # The head is ahead when its writer died before signing, is about to sign it, or is another node.
-        if newest.size < head.size and self._turn.acquire(blocking=self._store.shared):
+        if newest.size >= head.size or not can_sign:
+            return newest
+        if self._store.shared:  # Another node may have acknowledged the rest.
+            return self._sign_up_to(head.size)
+        # The writer is about to sign the rest, or died before it could answer for it.
+        if self._turn.acquire(blocking=False):
             try:
-                if self._signed and self._signed.size >= head.size:
-                    return self._signed
                 with suppress(UnavailableError):
-                    return self.sign_head()
+                    return self._sign_up_to(head.size)
             finally:
                 self._turn.release()
         return newest
+
+    def _sign_up_to(self, size: int) -> Checkpoint:
+        """Anyone may ask for the head, so those who wait share one commit, or one failure."""
+        with self._taking_turn():
+            if (own := self._history.last_signed) and own.size >= size:
+                return own
+            if self._resign_failure and time.monotonic() < self._resign_failure[0]:
+                raise self._resign_failure[1].with_traceback(None)
+            try:
+                return self.sign_head()
+            except UnavailableError as error:
+                self._resign_failure = (time.monotonic() + _RESIGN_SECONDS, error)
+                raise
 
     def sign_head(self, closing: bool = False) -> Checkpoint:
         with self.commit(closing) as commit:
             pass
         return commit.checkpoint
 
+    def settle(self) -> None:
+        """For a server, now and then: record outside the database what it has seen or signed."""
+        history = self._history
+        tip, copied = history.tips.newest, history.events.last()
+        if self._inquired and tip and tip.head.last_event > (copied.size if copied else 0):
+            self.sign_head(closing=True)
+        elif history.guard.unsynced and history.last_signed:
+            history.guard.advance(history.last_signed, history.keys, lambda _: None, sync=True)
+
     def sign_copy(self, copy: Snapshot) -> Checkpoint:
         """Sign the head of a copy of the database, once a signed head of the log is seen to extend it."""
-        tip = load_tip(copy, copy.head(), self.ring.load(), None)
+        tip = load_tip(copy, copy.head(), self._history.ring.load(), None)
         newest = self.checkpoint()
         if (newest.size, newest.root) == (tip.head.size, tip.head.root):
             return newest
@@ -198,7 +193,7 @@ class Sequencer:
 
     def seal(self) -> None:
         """Stop every process from extending this database, for good. Its head is signed first."""
-        with self._turn:
+        with self._taking_turn():
             while True:
                 signed = self.sign_head(closing=True)
                 with self._store.write() as transaction:

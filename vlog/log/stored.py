@@ -1,15 +1,19 @@
 """Reading the stored tree and rows so that nothing is believed until it hashes to a trusted root."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.ranges import Ranges
-from vlog.entry.removal import removal_in
-from vlog.errors import EvidenceError, NotFoundError
+from vlog.entry.removal import Removal, removal_in
+from vlog.entry.sealing import parse_sealed_removal
+from vlog.errors import EvidenceError, InputError, NotFoundError
 from vlog.log.salts import disclose_row
 from vlog.store.sql import Row, Snapshot
+from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
+from vlog.tlog.proof import Proof
 from vlog.tlog.tree import Tree
 
 _LEAVES_AT_ONCE = 1024
@@ -45,14 +49,31 @@ def checked_disclosure(snapshot: Snapshot, tree: Tree, seq: int) -> Disclosure:
     return bare(leaf)
 
 
+def prove_entry(
+    snapshot: Snapshot, tree: Tree, checkpoint: Checkpoint, seq: int, hide: Collection[str]
+) -> bytes:
+    check_exists(seq, tree.size)
+    disclosure = checked_disclosure(snapshot, tree, seq)
+    extra = (disclosure.hide(hide) if hide else disclosure).encode()
+    return Proof(extra, seq - 1, tree.prove_inclusion(seq - 1, tree.size), checkpoint).encode()
+
+
+def _removal_at(snapshot: Snapshot, place: int) -> Removal | None:
+    """What `expiries` points to. Only an audit checks whose word a successor's removal is."""
+    for _, evidence in snapshot.sealed_removals(-place - 1, 1) if place < 0 else ():
+        with suppress(InputError):
+            return parse_sealed_removal(evidence).unchecked()
+    if (event := snapshot.row(place)) is None:
+        return None
+    head = snapshot.head()
+    return removal_in(check_row(stored_tree(snapshot, head.size, head.root), event).entry)
+
+
 def expired_leaf(snapshot: Snapshot, seq: int) -> Leaf:
     """The leaf of an entry that has no row, provided that a log event accounts for that."""
-    event = snapshot.row(snapshot.expiry(seq)[0])
-    if event is not None:
-        head = snapshot.head()
-        removal = removal_in(check_row(stored_tree(snapshot, head.size, head.root), event).entry)
-        if removal and seq in Ranges(removal.ranges) and (leaves := snapshot.leaves(seq, seq)):
-            return leaves[0]
+    removal = _removal_at(snapshot, snapshot.expiry(seq)[0])
+    if removal and seq in Ranges(removal.ranges) and (leaves := snapshot.leaves(seq, seq)):
+        return leaves[0]
     raise EvidenceError(f"seq {seq} is in the tree, but its row is missing and no removal was logged")
 
 

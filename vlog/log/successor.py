@@ -1,121 +1,99 @@
 """Starting again after a loss. The old log cannot go on without forking, so a new one names it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vlog.entry.fields import LOCAL_SUBMITTER
-from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
+from vlog.entry.sealing import sign_seal
+from vlog.errors import EvidenceError, InputError
 from vlog.files import building, holds_files, sync_folder
 from vlog.log.events import SUCCESSOR
 from vlog.log.folder import fill_new_log
-from vlog.log.guard import Guard
-from vlog.log.keyring import KeyRing
-from vlog.log.location import KEY_FILE, MissingDatabaseError
+from vlog.log.inheriting import inherit
+from vlog.log.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
 from vlog.log.log import Log
-from vlog.log.stored import stored_tree
-from vlog.tlog.checkpoint import Checkpoint, check_signed
-from vlog.tlog.note import VerifierKey
+from vlog.log.loss import Loss, assessing
+from vlog.log.sealed import first_name
+from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.policy import Policy
 
 
-class Loss(NamedTuple):
-    keys: list[VerifierKey]
-    last_head: Checkpoint
-    """The largest head that the old log is known to have signed."""
-    kept: int
-    """How many entries its database still has under a signed head."""
-    diverged: bool
-    """Whether the database also contradicts a signed head, rather than just falling short of it."""
-    can_sign: bool
-
-    def details(self) -> dict[str, Any]:
-        return {
-            "origin": self.last_head.origin,
-            "vkeys": list(map(str, self.keys)),
-            "last_head": self.last_head.encode().decode(),
-            "kept": self.kept,
-            "lost": [self.kept + 1, self.last_head.size] if self.kept < self.last_head.size else None,
-            "diverged": self.diverged,
-        }
+class SuccessorOrder(NamedTuple):
+    origin: str | None = None
+    seed: bytes | None = None
+    saved: Sequence[Checkpoint] = ()
+    policy: Policy | None = None
+    reason: str = "restored from an older copy"
+    force: bool = False
+    keep_config: bool = False
 
 
-def _largest(heads: Sequence[Checkpoint]) -> Checkpoint:
-    if not heads:
-        raise UnavailableError("no signed head of the old log is left; give one with --checkpoint")
-    return max(heads, key=lambda head: head.size)
+class Replaced(NamedTuple):
+    successor: Path
+    sealed: Path
+    loss: Loss
+    lost_fingerprints: bool
 
 
-def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | None) -> Loss:
-    sequencer = log.sequencer
-    for checkpoint in saved:
-        check_signed(checkpoint, sequencer.keys)
-    heard = list(saved)
-    can_sign, kept, diverged = bool(sequencer.ring.load()), 0, False
-    try:
-        heard += sequencer.witness_heads(policy)
-    except VlogError:  # A damaged database may not yield its policy.
-        can_sign = False
-    for checkpoint in heard:
-        with suppress(EvidenceError):
-            sequencer.learn(checkpoint)
-    heads = [*sequencer.signed_heads(), *heard]
-    try:
-        heads.append(log.checkpoint())
-    except EvidenceError:
-        can_sign = False
-    with suppress(EvidenceError), log.store.read() as snapshot:
-        head = sequencer.tip(snapshot).head
-        tree = stored_tree(snapshot, head.size, head.root)
-        heads.append(sequencer.stored_checkpoint(snapshot))
-        kept = head.size
-        diverged = any(old.size <= kept and not tree.extends(old.size, old.root) for old in heads)
-    return Loss(sequencer.keys, _largest(heads), kept, diverged, can_sign)
+def has_successor(folder: Path, database: str | None) -> bool:
+    if holds_files(folder) and not (folder / KEY_FILE).exists():
+        with suppress(EvidenceError, MissingDatabaseError), Log(folder, database=database) as log:
+            return bool(log.successors and log.successors.logs())
+    return False
 
 
-def _assess_remains(folder: Path, saved: Sequence[Checkpoint]) -> Loss:
-    """The database is gone or unreadable, so the origin comes from a head that the key signed."""
-    guard = Guard(folder)
-    origin = _largest([*guard.read_unverified(), *saved]).origin
-    keys = [key.vkey for key in KeyRing(folder / KEY_FILE, origin).load().values()]
-    if not keys:
-        raise UnavailableError(f"{folder} has neither a database nor a key; `vlog init` starts a new log")
-    for checkpoint in saved:
-        check_signed(checkpoint, keys)
-    return Loss(keys, _largest([*guard.read(keys), *saved]), 0, False, False)
-
-
-def assess_loss(
-    folder: Path, database: str | None, saved: Sequence[Checkpoint], policy: Policy | None
-) -> Loss:
-    if not holds_files(folder):
-        raise UnavailableError(f"there is no log in {folder}")
-    try:
-        log = Log(folder, database=database)
-    except (EvidenceError, MissingDatabaseError):
-        return _assess_remains(folder, saved)
-    with log:
-        return _assess_database(log, saved, policy)
-
-
-def start_successor(
-    folder: Path, database: str | None, loss: Loss, origin: str | None, seed: bytes | None, reason: str
-) -> Path:
-    """Put a new log in the old one's place. Returns where the old one now is, unable to sign."""
-    if origin == loss.last_head.origin:
-        raise InputError("the successor needs a new origin: witnesses hold the old one's history")
+def _places(folder: Path) -> tuple[Path, Path]:
+    """Where the successor and the sealed log go. An interrupted run may have moved that one aside already."""
+    if not (home := folder.with_name(first_name(folder.name))).exists() and not (folder / KEY_FILE).exists():
+        return home, folder
     names = (folder.with_name(f"{folder.name[:50]}.old-{number}") for number in count(1))
-    aside = next(name for name in names if not name.exists())
-    with building(folder) as draft:
-        fill_new_log(draft, folder.name, origin, seed, database)
-        with Log(draft, database=database) as log, log.sequencer.commit() as commit:
-            if any(key.public_key == log.key().public_key for key in loss.keys):
-                raise InputError("the successor needs a new key")
-            commit.log_event(SUCCESSOR, by=LOCAL_SUBMITTER, reason=reason, **loss.details())
-        with suppress(FileNotFoundError):
-            (folder / KEY_FILE).rename(folder / f"{KEY_FILE}.sealed")
-        sync_folder(folder)
-        folder.rename(aside)
-    return aside
+    return folder, next(name for name in names if not name.exists())
+
+
+def _begin(log: Log, loss: Loss, order: SuccessorOrder) -> None:
+    if any(key.public_key == log.key().public_key for key in loss.keys):
+        raise InputError("the successor needs a new key")
+    details = loss.details()
+    if earlier := loss.estate.config.predecessors:
+        details["earlier"] = earlier
+    if loss.signers:
+        details["seal"] = sign_seal(loss.signers, log.key())
+    with log.sequencer.commit() as commit:
+        commit.log_event(SUCCESSOR, by=LOCAL_SUBMITTER, reason=order.reason, **details)
+    inherit(log, loss.estate, order.keep_config)
+
+
+def start_successor(folder: Path, database: str | None, order: SuccessorOrder) -> Replaced:
+    """Put a new log in the old one's place, and the old one aside, unable to sign. Then call `settle_sealed`."""
+    with ExitStack() as old:
+        loss = old.enter_context(assessing(folder, database, order.saved, order.policy))
+        if loss.can_sign and not order.force:
+            raise InputError(
+                "this log can still sign, and nothing shows that it lost entries; --force replaces it"
+            )
+        if order.origin == loss.last_head.origin:
+            raise InputError("the successor needs a new origin: witnesses hold the old one's history")
+        home, aside = _places(folder)
+        with building(home) as draft:
+            fill_new_log(draft, home.name, order.origin, order.seed, database)
+            with Log(draft, database=database) as log:
+                _begin(log, loss, order)
+            replaced = Replaced(home, aside, loss, loss.estate.loses_fingerprints())
+            old.close()
+            with suppress(FileNotFoundError):
+                (folder / KEY_FILE).rename(folder / SEALED_KEY_FILE)
+            sync_folder(folder)
+            folder.rename(aside)
+    return replaced
+
+
+def settle_sealed(sealed: Path, database: str | None, retention: str | None = None) -> int:
+    """Remove again what a restore brought back, and return the number of entries. It is safe to repeat."""
+    with suppress(MissingDatabaseError), Log(sealed, database=database) as log:
+        if retention is not None:
+            log.set_setting("retention", retention)
+        return log.remove_again()
+    return 0

@@ -48,13 +48,13 @@ def _first_charted(snapshot: Snapshot, query: Query, size: int) -> int:
 class Viewing(LogBase):
     def runs(self, query: Query, cursor: int | None, limit: int) -> list[tuple[Run, int]]:
         """The runs with a matching entry, newest first, each with the cursor that follows it."""
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             groups = find_groups(snapshot, "run", query, snapshot.head().size, cursor, limit)
             return [(_run(snapshot, run_id), last_seq) for run_id, last_seq in groups]
 
     def timeline(self, run_id: str, kind: str | None, cursor: int, limit: int) -> Timeline:
         """With a `limit` of 0, the summary alone."""
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             run = _run(snapshot, run_id)
             steps = _entries(snapshot, Query(run=run_id)) if limit else ()
             keys = sorted(timeline_key(entry) for entry in steps if kind in (None, entry.kind))
@@ -63,12 +63,12 @@ class Viewing(LogBase):
 
     def tasks(self, flow: str | None, cursor: int, limit: int) -> list[Task]:
         """`cursor` is how many to skip."""
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             return latest_tasks(_entries(snapshot, Query(kind="flow_task")), flow)[cursor : cursor + limit]
 
     def findings(self, wanted: FindingFilter, cursor: int, limit: int) -> list[Finding]:
         """Those of each task's latest entry."""
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             tasks = latest_tasks(_entries(snapshot, Query(kind="flow_task")), wanted.flow)
             rows = snapshot.rows_at([task.seq for task in tasks if task.findings])
             found = (finding for row in rows for finding in findings_in(well_formed(row)))
@@ -76,7 +76,7 @@ class Viewing(LogBase):
 
     def activity(self, query: Query, bars: int) -> tuple[int, int, list[Bucket]]:
         """The first seq counted, a width that gives about this many bars, and the buckets by outcome."""
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             size = snapshot.head().size
             first = _first_charted(snapshot, query, size)
             whole = find_buckets(snapshot, "outcome", query, first, size, MAX_INTEGER)
@@ -92,7 +92,7 @@ class Viewing(LogBase):
     ) -> list[Silence]:
         check_threshold(longer_ms)
         tokens = [token for token in self.config().tokens.values() if submitter in (None, token.name)]
-        with self.store.read() as snapshot:
+        with self.content().read() as snapshot:
             query = Query(submitter=submitter)
             buckets = find_buckets(snapshot, "submitter", query, 1, snapshot.head().size, longer_ms)
         if submitter is not None and not (buckets or tokens):

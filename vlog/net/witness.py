@@ -15,11 +15,15 @@ _REFUSALS = {
 }
 
 
+class InconsistentError(UnavailableError):
+    """The witness says that the head does not extend the one that it holds."""
+
+
 class WitnessClient:
     """Whatever goes wrong, a lie included, is an UnavailableError: it says nothing about the log."""
 
     def __init__(self, key: VerifierKey, url: str, timeout: float) -> None:
-        self._key = key
+        self.key = key
         self._endpoint = Endpoint(url, timeout=timeout)
 
     def close(self) -> None:
@@ -31,17 +35,18 @@ class WitnessClient:
             "POST", "add-checkpoint", MAX_NOTE_BYTES, body=request.encode()
         )
         if status not in (200, 409):
-            raise UnavailableError(f"{self._key.name} {_REFUSALS.get(status, 'refused')} (HTTP {status})")
+            error = InconsistentError if status == 422 else UnavailableError
+            raise error(f"{self.key.name} {_REFUSALS.get(status, 'refused')} (HTTP {status})")
         try:
             lines = decode_signed_text(body, "its answer")[:-1]
             if status == 409:
                 return decode_decimal(lines, "its size")
             note = request.checkpoint.note._replace(signatures=parse_signatures(lines.split("\n")))
-            if cosigned_at(request.checkpoint._replace(note=note), self._key) is None:
+            if cosigned_at(request.checkpoint._replace(note=note), self.key) is None:
                 raise InputError("its answer has no cosignature by its key")
-        except (InputError, EvidenceError) as error:
-            raise UnavailableError(f"{self._key.name} answered wrongly: {error}") from None
-        return note.signatures_by(self._key)[0]
+        except (InputError, EvidenceError) as fault:
+            raise UnavailableError(f"{self.key.name} answered wrongly: {fault}") from None
+        return note.signatures_by(self.key)[0]
 
     def latest(self, origin: str) -> Checkpoint | None:
         """The head that it last cosigned for this log. No signature on it has been verified."""
@@ -49,8 +54,8 @@ class WitnessClient:
         if status == 404:
             return None
         if status != 200:
-            raise UnavailableError(f"{self._key.name} refused (HTTP {status})")
+            raise UnavailableError(f"{self.key.name} refused (HTTP {status})")
         try:
             return parse_checkpoint(body)
         except InputError as error:
-            raise UnavailableError(f"{self._key.name} answered wrongly: {error}") from None
+            raise UnavailableError(f"{self.key.name} answered wrongly: {error}") from None

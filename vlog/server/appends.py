@@ -29,7 +29,7 @@ def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
     checkpoint, placements = appended
     entries = [placement.to_json() for placement in placements]
     if with_proofs:
-        proofs = log.prove_all([placement.seq for placement in placements], (), checkpoint)
+        proofs = log.prove_all([(placed.seq, placed.hidden_parts()) for placed in placements], checkpoint)
         for entry, proof in zip(entries, proofs, strict=True):
             entry["proof"] = proof.decode()
     body = orjson.dumps({"checkpoint": checkpoint.encode().decode(), "entries": entries})
@@ -38,10 +38,11 @@ def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
 
 @routes.post("/v1/entries")
 async def append(request: web.Request) -> web.Response:
-    call = await admit(request, "append", ["proof"])
+    call = await admit(request, "append", ["proof", "despite_marks"])
     with_proofs = call.choice("proof", "false", "true") == "true"
+    despite_marks = call.choice("despite_marks", "false", "true") == "true"
     async with queued_body(request, call) as body:
-        appended = await call.submit(lambda: _values(body), len(body))
+        appended = await call.submit(lambda: _values(body), len(body), despite_marks)
         if with_proofs:
             return await call.hosted.receipts.run(_receipt, call.log, appended, True)
         return _receipt(call.log, appended, False)

@@ -1,7 +1,7 @@
 """What every route starts with: its log, its token and its parameters."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from vlog.entry.query import MAX_PAGE, parse_integer
 from vlog.entry.receipt import Appended
 from vlog.entry.tokens import token_digest
 from vlog.errors import InputError, TokenError
-from vlog.log.appending import Read
+from vlog.log.appending import TRIES, Read, StaleError, Submission
 from vlog.log.log import Log
 from vlog.server.host import HOST, Host
 from vlog.server.hosted import HostedLog
@@ -34,9 +34,20 @@ class Call(NamedTuple):
     def log(self) -> Log:
         return self.hosted.log
 
-    async def submit(self, read: Read, size: int | None = None) -> Appended:
+    async def submit(self, read: Read, size: int | None = None, despite_marks: bool = False) -> Appended:
         """Append entries under this call's token. `size` is the body's, in bytes."""
-        prepare = partial(self.log.prepare, read, self.token_name, self.token_digest)
+        prepare = partial(self.log.prepare, read, self.token_name, self.token_digest, despite_marks)
+        for _ in range(TRIES):
+            try:
+                return await self._submit(prepare, size)
+            except StaleError:
+                continue
+            except InputError:  # A token that was admitted on stale knowledge learns nothing more.
+                await self.hosted.receipts.run(self.log.authorize, self.token_digest or "", "append")
+                raise
+        raise StaleError
+
+    async def _submit(self, prepare: Callable[[], Submission], size: int | None) -> Appended:
         if size is not None and size <= _SMALL_BYTES and self.log.last_known_redact() != "names":
             return await self.hosted.submit(prepare, 1 + size // _LEAST_ENTRY_BYTES, self.token_name)
         submission = await self.hosted.parsers.run(prepare)
@@ -69,16 +80,22 @@ def _bearer_digest(request: web.Request) -> str:
     return token_digest(secret.strip())
 
 
-async def _token_name(hosted: HostedLog, digest: str, scope: str) -> str:
+def _is_light(request: web.Request) -> bool:
+    """Whether a token that has just been revoked could cause little work with this request."""
+    is_small = request.content_length is not None and request.content_length <= _SMALL_BYTES
+    return is_small and request.path.endswith("/v1/entries") and "Content-Encoding" not in request.headers
+
+
+async def _token_name(request: web.Request, hosted: HostedLog, digest: str, scope: str) -> str:
     token = None
-    # An append is judged again under the write lock, so what was last known is enough to admit it.
-    tip = hosted.log.sequencer.last_tip
-    if scope == "append" and tip and tip.config.setting("rate-limit") in (None, "off"):
+    # An append is judged again under the write lock, so what was last known is enough to admit a light one.
+    tip = hosted.log.history.tips.newest
+    if scope == "append" and tip and tip.config.setting("rate-limit") in (None, "off") and _is_light(request):
         with suppress(TokenError):
             token = (config := tip.config).authorize(digest, scope)
     if token is None:
-        config = await (hosted.receipts if scope == "append" else hosted.lookups).run(hosted.log.config)
-        token = config.authorize(digest, scope)
+        lane = hosted.receipts if scope == "append" else hosted.lookups
+        token, config = await lane.run(hosted.log.authorize, digest, scope)
     if (rate := config.setting("rate-limit") or "off") == "off":
         hosted.rates.forget()
     elif scope != "admin":  # Or a limit that is too low could not be lifted.
@@ -104,7 +121,7 @@ async def admit(request: web.Request, scope: str | None, parameters: Collection[
     digest, name = None, ""
     if scope is not None:
         digest = _bearer_digest(request)
-        name = await _token_name(hosted, digest, scope)
+        name = await _token_name(request, hosted, digest, scope)
     _check_parameters(request, parameters)
     return Call(host, hosted, {**request.query, **request.match_info}, name, digest)
 

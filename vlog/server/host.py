@@ -17,8 +17,8 @@ from vlog.log.log import Log
 from vlog.server.hosted import HostedLog
 from vlog.server.workers import Pools
 
-_RETENTION_ROUND_SECONDS = 2
-_RETENTION_PAUSE_SECONDS = 0.25
+_ROUND_SECONDS = 2
+_PAUSE_SECONDS = 0.25
 _COMPLAINT_SECONDS = 60
 _OPENERS = 16  # Opening may wait for a lock or a witness.
 logger = logging.getLogger(__name__)
@@ -78,32 +78,36 @@ class Host:
             return None
         return folder if holds_files(folder) else None
 
-    async def _tend(self, name: str) -> None:
+    async def _tend(self, name: str, chore: str) -> None:
         try:
             hosted = await self.log(name)
         except VlogError:
             return
         try:
-            await hosted.removals.run(hosted.retention.tend, hosted.log, lambda: not self._closing)
+            if chore == "Retention":
+                await hosted.removals.run(hosted.retention.tend, hosted.log, lambda: not self._closing)
+            else:
+                await hosted.lookups.run(hosted.keep_up)
         except (VlogError, OSError) as error:
-            self.complain(name, UnavailableError(f"Retention failed: {error}"))
+            self.complain(name, UnavailableError(f"{chore} failed: {error}"))
 
-    async def _apply_retention(self) -> None:
-        """To idle logs too. Each is tended on its own, so that a long expiry holds up no other."""
-        tending: dict[str, asyncio.Task[None]] = {}
+    async def _tend_all(self) -> None:
+        """Idle logs too. Each chore runs on its own, so that a long expiry holds up no other."""
+        tending: dict[tuple[str, str], asyncio.Task[None]] = {}
         try:
             while True:
                 for name in await asyncio.to_thread(log_names, self.options.directory):
-                    if name not in tending or tending[name].done():
-                        tending[name] = asyncio.create_task(self._tend(name))
-                    await asyncio.sleep(_RETENTION_PAUSE_SECONDS)
-                await asyncio.sleep(_RETENTION_ROUND_SECONDS)
+                    for task in ((name, "Following the log"), (name, "Retention")):
+                        if task not in tending or tending[task].done():
+                            tending[task] = asyncio.create_task(self._tend(*task))
+                    await asyncio.sleep(_PAUSE_SECONDS)
+                await asyncio.sleep(_ROUND_SECONDS)
         finally:
-            for task in tending.values():
-                task.cancel()
+            for running in tending.values():
+                running.cancel()
 
     async def running(self, _: web.Application) -> AsyncIterator[None]:
-        janitor = asyncio.create_task(self._apply_retention())
+        janitor = asyncio.create_task(self._tend_all())
         yield
         self._closing = True
         janitor.cancel()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from prometheus_client import Histogram
 
 from vlog.entry.receipt import Appended
-from vlog.errors import EvidenceError, VlogError, with_notes
+from vlog.errors import EvidenceError, UnavailableError, VlogError, with_notes
 from vlog.log.appending import Submission
 from vlog.log.cosigning import Cosigner
 from vlog.log.log import Log
@@ -22,6 +22,7 @@ from vlog.server.workers import Lane, Pools
 _COMMIT_ENTRIES = 10_000
 _PROBE_SECONDS = 10.0
 _PROBE_AFTER_FAILURE_SECONDS = 1.0
+_STUCK_SECONDS = 10.0
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 logger = logging.getLogger(__name__)
 
@@ -42,10 +43,11 @@ class HostedLog:
             resources.enter_context(log)
             with suppress(EvidenceError):  # Each request will be told.
                 log.sequencer.inquire()  # Now, so that no append waits for a witness.
-                if log.policy():
-                    resources.enter_context(Cosigner(log, renew_seconds))
             self._resources = resources.pop_all()
         self.log = log
+        self._idle_cosigner = [Cosigner(log, renew_seconds)]
+        with suppress(VlogError, OSError):  # It is tried again.
+            self._follow_policy()
         self.commits, self.parsers = Lane(pools, "commits"), Lane(pools, "parsers")
         self.receipts = Lane(pools, "receipts")  # What an append reads: its token and proofs.
         self.lookups, self.queries = Lane(pools, "lookups"), Lane(pools, "queries")
@@ -61,8 +63,20 @@ class HostedLog:
         )
         self.waiting: list[_Waiting] = []
         self._committer: asyncio.Task[None] | None = None
+        self._probe: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
         self._probe_due = time.monotonic() + _PROBE_SECONDS
+
+    def _follow_policy(self) -> None:
+        """The cosigner starts once there is a policy, whichever node adopted it."""
+        if self.log.policy() and self.log.history.ring.load() and self._idle_cosigner:
+            self._resources.enter_context(self._idle_cosigner.pop())
+
+    def keep_up(self) -> None:
+        """Take in what other writers have logged. Call it every few seconds, one call at a time."""
+        with suppress(EvidenceError):  # Each request is told.
+            self._follow_policy()
+            self.log.sequencer.settle()
 
     def submit(
         self, prepare: Callable[[], Submission], weight: int, submitter: str
@@ -135,18 +149,28 @@ class HostedLog:
 
     async def check_health(self) -> None:
         """Raises unless the log can sign. Only a commit shows that, so an idle log gets an empty one now and then."""
-        await self.lookups.run(self.log.sequencer.check_keys)
-        if time.monotonic() >= self._probe_due and self._committer is None:
-            self._probe_due = float("inf")
-            try:
-                await self.commits.run(self.log.sequencer.sign_head)
-                self._note_outcome(None)
-            except Exception as error:
-                self._note_outcome(error)
+        began = self.log.sequencer.turn_taken_at
+        if began is not None and time.monotonic() - began > _STUCK_SECONDS:
+            raise UnavailableError(f"a commit has been under way for over {_STUCK_SECONDS:g} seconds")
+        try:
+            async with asyncio.timeout(_STUCK_SECONDS):
+                await self.lookups.run(self.log.sequencer.check_keys)
+                if time.monotonic() >= self._probe_due and self._committer is None:
+                    self._probe_due = float("inf")
+                    self._probe = asyncio.create_task(self._commit_nothing())
+                    await asyncio.shield(self._probe)
+        except TimeoutError:
+            raise UnavailableError(f"the log has not answered for {_STUCK_SECONDS:g} seconds") from None
         if self._failure:
             raise self._failure.with_traceback(None)
 
+    async def _commit_nothing(self) -> None:
+        try:
+            await self.commits.run(self.log.sequencer.sign_head)
+            self._note_outcome(None)
+        except Exception as error:
+            self._note_outcome(error)
+
     async def close(self) -> None:
-        if self._committer:
-            await self._committer
+        await asyncio.gather(*filter(None, (self._committer, self._probe)))
         await self.commits.run(self._resources.close)

@@ -5,6 +5,7 @@ from aiohttp import web
 from vlog.clock import now_ms
 from vlog.entry.fields import entry_to_json, parse_parts
 from vlog.entry.query import MAX_PAGE, Query, parse_query
+from vlog.entry.sealing import SEALED_AT_ONCE
 from vlog.server.calls import admit, json_answer, text_answer
 
 routes = web.RouteTableDef()
@@ -50,6 +51,15 @@ async def list_sessions(request: web.Request) -> web.Response:
     found = await call.hosted.queries.run(call.log.sessions, query, call.integer("cursor"), limit + 1)
     following = str(found[limit - 1].last_seq) if len(found) > limit else None
     return json_answer({"sessions": [session._asdict() for session in found[:limit]], "next": following})
+
+
+@routes.get("/v1/sealed-removals")
+async def list_sealed_removals(request: web.Request) -> web.Response:
+    call = await admit(request, "read", ["cursor", "limit"])
+    paging = (call.integer("cursor") or 0, min(call.page_size(), SEALED_AT_ONCE))
+    found = await call.hosted.queries.run(call.log.sealed_removals, *paging)
+    removals = [{"id": number, "evidence": evidence.decode(errors="replace")} for number, evidence in found]
+    return json_answer({"removals": removals, "next": str(found[-1][0]) if len(found) == paging[1] else None})
 
 
 @routes.get("/v1/disclosures")

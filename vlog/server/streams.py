@@ -35,7 +35,7 @@ def check_reader(request: web.Request, call: Call) -> None:
     """Raises if the reader has left, or may no longer read. It reads the log, so call it off the event loop."""
     if request.transport is None:
         raise UnavailableError("the reader has left")
-    call.log.config().authorize(call.token_digest or "", "read")
+    call.log.authorize(call.token_digest or "", "read")
 
 
 async def _send(request: web.Request, call: Call, response: web.StreamResponse, chunk: bytes) -> None:

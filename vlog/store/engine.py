@@ -25,8 +25,6 @@ class Engine(Protocol):
     def typed(self, column: str, kind: str) -> str:
         """A test that the value has its column's type, which SQLite does not enforce."""
 
-    def as_bytes(self, column: str) -> str: ...
-
 
 @lru_cache(maxsize=256)
 def _for_rows(sql: str, width: int, count: int) -> str:

@@ -173,12 +173,6 @@ class PostgresEngine:
     def typed(self, column: str, kind: str) -> str:
         return "TRUE"
 
-    def as_bytes(self, column: str) -> str:
-        escaped = f"encode(convert_to({column}, 'UTF8'), 'escape')"
-        for char, code in _CODES.items():
-            escaped = rf"replace({escaped}, '{code}', E'\\{ord(char):03o}')"
-        return f"decode({escaped}, 'escape')"
-
     def commit(self) -> None:
         """If the wait for a synchronous standby is interrupted, PostgreSQL reports success with a warning."""
         self._warnings.clear()

@@ -13,6 +13,7 @@ COLUMNS = tuple("agent_perms" if name == "agent_permissions" else name for name 
 _STORED = (*COLUMNS, "salts", "retry_tag")
 _ROW_COLUMNS = ", ".join(_STORED)
 _ROWS_AT_ONCE = 64
+_MOST_AT_SOME_TIMES = 5000
 _SEAL = b"moved:"
 _LEVEL_SHIFT = 56
 ERASED_TAG = -1
@@ -144,22 +145,52 @@ class Snapshot:
         values = [(tag, *_moment(time), source, seq) for source, seq, tag, time in keys]
         return self._first_sent("source = column4 AND source_seq = column5", values)
 
-    def erased_with_id(self, keys: Sequence[tuple[str | None, int | None]]) -> list[int]:
-        """The partly erased entries with each id and timestamp (None for any)."""
-        return self._erased("id = column3", [(*_moment(time), key) for key, time in keys])
+    def erased_with_id(self, keys: Sequence[tuple[str | None, int]]) -> list[int]:
+        """The partly erased entries with each id and timestamp."""
+        return self._erased("id = column1 AND timestamp_ms = column2", keys)
 
-    def erased_from_source(self, keys: Sequence[tuple[str | None, int | None, int | None]]) -> list[int]:
-        values = [(*_moment(time), source, seq) for source, seq, time in keys]
-        return self._erased("source = column3 AND source_seq = column4", values)
+    def erased_from_source(self, keys: Sequence[tuple[str | None, int | None, int]]) -> list[int]:
+        return self._erased("source = column1 AND source_seq = column2 AND timestamp_ms = column3", keys)
 
     def _erased(self, match: str, values: Sequence[tuple[object, ...]]) -> list[int]:
-        sql = f"""SELECT seq FROM (VALUES {{}}) AS sent CROSS JOIN blackbox
-            WHERE {match} AND retry_tag = {ERASED_TAG}
-            AND (timestamp_ms BETWEEN column1 AND column2 OR timestamp_ms IS NULL)"""
+        sql = f"SELECT seq FROM (VALUES {{}}) AS sent CROSS JOIN blackbox WHERE {match} AND retry_tag = {ERASED_TAG}"
         return [seq for (seq,) in with_values(self.engine, sql, list(set(values)))]
 
+    def interactions_at(self, keys: Sequence[tuple[str | None, int]]) -> list[int]:
+        """The interactions from each source at each timestamp, up to a bound on the work."""
+        # The range is the condition of PostgreSQL's index on time, and the `||` keeps SQLite on that index.
+        sql = f"""SELECT seq FROM (VALUES {{}}) AS sent CROSS JOIN blackbox
+            WHERE timestamp_ms = column2 AND timestamp_ms > 0 AND source = column1 AND kind || '' = 'interaction'
+            LIMIT {_MOST_AT_SOME_TIMES}"""
+        return [seq for (seq,) in with_values(self.engine, sql, list(set(keys)))]
+
+    def fingerprinted_through(self) -> int:
+        """The seq up to which the events' fingerprints are indexed."""
+        if self.format() < 2:
+            return 0
+        return int(self.execute("SELECT coalesce(max(event_seq), 0) FROM fingerprinted", ())[0][0])
+
+    def events_with(self, numbers: Sequence[int]) -> dict[int, int]:
+        """The event that the index gives for each of these fingerprints."""
+        sql = f"""SELECT id, event_seq FROM (VALUES {{}}) AS wanted CROSS JOIN fingerprints
+            WHERE id = column1 AND {self.engine.typed("event_seq", "integer")}"""
+        return dict(with_values(self.engine, sql, [(number,) for number in numbers] * (self.format() > 1)))
+
+    def sealed_removals(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        """The evidence of removals that a successor logged, each with its number."""
+        sql = f"""SELECT id, evidence FROM sealed_removals
+            WHERE id > ? AND {self.engine.typed("evidence", "blob")} ORDER BY id LIMIT ?"""
+        return self.execute(sql, (after, limit)) if self.format() > 1 else []
+
+    def count_sealed_removals(self) -> int:
+        sql = "SELECT coalesce(max(id), 0) FROM sealed_removals"
+        return int(self.execute(sql, ())[0][0]) if self.format() > 1 else 0
+
     def expiry(self, seq: int) -> tuple[int, int]:
-        """The event said to have removed this entry whole, and the last seq of that range; or zeros."""
+        """The event said to have removed this entry whole, and the last seq of that range; or zeros.
+
+        A sealed removal stands there as its number, negated.
+        """
         sql = """SELECT first_seq, event_seq, last_seq FROM expiries
             WHERE last_seq >= ? ORDER BY last_seq LIMIT 1"""
         for first, event, last in self.execute(sql, (seq,)):
@@ -174,18 +205,12 @@ class Snapshot:
             FROM (VALUES {{}}) AS sent) AS found WHERE seq IS NOT NULL"""
         return [seq for (seq,) in with_values(self.engine, sql, list(set(values)))]
 
-    def source_hashes(
-        self, places: Sequence[tuple[str | None, int]]
-    ) -> dict[tuple[str | None, int], str | None]:
-        """The `source_hash` last recorded at each place (source, source seq) that the log has seen."""
-        sql = f"""SELECT source, source_seq, {self.engine.as_bytes("source_hash")} FROM blackbox WHERE seq IN (
-            SELECT (SELECT max(+seq) FROM blackbox WHERE source = column1 AND source_seq = column2)
-            FROM (VALUES {{}}) AS places)"""
-        # Read as bytes, so that a damaged row cannot keep the next one out of the log.
-        return {
-            (source, seq): None if hashed is None else hashed.decode(errors="replace")
-            for source, seq, hashed in with_values(self.engine, sql, places)
-        }
+    def last_at_places(self, places: Sequence[tuple[str | None, int]]) -> dict[tuple[str | None, int], int]:
+        """The last seq recorded at each place (source, source seq) that the log holds."""
+        sql = """SELECT column1, column2,
+            (SELECT max(+seq) FROM blackbox WHERE source = column1 AND source_seq = column2)
+            FROM (VALUES {}) AS places"""
+        return {(source, at): seq for source, at, seq in with_values(self.engine, sql, places) if seq}
 
 
 def _moment(timestamp_ms: int | None) -> tuple[int, int]:
@@ -218,6 +243,14 @@ class Transaction(Snapshot):
             self.execute("DELETE FROM split_runs WHERE seq BETWEEN ? AND ?", span)
         expiries = [(first, last, event_seq) for first, last in ranges]
         self.engine.insert("expiries", ("first_seq", "last_seq", "event_seq"), expiries)
+
+    def index_fingerprints(self, numbered: Sequence[tuple[int, int]], through: int) -> None:
+        sql = "INSERT INTO fingerprints (id, event_seq) VALUES {} ON CONFLICT DO NOTHING"
+        with_values(self.engine, sql, sorted(numbered))
+        self.engine.insert("fingerprinted", ("event_seq",), [(through,)])
+
+    def add_sealed_removal(self, number: int, ranges: str, evidence: bytes) -> None:
+        self.engine.insert("sealed_removals", ("id", "ranges", "evidence"), [(number, ranges, evidence)])
 
     def note_split_runs(self, seqs: Sequence[int]) -> None:
         with_values(

@@ -66,9 +66,6 @@ class _Engine:
     def typed(self, column: str, kind: str) -> str:
         return f"typeof({column}) = '{kind}'"
 
-    def as_bytes(self, column: str) -> str:
-        return f"CAST({column} AS BLOB)"
-
 
 def _migrate(engine: _Engine) -> int:
     if (found := engine.format()) < VERSION:
