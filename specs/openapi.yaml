@@ -492,7 +492,7 @@ paths:
         - $ref: "#/components/parameters/logged_until"
       responses:
         "200":
-          description: About 90 stretches of time
+          description: About 90 stretches of time. Outcomes beyond the 20 commonest, or over 256 bytes, count as (others)
           content: {application/json: {schema: {$ref: "#/components/schemas/Activity"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/silences:

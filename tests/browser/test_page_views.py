@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from tests.browser.explorer import explore as explore
 from tests.support.processes import Vlog, call
+from tests.trail.odd import ODD
 from tests.trail.story import STORY, step, task
 from vlog.entry.query import Query
 from vlog.log import views
@@ -193,6 +194,24 @@ def test_the_papers_failure_is_within_three_clicks(vlog, shared, explore):
     ui.rows.filter(has_text="file_tree").last.click()
     expect(ui.card("Result")).to_contain_text("Path must be absolute")
     expect(ui.verdict).to_contain_text("✓ Verified")
+
+
+def test_odd_entries_break_no_view(vlog, explore):
+    vlog("init")
+    last = vlog.append(*(call(outcome=f"o{n}") for n in range(30)), *ODD)[-1]["seq"]
+    ui = explore(vlog.serve().url, vlog.token())
+    expect(ui.card("Activity").locator("span.badge")).to_have_text("(others) 13")  # Of 33 outcomes.
+    for view in ("", "sessions", "session?id=odd", "runs", "run?id=odd", "findings", "silences"):
+        ui.show(view)
+        assert ui.rows.count() and not any(ui.main.locator(".problem").all_text_contents()), view
+    for seq in (31, 32, last):
+        ui.show(f"entry?seq={seq}")
+        assert "Verified" in ui.verdict.text_content()
+    ui.show("run?id=..")
+    ui.main.get_by_role("link", name="Show its entries").click()
+    expect(ui.rows).to_have_count(1)
+    ui.show("?session=a&session=b")
+    expect(ui.main).to_contain_text("The parameter session is given more than once")
 
 
 def test_activity_counts_only_the_newest_matches(vlog, monkeypatch):

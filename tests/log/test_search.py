@@ -7,12 +7,13 @@ import pytest
 from tests.log.tamper import append
 from tests.support.processes import call
 from vlog.entry.query import Query
-from vlog.store import search
+from vlog.store import grouping, search
 
 
 @pytest.fixture
 def entries(log, monkeypatch):
     monkeypatch.setattr(search, "_WINDOW", 8)
+    monkeypatch.setattr(grouping, "_WINDOW", 8)
     monkeypatch.setattr(search, "_NAMES_LISTED", 4)
     chance = random.Random(9)
     for batch in range(10):

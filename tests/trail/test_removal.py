@@ -57,7 +57,9 @@ def add(log, *entries):
 
 
 def runs(log):
-    return {run.run_id: (run.tool_call_count, run.partly_expired) for run, _ in log.runs(Query(), None, 10)}
+    return {
+        run.run_id: (run.tool_call_count, run.partly_expired) for run in log.runs(Query(), None, 10).items
+    }
 
 
 def expire(log, days):

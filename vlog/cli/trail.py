@@ -1,6 +1,8 @@
 """`vlog runs`, `vlog flows` and `vlog findings`."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 import click
@@ -11,12 +13,29 @@ from vlog.cli.options import json_option, not_empty, refuse_options_before_subco
 from vlog.cli.output import Table, say, show, show_json
 from vlog.cli.target import Target, with_target
 from vlog.entry.fields import Entry, entry_to_json
-from vlog.entry.query import MAX_PAGE, Query, parse_query
+from vlog.entry.query import MAX_PAGE, Query, parse_query, view_pages
 from vlog.entry.times import format_duration, format_time
 from vlog.entry.trail import Finding, FindingFilter, Run, Task, details_of
 
-Item = TypeVar("Item", Task, Finding)
+Item = TypeVar("Item", Run, Task, Finding)
 _limit = click.option("--limit", default=0, type=click.IntRange(0), metavar="N", help="Only the newest N.")
+
+
+def _list(
+    pages: Iterable[list[Item]],
+    as_json: bool,
+    table: Table,
+    row: Callable[[Item], Sequence[object]],
+    if_none: str,
+) -> None:
+    count = 0
+    for found in pages:
+        count += len(found)
+        for item in found if as_json else ():
+            show_json(item._asdict())
+        table.show([] if as_json else map(row, found))
+    if not count:
+        say(if_none)
 
 
 def _state(run: Run) -> str:
@@ -52,27 +71,19 @@ def runs(target: Target, query: Query, limit: int, as_json: bool) -> None:
         "STATE",
         right=["TOOLS", "MODELS", "LENGTH"],
     )
-    cursor, count = None, 0
+
+    def row(run: Run) -> Sequence[object]:
+        length = "" if run.duration_ms is None else format_duration(run.duration_ms)
+        where = (
+            run.run_id,
+            f"{run.first_seq}-{run.last_seq}",
+            format_time(run.first_ms),
+            cell(run.agent_name),
+        )
+        return *where, run.tool_call_count, run.model_call_count, length, _state(run)
+
     with target.open() as log:
-        while (wanted := min(limit - count, 100) if limit else 100) and (
-            found := log.runs(query, cursor, wanted)
-        ):
-            count, cursor = count + len(found), found[-1][1]
-            rows = []
-            for run, _ in found:
-                length = "" if run.duration_ms is None else format_duration(run.duration_ms)
-                where = (
-                    run.run_id,
-                    f"{run.first_seq}-{run.last_seq}",
-                    format_time(run.first_ms),
-                    cell(run.agent_name),
-                )
-                rows.append((*where, run.tool_call_count, run.model_call_count, length, _state(run)))
-                if as_json:
-                    show_json(run._asdict())
-            table.show([] if as_json else rows)
-    if not count:
-        say("No runs match.")
+        _list(view_pages(partial(log.runs, query), limit, 100), as_json, table, row, "No runs match.")
 
 
 def _step(entry: Entry) -> Sequence[object]:
@@ -112,6 +123,15 @@ def _show_summary(run: Run) -> None:
         show("")
 
 
+def _show_as_one_line(run: Run, pages: Iterable[list[Entry]]) -> None:
+    """One JSON object, written a step at a time: a run may be larger than memory."""
+    encode = json.JSONEncoder(separators=(",", ":")).encode
+    print(encode(run._asdict()).removesuffix("}"), end=',"steps":[')
+    for number, step in enumerate(step for steps in pages for step in steps):
+        print("," if number else "", encode(entry_to_json(step)), sep="", end="")
+    print("]}")
+
+
 @runs.command("show")
 @click.argument("run_id", metavar="ID", callback=not_empty)
 @json_option
@@ -120,37 +140,20 @@ def show_run(target: Target, run_id: str, as_json: bool) -> None:
     """Show a run: its tokens by model, and its timeline by iteration."""
     parse_query({"run": run_id}, 0)
     with target.open() as log:
-        run, steps, cursor = log.timeline(run_id, None, 0, MAX_PAGE)
-        while cursor is not None:
-            _, more, cursor = log.timeline(run_id, None, cursor, MAX_PAGE)
-            steps += more
-    if as_json:
-        show_json({**run._asdict(), "steps": list(map(entry_to_json, steps))})
-    else:
-        _show_summary(run)
-        Table("SEQ", "ITERATION", "TIME", "KIND", "NAME", "OUTCOME", "", right=["SEQ", "ITERATION"]).show(
-            map(_step, steps)
-        )
+        first = log.timeline(run_id, None, 0, MAX_PAGE)
 
+        def pages() -> Iterator[list[Entry]]:
+            yield (page := first).steps
+            while page.cursor is not None:
+                yield (page := log.timeline(run_id, None, page.cursor, MAX_PAGE)).steps
 
-def _list(
-    read: Callable[[int, int], list[Item]],
-    limit: int,
-    as_json: bool,
-    table: Table,
-    row: Callable[[Item], Sequence[object]],
-) -> None:
-    count = 0
-    while wanted := min(limit - count, MAX_PAGE) if limit else MAX_PAGE:
-        found = read(count, wanted)
-        count += len(found)
-        for item in found if as_json else ():
-            show_json(item._asdict())
-        table.show([] if as_json else map(row, found))
-        if len(found) < wanted:
-            break
-    if not count:
-        say("Nothing matches.")
+        if as_json:
+            _show_as_one_line(first.run, pages())
+            return
+        _show_summary(first.run)
+        table = Table("SEQ", "ITERATION", "TIME", "KIND", "NAME", "OUTCOME", "", right=["SEQ", "ITERATION"])
+        for steps in pages():
+            table.show(map(_step, steps))
 
 
 @click.command()
@@ -177,7 +180,7 @@ def flows(target: Target, flow: str | None, limit: int, as_json: bool) -> None:
         return task.seq, *names, "" if task.tokens is None else task.tokens, task.findings
 
     with target.open() as log:
-        _list(lambda cursor, count: log.tasks(flow, cursor, count), limit, as_json, table, row)
+        _list(view_pages(partial(log.tasks, flow), limit), as_json, table, row, "Nothing matches.")
 
 
 @click.command()
@@ -201,10 +204,5 @@ def findings(target: Target, limit: int, as_json: bool, **filters: str | None) -
         )
 
     with target.open() as log:
-        _list(
-            lambda cursor, count: log.findings(FindingFilter(**filters), cursor, count),
-            limit,
-            as_json,
-            table,
-            row,
-        )
+        pages = view_pages(partial(log.findings, FindingFilter(**filters)), limit)
+        _list(pages, as_json, table, row, "Nothing matches.")

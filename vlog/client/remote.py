@@ -9,7 +9,7 @@ from urllib.parse import quote
 from vlog.entry.disclosure import Disclosure, Leaf, parse_disclosure, parse_leaf
 from vlog.entry.fields import entry_from_json
 from vlog.entry.keys import KeyHistory, key_history_from_json
-from vlog.entry.query import Page, Query, Session
+from vlog.entry.query import Page, Query, Session, ViewPage
 from vlog.entry.receipt import Appended, Placement
 from vlog.entry.removal import Hold, Removed, Selector
 from vlog.entry.silences import Silence
@@ -31,6 +31,11 @@ Shape = TypeVar("Shape")
 def _tuple(shape: type[Shape], members: Mapping[str, Any]) -> Shape:
     """A named tuple from its JSON. A later server may send more members."""
     return shape(*(members[name] for name in shape._fields))  # type: ignore[attr-defined]
+
+
+def _skipping(cursor: int | None, limit: int) -> dict[str, object]:
+    """The leading 0 says that a short page will not be taken for the last."""
+    return {"cursor": f"0{cursor or 0}", "limit": limit}
 
 
 class RemoteLog:
@@ -109,9 +114,16 @@ class RemoteLog:
         ) as answer:
             return [_tuple(Session, item) for item in answer["sessions"]]
 
-    def runs(self, query: Query, cursor: int | None, limit: int) -> list[tuple[Run, int]]:
-        with self._json("GET", "v1/runs", {**query.parameters(), "cursor": cursor, "limit": limit}) as answer:
-            return [(_tuple(Run, item), int(answer["next"] or 0)) for item in answer["runs"]]
+    def _view(
+        self, path: str, name: str, shape: type[Shape], params: Mapping[str, object]
+    ) -> ViewPage[Shape]:
+        with self._json("GET", path, params) as answer:
+            return ViewPage(
+                [_tuple(shape, item) for item in answer[name]], answer["next"] and int(answer["next"])
+            )
+
+    def runs(self, query: Query, cursor: int | None, limit: int) -> ViewPage[Run]:
+        return self._view("v1/runs", "runs", Run, {**query.parameters(), "cursor": cursor, "limit": limit})
 
     def timeline(self, run_id: str, kind: str | None, cursor: int, limit: int) -> Timeline:
         path = "v1/runs/" + quote(run_id, safe="").replace(".", "%2E")
@@ -119,15 +131,13 @@ class RemoteLog:
             steps = list(map(entry_from_json, answer["steps"]))
             return Timeline(_tuple(Run, answer["run"]), steps, answer["next"] and int(answer["next"]))
 
-    def tasks(self, flow: str | None, cursor: int, limit: int) -> list[Task]:
-        with self._json("GET", "v1/flows", {"flow": flow, "cursor": cursor, "limit": limit}) as answer:
-            return [_tuple(Task, item) for item in answer["tasks"]]
+    def tasks(self, flow: str | None, cursor: int | None, limit: int) -> ViewPage[Task]:
+        return self._view("v1/flows", "tasks", Task, {"flow": flow, **_skipping(cursor, limit)})
 
-    def findings(self, wanted: FindingFilter, cursor: int, limit: int) -> list[Finding]:
-        with self._json(
-            "GET", "v1/findings", {**wanted._asdict(), "cursor": cursor, "limit": limit}
-        ) as answer:
-            return [_tuple(Finding, item) for item in answer["findings"]]
+    def findings(self, wanted: FindingFilter, cursor: int | None, limit: int) -> ViewPage[Finding]:
+        return self._view(
+            "v1/findings", "findings", Finding, {**wanted._asdict(), **_skipping(cursor, limit)}
+        )
 
     def silences(
         self, longer_ms: int, submitter: str | None, since: int | None, until: int | None

@@ -1,13 +1,16 @@
 """The filters that the command line and the API share, and the shapes of their answers."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from vlog.entry.fields import KINDS, MAX_INTEGER, Entry
 from vlog.entry.times import parse_time
 from vlog.errors import InputError
 
 MAX_PAGE = 1000
+OTHERS = "(others)"
+"""Stands for the names that a view has no room to count one by one."""
+Item = TypeVar("Item")
 _TIMES = ("since", "until", "logged_since", "logged_until")
 
 
@@ -71,6 +74,25 @@ class Page(NamedTuple):
     entries: list[Entry]
     cursor: int | None
     """The seq to go on from, or None after the last match."""
+
+
+class ViewPage(NamedTuple, Generic[Item]):
+    """It may be short though more follows."""
+
+    items: list[Item]
+    cursor: int | None
+    """None after the last item."""
+
+
+def view_pages(
+    read: Callable[[int | None, int], ViewPage[Item]], limit: int, size: int = MAX_PAGE
+) -> Iterator[list[Item]]:
+    """The first `limit` items (0 for all), in pages of up to `size`. `read` takes a cursor and a limit."""
+    cursor, left = None, limit or MAX_INTEGER
+    while left > 0:
+        items, cursor = read(cursor, min(left, size))
+        yield items
+        left = 0 if cursor is None else left - len(items)
 
 
 class Session(NamedTuple):

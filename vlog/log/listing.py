@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.fields import PARTS, Entry, fits_field, parse_details
-from vlog.entry.query import Page, Query, Session
+from vlog.entry.query import Item, Page, Query, Session
 from vlog.errors import (
     EvidenceError,
     InputError,
@@ -14,11 +13,11 @@ from vlog.errors import (
 from vlog.log.base import LogBase
 from vlog.log.salts import stored_entry
 from vlog.log.stored import check_exists, expired_leaf, stored_records
-from vlog.store.search import find_seqs, find_sessions, light_prefix
+from vlog.store.grouping import find_sessions
+from vlog.store.search import find_seqs, light_prefix
 from vlog.store.sql import Row, Snapshot
 
 PAGE_BYTES = 8 << 20
-Item = TypeVar("Item")
 
 
 def well_formed(row: Row) -> Entry:

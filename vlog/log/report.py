@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import LOG_EVENT, Entry
+from vlog.entry.limits import clip
+from vlog.entry.query import OTHERS
 from vlog.entry.ranges import Ranges
 from vlog.entry.silences import Bucket, check_threshold, find_silences
 from vlog.entry.trail import details_of
@@ -24,6 +26,7 @@ Audit = Callable[[Sequence[Checkpoint], Callable[[Disclosure], None]], Audited]
 """Takes heads that the log must extend, and a function that sees each entry."""
 _DAY_MS = 86_400_000
 _BREAKS_LISTED = 20
+_BREAK_NAME_BYTES = 60
 _PRIVATE = (
     "prev_event",
     "sha256",
@@ -74,7 +77,8 @@ class _Submitter:
                 "cut_short" if entry.tool_name == "navra.cut_short" else details_of(entry).get("chain_check")
             )
         if check not in (None, "ok"):
-            self.breaks[str(check)] += 1
+            name = clip(str(check), _BREAK_NAME_BYTES)  # The sender's word, so it may be anything.
+            self.breaks[name if name in self.breaks or len(self.breaks) < _BREAKS_LISTED else OTHERS] += 1
             self.break_seqs += [entry.seq] * (len(self.break_seqs) < _BREAKS_LISTED)
 
 

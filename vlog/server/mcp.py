@@ -3,6 +3,9 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -13,7 +16,7 @@ from pydantic import Field
 from vlog.client.remote import RemoteLog
 from vlog.clock import now_ms
 from vlog.entry.fields import MAX_INTEGER, Entry, entry_to_json, parse_parts
-from vlog.entry.query import Query, parse_integer, parse_query
+from vlog.entry.query import Query, parse_integer, parse_query, view_pages
 from vlog.entry.trail import details_of
 from vlog.errors import NotFoundError, VlogError
 from vlog.log.log import Log
@@ -90,10 +93,9 @@ def make_server(log: Log | RemoteLog) -> MCPServer:
         """
         with _explained():
             if not run_id:
-                runs = [run for run, _ in log.runs(Query(), None, _RECENT_RUNS)]
-                if not runs:
+                recent = chain.from_iterable(view_pages(partial(log.runs, Query()), _RECENT_RUNS))
+                if (run := max(recent, key=attrgetter("first_ms"), default=None)) is None:
                     raise NotFoundError("the log holds no run")
-                run = max(runs, key=lambda run: run.first_ms)
             else:
                 parse_query({"run": run_id}, 0)
                 run, steps, following = log.timeline(

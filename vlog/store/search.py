@@ -7,9 +7,8 @@ from typing import Any
 from vlog.entry.disclosure import SEED_SIZE
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
 from vlog.entry.matching import FILTERED
-from vlog.entry.query import Query, Session
+from vlog.entry.query import Query
 from vlog.entry.removal import REMOVE, Selector
-from vlog.entry.silences import Bucket
 from vlog.errors import EvidenceError
 from vlog.store.schema import NAME_INDEXES
 from vlog.store.sql import Row, Snapshot
@@ -57,9 +56,10 @@ def _equal(snapshot: Snapshot, column: str, value: object) -> str:
     return f"{column} = ? AND {_indexed(snapshot, column, len(value.encode()))}"
 
 
-def _where(
+def matching(
     snapshot: Snapshot, query: Query, first: int, last: int, exact: bool = False
 ) -> tuple[str, list[Any]]:
+    """The condition for the matches in a range of seqs, and its values."""
     tests = ["seq BETWEEN ? AND ?"]
     values: list[Any] = [first, last]
     for name, value in query._asdict().items():
@@ -89,7 +89,7 @@ def _where(
 def _scan(
     snapshot: Snapshot, query: Query, first: int, last: int, limit: int, newest_first: bool, exact: bool
 ) -> list[int]:
-    where, values = _where(snapshot, query, first, last, exact)
+    where, values = matching(snapshot, query, first, last, exact)
     # In order of seq, the index on time would mean sorting every match.
     where = where.replace("timestamp_ms", "+timestamp_ms")
     sql = f"SELECT seq FROM blackbox WHERE {where} ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
@@ -110,16 +110,24 @@ def find_seqs(
         first = max(first, first_logged_at(snapshot, query.logged_since, snapshot.head().size))
     if query.logged_until is not None:
         last = min(last, first_logged_at(snapshot, query.logged_until, snapshot.head().size) - 1)
-    if (query.since is not None or query.until is not None) and last - first > _WINDOW:
-        near = (last - _WINDOW, last) if newest_first else (first, first + _WINDOW)
-        if len(found := _scan(snapshot, query, *near, limit, newest_first, exact)) == limit:
+    found: list[int] = []
+    width = _WINDOW
+    # Senders' times roughly follow seq, so the index on time narrows the scan. But that reads the whole
+    # period, which must not happen for every page: so only once a stretch of the log has had no match.
+    while (query.since is not None or query.until is not None) and last - first > width:
+        near = (last - width, last) if newest_first else (first, first + width)
+        found += (more := _scan(snapshot, query, *near, limit - len(found), newest_first, exact))
+        if len(found) == limit:
             return found
-        # Senders' times roughly follow seq, so the index on time narrows the scan.
-        sql = "SELECT min(+seq), max(+seq) FROM blackbox WHERE timestamp_ms >= ? AND timestamp_ms < ?"
-        period = (query.since or 0, MAX_INTEGER + 1 if query.until is None else query.until)
-        [(lowest, highest)] = snapshot.execute(sql, period)
-        first, last = max(first, lowest or 1), min(last, highest or 0)
-    return _scan(snapshot, query, first, last, limit, newest_first, exact)
+        first, last = (first, near[0] - 1) if newest_first else (near[1] + 1, last)
+        width *= 2
+        if not more:
+            sql = "SELECT min(+seq), max(+seq) FROM blackbox WHERE timestamp_ms >= ? AND timestamp_ms < ?"
+            period = (query.since or 0, MAX_INTEGER + 1 if query.until is None else query.until)
+            [(lowest, highest)] = snapshot.execute(sql, period)
+            first, last = max(first, lowest or 1), min(last, highest or 0)
+            break
+    return found + _scan(snapshot, query, first, last, limit - len(found), newest_first, exact)
 
 
 def walk_rows(snapshot: Snapshot, query: Query, first: int, last: int) -> Iterator[Row]:
@@ -147,7 +155,7 @@ def all_match_whole(snapshot: Snapshot, query: Query, first: int, last: int) -> 
     """Whether every seq of the range has a row that matches exactly and has lost no part."""
     for start in range(first, last + 1, _SLICE):
         end = min(last, start + _SLICE - 1)
-        where, values = _where(snapshot, query, start, end, exact=True)
+        where, values = matching(snapshot, query, start, end, exact=True)
         where = where.replace("timestamp_ms", "+timestamp_ms")  # Its index would be read for every slice.
         sql = f"SELECT count(*) FROM blackbox WHERE {where} AND length(salts) = {SEED_SIZE}"
         if snapshot.execute(sql, values)[0][0] <= end - start:
@@ -155,76 +163,10 @@ def all_match_whole(snapshot: Snapshot, query: Query, first: int, last: int) -> 
     return True
 
 
-def _typed(rows: list[Any], *types: type) -> list[Any]:
-    if any(tuple(map(type, row)) != types for row in rows):
-        raise EvidenceError("a row holds a value of the wrong type; `vlog audit --verify` finds it")
-    return rows
-
-
-def find_groups(
-    snapshot: Snapshot, name: str, query: Query, size: int, before: int | None, limit: int
-) -> list[tuple[str, int]]:
-    """The sessions or runs of the matching entries, each with its last seq, newest first.
-
-    It looks back in growing windows, so a page costs what it spans and not what the log holds.
-    """
-    column, found = FILTERED[name], dict[str, int]()
-    last, width = size if before is None else min(size, before - 1), _WINDOW
-    newest = last
-    while last > 0 and len(found) < limit:
-        where, values = _where(snapshot, query, last - width + 1, last)
-        # The `||` keeps the planner off the column's index, which would be read whole for every window.
-        sql = f"""SELECT {column} || '', max(seq) FROM blackbox WHERE {where} AND {column} || '' > ''
-            GROUP BY 1 ORDER BY 2 DESC"""
-        for value, seq in _typed(snapshot.execute(sql, values), str, int):
-            later = query._replace(**{name: value})
-            if (
-                len(found) < limit
-                and value not in found
-                and not (newest < size and find_seqs(snapshot, later, newest + 1, size, 1, False))
-            ):
-                found[value] = seq
-        last, width = last - width, width * 2
-    return list(found.items())
-
-
-def find_buckets(
-    snapshot: Snapshot, column: str, query: Query, first: int, last: int, width_ms: int
-) -> list[Bucket]:
-    where, values = _where(snapshot, query, first, last)
-    sql = f"""SELECT name, min(moment), max(moment), count(*) FROM (
-            SELECT {column} AS name,
-                CASE WHEN timestamp_ms < logged_at_ms THEN timestamp_ms ELSE logged_at_ms END AS moment
-            FROM blackbox WHERE {where} AND {column} IS NOT NULL) AS timed
-        GROUP BY name, moment / {width_ms:d}"""
-    return list(map(Bucket._make, _typed(snapshot.execute(sql, values), str, int, int, int)))
-
-
 def last_of_runs(snapshot: Snapshot, run_ids: Iterable[str | None]) -> dict[str, int]:
     """The last seq of each of these runs that still has an entry."""
     found = {run: find_seqs(snapshot, Query(run=run), 1, MAX_INTEGER, 1, True) for run in set(run_ids) if run}
     return {run: seqs[0] for run, seqs in found.items() if seqs}
-
-
-def split_runs(snapshot: Snapshot) -> list[int]:
-    """A seq in each run that has expired in part."""
-    return [seq for (seq,) in snapshot.execute("SELECT seq FROM split_runs", ())]
-
-
-def find_sessions(
-    snapshot: Snapshot, query: Query, size: int, before: int | None, limit: int
-) -> list[Session]:
-    """The sessions of the matching entries, by their last entry, newest first."""
-    sessions = []
-    for name, _ in find_groups(snapshot, "session", query, size, before, limit):
-        where, values = _where(snapshot, query._replace(session=name), 1, size)
-        time = "coalesce(timestamp_ms, logged_at_ms)"
-        sql = f"""SELECT totals.*, (SELECT coalesce(agent_name, '') FROM blackbox WHERE seq = first_seq) FROM (
-            SELECT count(*), min({time}), max({time}), min(seq) AS first_seq, max(seq) AS last_seq
-            FROM blackbox WHERE {where}) AS totals"""
-        [totals] = _typed(snapshot.execute(sql, values), int, int, int, int, int, str)
-        sessions.append(Session(name, *totals))
-    return sessions
 
 
 def find_removable(snapshot: Snapshot, selector: Selector, after: int, size: int, limit: int) -> list[int]:

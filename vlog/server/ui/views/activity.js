@@ -7,6 +7,7 @@ import { empty } from "../widgets.js";
 
 const ORDER = ["bad", "warn", "other", "good"];
 const MIN_BARS = 24;
+const OTHERS = "(others)"; // The server counts rare outcomes together.
 
 export async function activity(filters) {
   const { buckets, width_ms: width, first_seq: firstSeq } = await getJson("v1/activity", filters);
@@ -39,8 +40,8 @@ export async function activity(filters) {
     .slice(0, 12)
     .map(([outcome, total]) =>
       h(
-        "a",
-        { class: `badge ${tone(outcome)}`, href: address("", { ...filters, outcome }) },
+        outcome === OTHERS ? "span" : "a",
+        { class: `badge ${tone(outcome)}`, href: outcome !== OTHERS && address("", { ...filters, outcome }) },
         `${outcome.slice(0, 30)} ${count(total)}`,
       ),
     );

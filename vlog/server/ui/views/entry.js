@@ -9,11 +9,13 @@ import { label } from "./rows.js";
 
 const PARTS = ["action", "context", "subject", "args", "result", "details", "chain"];
 const REDACTION = /(\[REDACTED:\w+\]|\[redacted by PII filter\])/;
+const MARKED = 1000; // Further redactions stay plain text: an entry can hold more than a page can draw.
 const STEP = 34;
 
 function payload(title, text, removed, size, digest) {
   if (!text && !removed) return null;
   const pieces = indented(text ?? "").split(REDACTION);
+  pieces.push(pieces.splice(Math.min(2 * MARKED, pieces.length - 1)).join(""));
   const marks = [
     removed && badge("removed", "warn"),
     pieces.length > 1 && badge("redacted", "warn"),

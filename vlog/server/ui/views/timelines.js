@@ -82,6 +82,8 @@ export function runsView() {
 }
 
 export async function runView({ id = "" }, signal) {
+  // A browser takes these names out of a path, however they are escaped.
+  if (id === "." || id === "..") return card(`Run ${id}`, link("Show its entries", "", { run: id }));
   const path = `v1/runs/${encodeURIComponent(id)}`;
   const { run } = await getJson(path, { limit: 0 });
   const tokens = table([
