@@ -100,3 +100,13 @@ def test_a_new_log_in_the_same_folder_gets_only_its_own(vlog, tmp_path):
     vlog("hook", stdin=json.dumps({"hook_event_name": "SessionEnd"}))
     vlog("spool", "ship", status=2)
     assert names(vlog.entries()) == ["hook.SessionEnd"]
+
+
+def test_a_successor_takes_what_waited_for_the_log_before_it(log, vlog, spool):
+    log.process.stop()
+    vlog("successor", "--origin", "example.com/second", "--reason", "moved", "--force")
+    log.token, log.vkey = vlog.token("gw2"), vlog.vkey()
+    log.restart()
+    with log.client(spool=spool) as client:
+        client.flush()
+    assert sorted(names(vlog.entries("--submitter", "gw2"))) == ["file_read", "spool.dropped"]
