@@ -16,10 +16,10 @@ def test_a_receipt_proves_the_entry_and_a_retry_returns_it(log, vlog):
         proved = verify_proof(receipt.proof, vkey=log.vkey).entry
         assert (receipt.seq, receipt.hash, receipt.duplicate) == (2, proved["hash"], False)
         assert (proved["agent_name"], proved["tool_result_size"]) == ("claude", 100_000)
-        assert client.append(call(id="b", session_id="s")).seq == 3
-        assert client.append(call(id="b", session_id="s")).duplicate
+        assert client.append(call(id="b", session_id="s", timestamp_ms=1)).seq == 3
+        assert client.append(call(id="b", session_id="s", timestamp_ms=1)).duplicate
         vlog("erase", "--session", "s", "--reason", "asked", "--yes")
-        again = client.append(call(id="b", session_id="s"))
+        again = client.append(call(id="b", session_id="s", timestamp_ms=1))
         assert (again.seq, again.hash, again.duplicate) == (3, None, True)
         with pytest.raises(InputError, match="unknown field 'colour'"):
             client.append(call(colour="red"))
