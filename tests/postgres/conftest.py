@@ -11,4 +11,4 @@ def new_cluster():
     """For tests that stop a database."""
     require(INITDB, "PostgreSQL")
     with ExitStack() as clusters:
-        yield lambda *primary: clusters.enter_context(closing(Cluster(*primary)))
+        yield lambda *primary, **settings: clusters.enter_context(closing(Cluster(*primary, **settings)))

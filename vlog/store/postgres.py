@@ -1,16 +1,18 @@
 """The store for many nodes: one tenant's rows in a PostgreSQL database."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from typing import Any
 
-from vlog.errors import EvidenceError, UnavailableError, with_notes
+from vlog.errors import BusyError, EvidenceError, UnavailableError, with_notes
 from vlog.store.pool import IdleConnections
 from vlog.store.postgres_engine import LockTimeoutError, PostgresEngine
 from vlog.store.postgres_schema import POLICY, migration
+from vlog.store.postgres_vacuum import vacuum
 from vlog.store.schema import VERSION, known_format, tables_of
 from vlog.store.sql import Snapshot, Transaction
 
@@ -26,11 +28,25 @@ _MAY_MIGRATE = """SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege
 _next_migration: dict[str, float] = {}
 """By URL, when a writer next tries to migrate a database that it had to leave in an older format."""
 _idle: IdleConnections[PostgresEngine] = IdleConnections(12)
+_readers, _writers = threading.Semaphore(20), threading.Semaphore(12)
+"""Places for connections in use, apart so that reads cannot starve appends. An idle one is reused before another
+is opened, so these bound all that are open."""
+_PLACE_SECONDS = 10
 logger = logging.getLogger(__name__)
 
 
 class _InUseError(UnavailableError):
     pass
+
+
+@contextmanager
+def _place(among: threading.Semaphore) -> Iterator[None]:
+    if not among.acquire(timeout=_PLACE_SECONDS):
+        raise BusyError("all of this process's connections to PostgreSQL are in use")
+    try:
+        yield
+    finally:
+        among.release()
 
 
 def _has_schema(engine: PostgresEngine) -> bool:
@@ -54,7 +70,7 @@ class PostgresStore:
     def __init__(self, url: str, origin: str) -> None:
         self._url = url
         self._tenant = int.from_bytes(sha256(origin.encode()).digest()[:8]) >> 1
-        with self._transaction("BEGIN") as engine:
+        with self._transaction(_readers, "BEGIN") as engine:
             if not _has_schema(engine):
                 raise UnavailableError("that database holds no vlog schema; is it the right one?")
             engine.script("ROLLBACK")
@@ -72,7 +88,7 @@ class PostgresStore:
             return not any(transaction.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
 
     def _begin(self, script: str) -> tuple[PostgresEngine, list[Any]]:
-        """An idle connection may have died with a restart or failover."""
+        """An idle connection may have died or stalled, and then the others are not worth a wait each."""
         while True:
             engine = (idle := _idle.take(self._url)) or PostgresEngine(self._url)
             try:
@@ -81,29 +97,35 @@ class PostgresStore:
                 engine.close()
                 if idle is None or type(error) is not UnavailableError:
                     raise
+                _idle.close(self._url)
 
     @contextmanager
-    def _transaction(self, begin: str, then: str = "") -> Iterator[PostgresEngine]:
+    def _transaction(
+        self, among: threading.Semaphore, begin: str, then: str = ""
+    ) -> Iterator[PostgresEngine]:
         """The block must end the transaction. If it raises, closing the connection does.
 
         If `then` ends by selecting a row, that is the format.
         """
-        engine, rows = self._begin(f"{begin}; SET LOCAL vlog.log = '{self._tenant}'; {then}")
-        try:
-            engine.held_format = known_format(rows[0][0]) if rows else None
-            yield engine
-        except BaseException:
-            engine.close()
-            raise
-        _idle.give(self._url, engine)
+        with _place(among):
+            engine, rows = self._begin(f"{begin}; SET LOCAL vlog.log = '{self._tenant}'; {then}")
+            try:
+                engine.held_format = known_format(rows[0][0]) if rows else None
+                yield engine
+            except BaseException:
+                engine.close()
+                raise
+            _idle.give(self._url, engine)
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
         refusal = None
-        with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as engine:
+        with self._transaction(_readers, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as engine:
             try:
                 yield Snapshot(engine)
             except Exception as error:  # Such as an entry not found, which should not cost a connection.
+                if engine.closed:
+                    raise
                 refusal = error
             engine.script("COMMIT")  # After ROLLBACK, psycopg would drop its prepared statements.
         if refusal:
@@ -117,7 +139,7 @@ class PostgresStore:
             SET LOCAL idle_in_transaction_session_timeout = '{_HANG_SECONDS}s';
             SELECT pg_advisory_xact_lock({self._tenant}); {then}; SELECT version FROM format"""
         try:
-            with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED", lock) as engine:
+            with self._transaction(_writers, "BEGIN ISOLATION LEVEL READ COMMITTED", lock) as engine:
                 yield engine
                 engine.commit()
         except LockTimeoutError:
@@ -196,13 +218,9 @@ class PostgresStore:
 
     def scrub(self) -> None:
         """Frees dead rows for reuse. Their bytes last until then, and in WAL archives until those go."""
-        with closing(PostgresEngine(self._url)) as engine:
-            engine.script("VACUUM (SKIP_LOCKED) blackbox")
-            owns = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'blackbox'::regclass"
-            if engine.script(owns) == [(False,)]:
-                logger.warning(
-                    "This role does not own the tables, so removed rows last until autovacuum frees them."
-                )
+        with self._transaction(_readers, "BEGIN") as engine:
+            engine.script("COMMIT")
+            vacuum(engine)
 
     def close(self) -> None:
         _idle.close(self._url)

@@ -1,7 +1,6 @@
 """One connection to PostgreSQL, as the shared SQL sees it."""
 
 import re
-import select
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -13,6 +12,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
+from vlog.store.postgres_deadlines import LONGEST_SECONDS, DeadlineError, TimedConnection
 from vlog.store.postgres_schema import LONGEST_INDEXED, TYPES
 from vlog.store.schema import TABLES, known_format
 
@@ -86,10 +86,15 @@ def _translate(error: psycopg.Error) -> VlogError:
     if isinstance(error, psycopg.errors.LockNotAvailable):
         return LockTimeoutError("another node has held the log's write lock for too long")
     if isinstance(error, psycopg.OperationalError) and error.sqlstate is None:
-        unreachable = UnavailableError("PostgreSQL could not be reached")
+        how = "did not answer in time" if isinstance(error, DeadlineError) else "could not be reached"
+        unreachable = UnavailableError(f"PostgreSQL {how}")
         unreachable.add_note(cause)  # It names hosts and roles, which are for the operator alone.
         return unreachable
     return UnavailableError(f"PostgreSQL could not be used: {cause[:200]}")
+
+
+def _unconfirmed(cause: str) -> UnavailableError:
+    return UnavailableError(f"PostgreSQL did not confirm the commit, which may still have been made: {cause}")
 
 
 def _parse_url(url: str) -> dict[str, Any]:
@@ -111,7 +116,7 @@ class PostgresEngine:
     def __init__(self, url: str) -> None:
         options: dict[str, Any] = _DEFAULTS | _KEEPALIVE | _parse_url(url) | {"client_encoding": "UTF8"}
         try:
-            self._connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
+            self._connection = TimedConnection.open(options)
         except psycopg.Error as error:
             raise _translate(error) from None
         self.held_format: int | None = None
@@ -128,6 +133,11 @@ class PostgresEngine:
                 "vlog needs a UTF8 database, and a role that row-level security binds (no superuser): "
                 "CREATE ROLE vlog LOGIN PASSWORD '…'; CREATE DATABASE vlog OWNER vlog ENCODING UTF8 TEMPLATE template0"
             )
+        self._connection.limit = LONGEST_SECONDS
+
+    @property
+    def closed(self) -> bool:
+        return self._connection.closed
 
     def close(self) -> None:
         self._connection.close()
@@ -174,20 +184,20 @@ class PostgresEngine:
         return "TRUE"
 
     def commit(self) -> None:
-        """If the wait for a synchronous standby is interrupted, PostgreSQL reports success with a warning."""
+        """Unless it returns, the outcome is unknown.
+
+        If the wait for a synchronous standby is interrupted, PostgreSQL reports success with a warning.
+        """
         self._warnings.clear()
-        raw = self._connection.pgconn
+        self._connection.limit = _COMMIT_SECONDS
         try:
-            raw.send_query(b"COMMIT")
-            (answer := select.poll()).register(raw.socket, select.POLLIN)
-            if not answer.poll(_COMMIT_SECONDS * 1000):
-                with suppress(psycopg.Error):
-                    self._connection.cancel_safe(timeout=2)
-                raise UnavailableError("PostgreSQL did not confirm the commit in time; is its standby down?")
-            statuses = [result.command_status for result in iter(raw.get_result, None)]
+            status = self._cursor.execute(b"COMMIT", prepare=False).statusmessage
+        except DeadlineError:
+            raise _unconfirmed("no answer came in time; is its standby down?") from None
+        except psycopg.OperationalError as error:
+            raise _unconfirmed(error.diag.message_primary or "the connection was lost") from None
         except psycopg.Error as error:
             raise _translate(error) from None
-        if self._warnings or statuses != [b"COMMIT"]:
-            raise UnavailableError(
-                f"PostgreSQL did not confirm the commit: {'; '.join(self._warnings) or 'it failed'}"
-            )
+        if self._warnings or status != "COMMIT":
+            raise _unconfirmed("; ".join(self._warnings) or "it failed")
+        self._connection.limit = LONGEST_SECONDS
