@@ -1,7 +1,9 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Event
 
+import apsw
 import pytest
 
 from tests.log.tamper import append, connect, edit
@@ -9,6 +11,9 @@ from tests.support.processes import call
 from tests.support.traces import traces
 from vlog.entry.removal import Selector
 from vlog.errors import UnavailableError
+from vlog.log.folder import create_log
+from vlog.store import sqlite
+from vlog.store.schema import tables_added_by
 
 GONE = r"gone-[0-9a-f]{8}"
 
@@ -25,7 +30,7 @@ def erase(log):
 
 
 def test_no_copy_stays_in_a_page_that_was_rebuilt(vlog, log):
-    """With SQLite 3.50 this fails unless the pages' unused middles are zeroed."""
+    """This fails with SQLite before 3.55."""
     chance = random.Random(1)
     for turn in range(4):
         people = [f"person{turn + chance.randrange(3)}" for _ in range(800)]
@@ -45,16 +50,24 @@ def test_no_copy_stays_in_a_page_that_was_rebuilt(vlog, log):
         assert not traces(vlog.directory, f"person{turn}")
 
 
+def as_an_older_sqlite_left_it(folder):
+    """Format 1, with a copy in a page's unused middle. It is planted, since this SQLite leaves none."""
+    with connect(folder) as database:
+        for table in tables_added_by(2):
+            database.execute(f"DROP TABLE {table}")
+        database.pragma("user_version", 1)
+        page = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'leaves'").get
+    with (folder / "log.db").open("r+b") as file:
+        file.seek((page - 1) * 4096 + 1000)
+        file.write(b"gone-0123abcd")
+
+
 @pytest.mark.sqlite
-def test_a_pages_unused_middle_is_zeroed_and_no_cache_restores_it(vlog):
-    """The copy is planted, since the newest SQLite leaves none."""
+def test_an_older_file_is_rewritten_by_its_first_removal_and_no_cache_restores_it(vlog):
     vlog("init")
     token = vlog.token()
     vlog.append(call(obo_sub="gone"))
-    [(page,)] = edit(vlog.folder, "SELECT rootpage FROM sqlite_schema WHERE name = 'leaves'")
-    with (vlog.folder / "log.db").open("r+b") as file:
-        file.seek((page - 1) * 4096 + 1000)
-        file.write(b"gone-0123abcd")
+    as_an_older_sqlite_left_it(vlog.folder)
     with vlog.serve().http(token) as http:
         http.post("/v1/entries", json=call()).raise_for_status()
         assert traces(vlog.directory, GONE)
@@ -62,21 +75,38 @@ def test_a_pages_unused_middle_is_zeroed_and_no_cache_restores_it(vlog):
         http.post("/v1/entries", json=call()).raise_for_status()
         assert not traces(vlog.directory, GONE)
     vlog("audit", "--verify")
+    with connect(vlog.folder) as database, pytest.raises(apsw.ConstraintError, match="append-only"):
+        database.execute("DELETE FROM leaves")
 
 
 @pytest.mark.sqlite
-def test_the_pointer_maps_of_auto_vacuum_are_spared(log):
-    with connect(log.folder) as database:
-        database.execute("PRAGMA auto_vacuum = FULL; VACUUM").fetchall()
-    # A page each. At this count the second map starts like the header of a b-tree page with a gap.
-    append(log, *(call(tool_args="x" * 3000) for _ in range(1012)))
-    erase(log)
-    assert edit(log.folder, "PRAGMA integrity_check") == [("ok",)]
+@pytest.mark.parametrize("finish", ["scrub", "upgrade"])
+def test_the_rewriting_is_done_once_and_a_failure_is_reported(vlog, monkeypatch, finish):
+    create_log(vlog.folder)
+    as_an_older_sqlite_left_it(vlog.folder)
+    execute, tries = sqlite._execute, []
+
+    def full_at_first(connection, sql, values=()):
+        if sql.startswith("VACUUM"):
+            tries.append(sql)
+            if len(tries) == 1:
+                raise UnavailableError("the disk is full")
+        return execute(connection, sql, values)
+
+    monkeypatch.setattr(sqlite, "_execute", full_at_first)
+    with closing(sqlite.SQLiteStore(vlog.folder / "log.db")) as store:
+        with pytest.raises(UnavailableError, match=r"rewritten once.*disk is full"):
+            store.scrub()
+        assert traces(vlog.directory, GONE)
+        getattr(store, finish)()
+        assert not traces(vlog.directory, GONE)
+        store.scrub()
+    assert len(tries) == 2
 
 
 @pytest.mark.sqlite
 def test_a_long_read_is_reported_and_a_second_run_finishes(vlog, log, monkeypatch):
-    monkeypatch.setattr("vlog.store.scrub._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("vlog.store.sqlite._PATIENCE_SECONDS", 0)
     append(log, *mixed(random.Random(1), 20))
     with log.store.read() as snapshot:
         snapshot.head()

@@ -17,7 +17,7 @@ from tests.log.tamper import connect, edit, fill
 from tests.support.processes import call, eventually
 from tests.support.programs import require_program
 from tests.support.stores import in_postgres, stores
-from vlog.errors import UnavailableError
+from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.folder import create_log
 from vlog.log.location import postgres_store
 from vlog.log.log import Log
@@ -147,6 +147,17 @@ def test_the_audit_knows_the_tables_of_each_format(vlog):
     edit(vlog.folder, "DROP TABLE fingerprinted")
     done = vlog("audit", "--verify", status=1)
     assert "fingerprinted" in done.out + done.err
+
+
+@on_sqlite
+def test_a_wrong_statement_is_taken_for_tampering_only_if_the_tables_were_changed(old):
+    with closing(SQLiteStore(old / "log.db")) as store:
+        for sql in ("SELEKT 1", "SELECT seqq FROM leaves", "SELECT id FROM fingerprints"):
+            with pytest.raises(UnavailableError, match="could not be used"), store.read() as snapshot:
+                snapshot.execute(sql)
+        edit(old, "ALTER TABLE leaves RENAME commitment TO other")
+        with pytest.raises(EvidenceError, match="leaves has been redefined"), store.read() as snapshot:
+            snapshot.leaves(1, 1)
 
 
 @on_postgres

@@ -3,7 +3,7 @@
 from contextlib import closing, suppress
 from pathlib import Path
 
-from vlog.errors import InputError
+from vlog.errors import InputError, UnavailableError
 from vlog.files import sync_folder
 from vlog.log.audit import Progress, audit_folder, own_keys
 from vlog.log.location import DATABASE_FILE, POSTGRES_FILE, SEALED_FILE, mark_postgres, postgres_store
@@ -53,7 +53,8 @@ def move_log(folder: Path, url: str, progress: Progress) -> Checkpoint:
         head = audit_folder(log, own_keys(log), progress, []).checkpoint
     if (folder / DATABASE_FILE).exists():
         with closing(SQLiteStore(folder / DATABASE_FILE)) as old:
-            old.scrub()  # That empties the WAL, so the file is sealed even if it is copied alone.
+            if not old.empty_wal():  # So that the file is sealed even if it is copied alone.
+                raise UnavailableError(f"a long read holds the old {DATABASE_FILE}; run the move again")
     for suffix in ("", "-wal", "-shm"):
         if (path := folder / (DATABASE_FILE + suffix)).exists():
             path.rename(folder / (SEALED_FILE + suffix))

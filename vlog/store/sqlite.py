@@ -1,6 +1,7 @@
 """The default store: one SQLite file in WAL mode."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -12,11 +13,11 @@ from vlog.errors import EvidenceError, UnavailableError, VlogError
 from vlog.store.engine import with_values
 from vlog.store.pool import IdleConnections
 from vlog.store.schema import VERSION, known_format
-from vlog.store.scrub import scrub
 from vlog.store.sql import Head, Snapshot, Transaction
-from vlog.store.sqlite_schema import APPLICATION_ID, migration
+from vlog.store.sqlite_schema import APPLICATION_ID, NEEDS_VACUUM, migration
 
 _BUSY_TIMEOUT_MS = 5000
+_PATIENCE_SECONDS = 30
 _TABLES = "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
 # secure_delete is on from the first write: page splits would otherwise leave stray copies of content.
 _WRITER_SETUP = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
@@ -29,7 +30,7 @@ def _translate(error: Exception) -> VlogError:
         return EvidenceError("the database holds text that is not UTF-8")
     if isinstance(error, apsw.ConstraintError):
         return EvidenceError("the database holds rows past its head that the log did not write")
-    if isinstance(error, apsw.CorruptError | apsw.NotADBError | apsw.SQLError):
+    if isinstance(error, apsw.CorruptError | apsw.NotADBError):
         return EvidenceError(f"the database is damaged: {error}")
     if isinstance(error, apsw.BusyError):
         return UnavailableError("another process has held the log's write lock for five seconds")
@@ -40,7 +41,29 @@ def _execute(connection: apsw.Connection, sql: str, values: Sequence[Any] = ()) 
     try:
         return connection.execute(sql, values).fetchall()
     except (apsw.Error, UnicodeDecodeError) as error:
+        if isinstance(error, apsw.SQLError):  # Either the statement is wrong, or the tables are.
+            _check_tables(connection)
         raise _translate(error) from None
+
+
+def _tables(version: int) -> set[tuple[Any, ...]]:
+    """The names and definitions of a format's tables."""
+    with closing(apsw.Connection(":memory:")) as model:
+        return set(model.execute(f"{migration(0, version)}; {_TABLES}"))
+
+
+def _check_tables(connection: apsw.Connection) -> None:
+    try:
+        [(version,), *rows] = connection.execute(f"PRAGMA user_version; {_TABLES}")
+    except apsw.SQLError as error:
+        raise EvidenceError(f"the database is damaged: {error}") from None
+    except (apsw.Error, UnicodeDecodeError) as error:
+        raise _translate(error) from None
+    expected, found = _tables(known_format(version)), set(rows)
+    if changed := expected - found:
+        raise EvidenceError(f"the database is damaged: the table {min(changed)[0]} has been redefined")
+    if later := found & _tables(VERSION) - expected:
+        raise EvidenceError(f"the database's format has been set back: it has the table {min(later)[0]}")
 
 
 class _Engine:
@@ -71,12 +94,6 @@ def _migrate(engine: _Engine) -> int:
     if (found := engine.format()) < VERSION:
         engine.execute(migration(found))
     return found
-
-
-def _tables(version: int) -> set[tuple[str, str]]:
-    """The names and definitions of a format's tables."""
-    with closing(apsw.Connection(":memory:")) as model:
-        return set(_execute(model, f"{migration(0, version)}; {_TABLES}"))
 
 
 def is_at_rest(path: Path) -> bool:
@@ -153,7 +170,10 @@ class SQLiteStore:
 
     def upgrade(self) -> int:
         with self._locked() as engine:
-            return _migrate(engine)
+            found = _migrate(engine)
+        if self._vacuum_once():
+            self.empty_wal()
+        return found
 
     @contextmanager
     def _locked(self) -> Iterator[_Engine]:
@@ -177,31 +197,51 @@ class SQLiteStore:
         raise UnavailableError("log.db was moved or replaced while it was open; restart vlog")
 
     def check_structure(self) -> None:
-        with self.read() as snapshot:
-            expected, found = _tables(snapshot.format()), set(snapshot.execute(_TABLES))
-            if changed := expected - found:
-                raise EvidenceError(f"the table {min(changed)[0]} has been redefined")
-            if later := found & _tables(VERSION) - expected:
-                raise EvidenceError(
-                    f"the database's format has been set back: it has the table {min(later)[0]}"
-                )
-            [(verdict,)] = snapshot.execute("PRAGMA integrity_check(1)", ())
+        with closing(self._connect("PRAGMA query_only = ON; BEGIN")) as connection:
+            _check_tables(connection)
+            [(verdict,)] = _execute(connection, "PRAGMA integrity_check(1)")
         if verdict != "ok":
             raise EvidenceError(f"the database is damaged: {verdict}")
 
     def scrub(self) -> None:
-        @contextmanager
-        def write_lock() -> Iterator[None]:
-            with closing(self._connect(_WRITER_SETUP)) as writer:  # Its page cache goes with it.
-                _execute(writer, "BEGIN IMMEDIATE")
-                yield
-                _execute(writer, "UPDATE head SET commits = commits + 1; COMMIT")
-
+        """`secure_delete` has zeroed the rows in their pages. The old pages are left, until the WAL is emptied."""
         try:
-            with closing(self._connect(_WRITER_SETUP)) as connection:
-                scrub(connection, write_lock)
-        except apsw.Error as error:
-            raise _translate(error) from None
+            self._vacuum_once()
+        except UnavailableError as error:
+            raise UnavailableError(f"the removal is logged, but {error}") from None
+        if not self.empty_wal():
+            raise UnavailableError(
+                "the removal is logged, but a long read keeps old copies in the files; "
+                "run the command again with --yes when that has ended"
+            )
+
+    def _vacuum_once(self) -> bool:
+        """Returns whether the file needed it. Writers are locked out meanwhile, so no append starts one."""
+        with closing(self._connect(f"{_WRITER_SETUP}; PRAGMA temp_store = FILE")) as connection:
+            if _Engine(connection).format() < VERSION:
+                with self.write():  # The migration marks it.
+                    pass
+            if not _execute(connection, "SELECT 1 FROM sqlite_schema WHERE name = ?", [NEEDS_VACUUM]):
+                return False
+            try:
+                _execute(connection, f"VACUUM; DROP VIEW IF EXISTS {NEEDS_VACUUM}")
+            except UnavailableError as error:
+                raise UnavailableError(
+                    f"log.db must be rewritten once, which needs twice its size in free space, and {error}; "
+                    "run `vlog upgrade`"
+                ) from None
+        return True
+
+    def empty_wal(self) -> bool:
+        """Copy the WAL into the file and cut it to nothing. Returns False if a reader keeps it for too long."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        with closing(self._connect(_WRITER_SETUP)) as connection:
+            connection.set_busy_timeout(100)  # Writers wait while a checkpoint does.
+            while _execute(connection, "PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.05)
+        return True
 
     def close(self) -> None:
         _idle.close(self._readers)

@@ -3,6 +3,12 @@
 from vlog.store.schema import INDEXES, NAME_INDEXES, TABLES, VERSION, tables_added_by
 
 APPLICATION_ID = int.from_bytes(b"vlog")
+NEEDS_VACUUM = "needs_vacuum"
+"""A view that marks a file that began in format 1, until it is rewritten.
+
+SQLite before 3.55 may have written it. That leaves a moved row's old bytes in the page's unused middle,
+where `secure_delete` never looks.
+"""
 
 
 def _table(name: str) -> str:
@@ -40,4 +46,5 @@ _STEPS = {
 def migration(old: int, new: int = VERSION) -> str:
     """The statements that lead from one format to a later one. An empty database has format 0."""
     steps = (line for version in range(old + 1, new + 1) for line in _STEPS[version])
-    return "\n".join([*steps, f"PRAGMA user_version = {new}"])
+    mark = [f"CREATE VIEW {NEEDS_VACUUM} AS SELECT 1;"] if old == 1 else []
+    return "\n".join([*steps, *mark, f"PRAGMA user_version = {new}"])
