@@ -7,6 +7,7 @@ SEED = int(os.environ.get("TORTURE_SEED", "1"))
 _PERCENT = int(os.environ.get("TORTURE_PERCENT", "0"))
 _SIZES = {  # Short, long.
     "kills": (8, 1000),
+    "faults of a cluster": (7, 210),
     "power cuts": (16, 2000),
     "failed writes": (4, 1000),  # More than there are, so the long run fails every one.
     "full disks": (2, 100),

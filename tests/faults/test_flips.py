@@ -13,8 +13,9 @@ from tests.support.processes import call
 from vlog import VlogError, verify_proof
 from vlog.log.log import Log
 
-# A counter and two tables of hints, which are neither signed nor proved.
-_UNAUDITED = ("head.commits", "expiries.", "split_runs.")
+# A counter and two tables of hints, which are neither signed nor proved; and how far fingerprints are
+# indexed, which the audit faults only once that hides one.
+_UNAUDITED = ("head.commits", "expiries.", "split_runs.", "fingerprinted.")
 pytestmark = pytest.mark.sqlite
 _EVERY_FIELD = {
     **dict.fromkeys(
@@ -32,6 +33,7 @@ class Truth:
         self.ledger = ledger
         chained = call(seq=1, prev_hash="0" * 64, hash="1" * 64, tool_result="long" * 1100)
         with Log(ledger.folder) as log:
+            log.append(json.dumps(chained | {"source": "expired", "timestamp_ms": 1}).encode())
             ledger.append(log, ledger.batch(6, run_id="r"))
             ledger.append(log, ledger.batch(2, **_EVERY_FIELD))
             log.append(json.dumps(chained).encode())
@@ -109,6 +111,8 @@ def flip_in_column(folder, table, column, random):
 def test_a_flip_in_any_column_is_caught(truth, random):
     folder, columns = truth.ledger.folder, {}
     for [table] in query(folder, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
+        if table == "sealed_removals":  # Only a sealed log has any.
+            continue
         names = [name for [name] in query(folder, "SELECT name FROM pragma_table_info(?)", table)]
         columns[table] = random.sample(names, len(names))
     # The first of every table, then the second, so that a short run also meets each table.

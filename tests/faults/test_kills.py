@@ -14,6 +14,8 @@ import pytest
 
 from tests.faults.ledger import Ledger, command, query
 from tests.faults.plan import size
+from tests.support.stores import in_postgres, stores
+from tests.support.traces import traces
 from vlog.log.log import Log
 
 _LARGEST_LOG = 300  # Each round audits all of it.
@@ -40,16 +42,35 @@ def held_anywhere(folder, secret):
 class Rounds:
     """Each method kills one process at its work, checks the log, and has the work done again."""
 
-    def __init__(self, vlog, random):
-        self.vlog, self.random = vlog, random
+    def __init__(self, vlog, random, monkeypatch):
+        self.vlog, self.random, self.monkeypatch = vlog, random, monkeypatch
         self.kills, self.windows = Counter(), {}
         self.receipts = self.sources = 0
         self.new_log()
 
     def new_log(self):
         shutil.rmtree(self.vlog.directory, ignore_errors=True)
+        stores.drop_under(self.vlog.directory)
+        for name, value in stores.environment(self.vlog.folder).items():
+            self.monkeypatch.setenv(name, value)
         self.ledger = Ledger(self.vlog.directory, self.random)
         self.token = self.ledger.token()
+        self.where = []
+        """On PostgreSQL, what is killed has the role that owns nothing."""
+        if in_postgres(self.vlog.folder):
+            self.where = ["--database", stores.cluster.server_role(stores.database(self.vlog.folder))]
+
+    def wait_until_open(self, process):
+        if not self.where:
+            while process.status is None and not (self.vlog.folder / "log.db-wal").exists():
+                time.sleep(0.0005)
+            return
+        connected = (
+            "SELECT 1 FROM pg_stat_activity WHERE usename = 'vlog_server' AND datname = current_database()"
+        )
+        with stores.superuser(self.vlog.folder) as database:
+            while process.status is None and not database.execute(connected).rowcount:
+                time.sleep(0.002)
 
     def command(self, *arguments):
         return command(self.vlog.directory, *arguments)
@@ -61,9 +82,7 @@ class Rounds:
     def kill_during(self, kind, *arguments, entries=0):
         """The moment lies between the opening of the database and the command's end, learnt as it goes."""
         window = self.windows.get((kind, entries), 0.03 + entries / 5000)
-        process = self.vlog.start(*arguments)
-        while process.status is None and not (self.vlog.folder / "log.db-wal").exists():
-            time.sleep(0.0005)
+        self.wait_until_open(process := self.vlog.start(*arguments, *self.where))
         moment = time.monotonic() + self.random.uniform(0, window)
         if self.random.random() < 0.5:
             time.sleep(max(0, moment - time.monotonic()))
@@ -82,7 +101,7 @@ class Rounds:
         self.ledger.check()
 
     def append(self):
-        server = self.vlog.serve()
+        server = self.vlog.serve(*self.where)
         answered = threading.Event()
 
         def write(batch_size):
@@ -121,8 +140,8 @@ class Rounds:
         self.ledger.removable.update(range(first, last + 1))
         self.kill_during("removal", *order, entries=len(entries))
         self.command(*order)
-        for entry in (entries[0], self.random.choice(entries), entries[-1]):
-            assert not held_anywhere(self.vlog.folder, f"secret {entry['id'][1:]};".encode())
+        sample = (entries[0], self.random.choice(entries), entries[-1])
+        assert not traces(self.vlog.directory, "|".join(f"secret {entry['id'][1:]};" for entry in sample))
 
     def importing(self):
         self.sources += 1
@@ -166,11 +185,13 @@ def test_retiring_a_key_destroys_the_copy_that_a_killed_rotation_left(ledger):
     assert not held_anywhere(ledger.folder, old_key)
 
 
-@pytest.mark.sqlite
-def test_kills_lose_nothing(vlog, random):
-    rounds = Rounds(vlog, random)
+@pytest.mark.parametrize(
+    "store", ["sqlite", pytest.param("postgresql", marks=pytest.mark.heavy)], indirect=True
+)
+def test_kills_lose_nothing(vlog, random, store, monkeypatch):
+    rounds = Rounds(vlog, random, monkeypatch)
     while rounds.kills.total() < size("kills"):
         for work in (rounds.append, rounds.rotation, rounds.removal, rounds.importing):
             rounds.run(work)
     kinds = ", ".join(f"{kills:,} in {kind}" for kind, kills in rounds.kills.items())
-    print(f"{rounds.kills.total():,} SIGKILLs ({kinds}); {rounds.receipts:,} receipts kept")
+    print(f"{rounds.kills.total():,} SIGKILLs on {store} ({kinds}); {rounds.receipts:,} receipts kept")

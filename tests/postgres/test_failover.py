@@ -25,11 +25,6 @@ def pair(new_cluster, synchronous):
     return primary, standby, f"{primary.url('').removesuffix('/')},127.0.0.1:{standby.port}/vlog"
 
 
-def promote(standby):
-    standby.sql("SELECT pg_promote(false)")
-    eventually(lambda: standby.sql("SELECT pg_is_in_recovery()") == [(False,)])
-
-
 def test_a_restart_and_then_a_failover_under_load(vlog, new_cluster):
     primary, standby, url = pair(new_cluster, synchronous=True)
     fleet = Fleet(vlog, url, 3)
@@ -39,7 +34,7 @@ def test_a_restart_and_then_a_failover_under_load(vlog, new_cluster):
         primary.start()
         fleet.makes_progress()
         primary.crash()
-        promote(standby)
+        standby.promote()
     fleet.check()
 
 
@@ -68,7 +63,7 @@ def test_a_commit_that_the_standby_lacks_is_neither_answered_nor_signed(vlog, ne
 
     primary.crash()
     standby.start()
-    promote(standby)
+    standby.promote()
     assert fleet.post(1, "other").json()["entries"][0]["seq"] == 3
     fleet.post(0, "unsafe").raise_for_status()
     fleet.check()
@@ -85,7 +80,7 @@ def test_a_standby_promoted_from_behind(vlog, new_cluster):
     assert fleet.get(2, "/v1/entries/1/proof").text.endswith(signed)
     primary.crash()
     standby.start()
-    promote(standby)
+    standby.promote()
 
     def all_refuse():
         for node in range(3):

@@ -108,6 +108,11 @@ class Cluster:
             except psycopg.OperationalError:
                 time.sleep(0.02)
 
+    def promote(self):
+        self.sql("SELECT pg_promote(false)")
+        while self.sql("SELECT pg_is_in_recovery()") == [(True,)]:
+            time.sleep(0.02)
+
     def crash(self):
         """Every process exits at once, and the next start recovers from the WAL."""
         if self._process:
@@ -116,4 +121,4 @@ class Cluster:
 
     def close(self):
         self.crash()
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)

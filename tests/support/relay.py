@@ -7,7 +7,7 @@ from contextlib import suppress
 
 class Relay:
     def __init__(self, port):
-        self._target = port
+        self.target = port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._links, self._traps = [], []
@@ -29,7 +29,7 @@ class Relay:
             while True:
                 near = self._listener.accept()[0]
                 try:
-                    far = socket.create_connection(("127.0.0.1", self._target))
+                    far = socket.create_connection(("127.0.0.1", self.target))
                 except OSError:
                     near.close()
                     continue

@@ -13,6 +13,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from tests.faults.test_kills import write_blackbox
 from tests.log.tamper import connect, edit, fill
 from tests.support.processes import call, eventually
 from tests.support.programs import require_program
@@ -23,7 +24,7 @@ from vlog.log.location import postgres_store
 from vlog.log.log import Log
 from vlog.store import postgres
 from vlog.store.copying import copy_tables
-from vlog.store.schema import require_format, tables_added_by
+from vlog.store.schema import tables_added_by
 from vlog.store.sqlite import SQLiteStore
 
 both_stores = pytest.mark.parametrize("store", ["sqlite", "postgresql"], indirect=True)
@@ -164,25 +165,57 @@ def test_a_wrong_statement_is_taken_for_tampering_only_if_the_tables_were_change
 def test_a_role_that_owns_nothing_works_on_and_takes_up_an_upgrade(vlog, old, release):
     url = stores.cluster.server_role(stores.database(old))
     logged = len(stores.cluster.output())
+    write_blackbox(blackbox := vlog.cwd / "blackbox.db", 3)
+    yes = ("--reason", "asked", "--yes")
     with Log(old, database=url) as log:
         fill(log, 2)
-        vlog("erase", "--seq", SIZE + 1, "--reason", "asked", "--yes", "--database", url)
-        vlog("audit", "--verify", "--database", url)
-        assert "ERROR" not in stores.cluster.output()[logged:]
-        with log.store.read() as snapshot, pytest.raises(UnavailableError, match="run `vlog upgrade`"):
-            require_format(snapshot.format(), 2, "this")
+        for command in [
+            ("import", blackbox, "--source", "other"),
+            ("erase", "--seq", f"{SIZE + 2}-{SIZE + 3}", "--parts", "context", *yes),
+            ("import", blackbox, "--source", "other"),
+            ("hold", "add", "--seq", SIZE + 1, "--reason", "a case"),
+            ("expire", "--older-than", "0s", *yes),
+            ("import", blackbox, "--source", "other"),
+            ("token", "create", "new", "--scope", "read"),
+            ("token", "revoke", "new"),
+            ("config", "set", "rate-limit", "100"),
+            ("key", "rotate"),
+            ("export", "-o", vlog.cwd / "all.bundle"),
+            ("backup", vlog.cwd / "backup"),
+            ("audit", "--verify"),
+            ("init", "--log", "second"),
+        ]:
+            vlog(*command, "--database", url)
+        assert vlog.entries("--source", "other") == []
+        assert (format_of(old), "ERROR" in stores.cluster.output()[logged:]) == (1, False)
         assert "does not own the schema" in vlog("upgrade", "--database", url, status=4).err
 
         vlog("upgrade")
-        with log.store.write() as transaction:
-            assert transaction.format() == 2
-            transaction.execute("INSERT INTO fingerprinted (event_seq) VALUES (1)")
-            assert transaction.execute("SELECT event_seq FROM fingerprinted") == [(1,)]
+        fill(log, 1)
+        with log.store.read() as snapshot:
+            assert snapshot.format() == 2
+    vlog("import", blackbox, "--source", "other", "--database", url)
+    assert vlog.entries("--source", "other") == []
+    vlog("audit", "--verify", "--database", url)
     rights = """SELECT table_name::text, privilege_type::text FROM information_schema.table_privileges
         WHERE grantee = 'vlog_server'"""
     new = tables_added_by(2)
     granted = {right for right in edit(old, rights) if right[0] in new}
     assert granted == {(table, right) for table in new for right in ("SELECT", "INSERT")}
+
+
+@on_postgres
+def test_a_feature_that_needs_the_new_format_names_the_command(vlog, old):
+    where = ("--database", stores.cluster.server_role(stores.database(old)))
+    vlog("successor", "--reason", "a test", "--force", *where)
+    [sealed] = (path.name for path in old.parent.glob("default.old-*"))
+    erase = ("erase", "--log", sealed, "--seq", 1620, "--reason", "asked", "--yes", *where)
+    head = vlog("checkpoint", *where).out
+    assert "run `vlog upgrade`" in vlog(*erase, status=4).err
+    assert vlog("checkpoint", *where).out == head
+    vlog("upgrade")
+    assert vlog(*erase, "--json").json[0]["entries"] == 1
+    vlog("audit", "--verify", "--log", sealed, *where)
 
 
 @on_postgres

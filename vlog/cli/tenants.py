@@ -73,7 +73,8 @@ def upgrade(target: Target, as_json: bool) -> None:
     """Bring a log's database to the newest format. Servers may keep running, and a second run changes nothing.
 
     A writer does this by itself, unless its PostgreSQL role may not change the schema. Then give the owner's
-    --database. All the logs in a PostgreSQL database are upgraded together.
+    --database. All the logs in a PostgreSQL database are upgraded together. A SQLite file of format 1 is also
+    rewritten, as its first removal would do; appends are refused meanwhile.
     """
     with closing(open_store(target.folder, target.database)) as store:
         found = store.upgrade()
