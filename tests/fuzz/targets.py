@@ -17,7 +17,7 @@ from vlog.client.remote import RemoteLog
 from vlog.entry.bundle import check_bundle
 from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
 from vlog.entry.evidence import check_evidence, encode_evidence, leaf_fault, parse_evidence
-from vlog.entry.fields import LOG_EVENT, Entry, compact_json, entry_to_json, parse_details, parse_parts
+from vlog.entry.fields import KINDS, LOG_EVENT, Entry, compact_json, entry_to_json, parse_details, parse_parts
 from vlog.entry.proof import verify_proof
 from vlog.entry.query import Query, parse_query
 from vlog.entry.reading import decode_text, read_values
@@ -29,7 +29,7 @@ from vlog.entry.settings import DEFAULTS, parse_setting
 from vlog.entry.tabular import csv_rows
 from vlog.entry.times import format_duration, format_time, parse_duration, parse_time
 from vlog.entry.tokens import parse_scopes
-from vlog.entry.trail import findings_in, latest_tasks, summarise_run
+from vlog.entry.trail import FindingFilter, RunTally, TaskTally, findings_in, task_in
 from vlog.errors import VlogError
 from vlog.ingest.hooks import read_hook_event
 from vlog.ingest.mcp.conversation import Conversation
@@ -159,8 +159,12 @@ def stored(values, redaction=None):
 def sent_entries(data):
     for redaction in (None, Redaction(Redactor(), True)):
         entries = stored(read_values(decode_text(data)), redaction)
-        surely(summarise_run, "run", entries, [])
-        surely(latest_tasks, entries, None)
+        for tally in (RunTally("run", KINDS), TaskTally(None, FindingFilter())):
+            for entry in entries:
+                surely(tally.add, entry)
+            surely(tally.settle)
+        for entry in entries:
+            surely(task_in, entry, [])
 
 
 class Recording:
