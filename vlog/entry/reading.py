@@ -1,5 +1,6 @@
 """Reading what senders write: one JSON object, an array of them, or one after another (JSON Lines)."""
 
+import io
 import json
 import math
 import re
@@ -13,7 +14,10 @@ _COMMA = re.compile(f"{_SPACE.pattern}+,{_SPACE.pattern}")
 _OUTSIDE_STRINGS = re.compile(r'([^"]*+)(?:"(?:[^"\\]++|\\.)*+"?)?', re.DOTALL)
 _BRACKETS = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{]++)|([\]}]++)|\Z)', re.DOTALL)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
+_PAIR = r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
+_LONE = rf"(?!{_PAIR})\\u[dD][89a-fA-F][0-9a-fA-F]{{2}}"
+# In stretches, since the matcher keeps a note for each repeat.
+_UP_TO_LONE_SURROGATE = re.compile(rf"((?:[^\\]++|\\\\|{_PAIR}|(?!{_LONE})\\){{0,1000}})({_LONE})?")
 _Decode = Callable[[str, int], tuple[object, int]]
 
 
@@ -53,22 +57,24 @@ def most_values(text: str) -> int:
     return text.count(",") + text.count("[") + text.count("{")
 
 
-def check_value_count(text: str) -> None:
+def check_value_count(text: str, most: int = MAX_VALUES) -> None:
     """Parsed, a body of `[],[],…` would take thirty times its size."""
-    if len(text) <= MAX_VALUES or most_values(text) <= MAX_VALUES:
+    if len(text) <= most or most_values(text) <= most:
         return
     count = 0
-    for run in _OUTSIDE_STRINGS.finditer(text):
-        if (count := count + (most_values(run[1]) or run[1] != ":")) > MAX_VALUES:
-            raise LimitError(
-                f"the request holds more than {MAX_VALUES:,} JSON values; send payloads as strings"
-            )
+    for strings, run in enumerate(_OUTSIDE_STRINGS.finditer(text)):
+        # A value has two strings at most, itself and its name; what is not JSON may have more.
+        if max(count := count + (most_values(run[1]) or run[1] != ":"), strings // 2) > most:
+            raise LimitError(f"the request holds more than {most:,} JSON values; send payloads as strings")
 
 
 def _replace_lone_surrogates(text: str) -> str:
     if not _SURROGATE_ESCAPE.search(text):
         return text
-    return _ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
+    mended = io.StringIO(newline="")  # `re.sub` would hold a string for every escape.
+    for stretch in _UP_TO_LONE_SURROGATE.finditer(text):
+        mended.write(stretch[1] + r"\ufffd" if stretch[2] else stretch[1])
+    return mended.getvalue()
 
 
 def _skip_space(text: str, position: int) -> int:

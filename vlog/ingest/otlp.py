@@ -2,20 +2,20 @@
 
 import base64
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from google.protobuf import json_format
-from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from vlog.entry.fields import MAX_INTEGER
-from vlog.entry.reading import decode_text, read_values
-from vlog.errors import InputError
+from vlog.entry.limits import clip
+from vlog.entry.sending import SENT_TEXT_BYTES
+from vlog.ingest.otlp_attributes import Attributes, LargeValue
+from vlog.ingest.otlp_parsing import MAX_OTLP_VALUES, parse_request
 
 _MODEL_OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings")
 _SKIPPED = "not tool or model calls in the MCP or GenAI conventions, so not recorded"
@@ -28,33 +28,18 @@ class Export(NamedTuple):
     skipped: int
 
 
-def _plain(value: AnyValue) -> Any:
-    match value.WhichOneof("value"):
-        case "array_value":
-            return list(map(_plain, value.array_value.values))
-        case "kvlist_value":
-            return _attributes(value.kvlist_value.values)
-        case "bytes_value":
-            return base64.b64encode(value.bytes_value).decode()
-        case name:
-            return name and getattr(value, name)
+def _text(found: Attributes, *names: str) -> str | None:
+    value = next((value for value in map(found.get, names) if value is not None), None)
+    return None if value is None else clip(str(value), SENT_TEXT_BYTES)
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
-    return {pair.key: _plain(pair.value) for pair in pairs}
-
-
-def _text(found: dict[str, Any], *names: str) -> str | None:
-    return next((str(found[name]) for name in names if found.get(name) is not None), None)
-
-
-def _count(found: dict[str, Any], *names: str) -> int | None:
+def _count(found: Attributes, *names: str) -> int | None:
     text = _text(found, *names) or ""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
 
 
-def _entry(found: dict[str, Any], failure: str | None) -> dict[str, Any] | None:
-    """`found` has the attributes of the record and its resource. `failure` is None, or its message."""
+def _entry(found: Attributes, failure: str | None) -> dict[str, Any] | None:
+    """`failure` is None, or its message."""
     operation, method = found.get("gen_ai.operation.name"), found.get("mcp.method.name")
     error_type = _text(found, "error.type")
     details = {"error_type": error_type, "service": _text(found, "service.name")}
@@ -88,6 +73,13 @@ def _entry(found: dict[str, Any], failure: str | None) -> dict[str, Any] | None:
             details[ours] = _count(found, f"gen_ai.usage.{ours}", f"gen_ai.usage.{older}")  # type: ignore[assignment]
     else:
         return None
+    for name in ("tool_args", "tool_result"):
+        if isinstance(large := entry[name], LargeValue):
+            entry |= {
+                name: str(large),
+                f"{name}_size": large.size,
+                f"{name}_sha256": large.digest.hexdigest(),
+            }
     return {
         **entry,
         **({"outcome": "error"} if failure is not None or error_type else {}),
@@ -110,13 +102,13 @@ def _retry_key(trace: str, span: str, *times: int) -> str | None:
 
 
 def _spans(request: traces.ExportTraceServiceRequest, is_json: bool) -> Iterator[dict[str, Any] | None]:
+    found = Attributes()
     for group in request.resource_spans:
-        resource = _attributes(group.resource.attributes)
+        found.enter_resource(group.resource.attributes)
         for span in (span for scope in group.scope_spans for span in scope.spans):
             failed = span.status.code == Status.STATUS_CODE_ERROR
-            if entry := _entry(
-                resource | _attributes(span.attributes), span.status.message if failed else None
-            ):
+            found.enter_record(span.attributes)
+            if entry := _entry(found, span.status.message if failed else None):
                 trace, start = _hex(span.trace_id, is_json), span.start_time_unix_nano
                 duration_us = min(MAX_INTEGER, max(0, span.end_time_unix_nano - start) // 1000)
                 entry |= {
@@ -129,11 +121,13 @@ def _spans(request: traces.ExportTraceServiceRequest, is_json: bool) -> Iterator
 
 
 def _records(request: logs.ExportLogsServiceRequest, is_json: bool) -> Iterator[dict[str, Any] | None]:
+    found = Attributes()
     for group in request.resource_logs:
-        resource = _attributes(group.resource.attributes)
+        found.enter_resource(group.resource.attributes)
         for record in (record for scope in group.scope_logs for record in scope.log_records):
             failure = record.body.string_value if record.severity_number >= SEVERITY_NUMBER_ERROR else None
-            if entry := _entry(resource | _attributes(record.attributes), failure):
+            found.enter_record(record.attributes)
+            if entry := _entry(found, failure):
                 trace, span = _hex(record.trace_id, is_json), _hex(record.span_id, is_json)
                 times = record.time_unix_nano, record.observed_time_unix_nano
                 entry |= {"id": _retry_key(trace, span, *times), "trace_id": trace or None}
@@ -141,32 +135,18 @@ def _records(request: logs.ExportLogsServiceRequest, is_json: bool) -> Iterator[
             yield entry
 
 
-def _parse(request: Message, body: bytes, is_json: bool) -> None:
-    try:
-        if is_json:
-            # Not protobuf's own reader, which refuses a whole batch for one lone surrogate.
-            [document] = read_values(decode_text(body))
-            json_format.ParseDict({**document}, request, ignore_unknown_fields=True)  # type: ignore[dict-item]
-        else:
-            request.ParseFromString(body)
-    except Exception:  # The parsers raise many kinds, and their messages quote content.
-        raise InputError(
-            f"the body is not an {request.DESCRIPTOR.name} in {'JSON' if is_json else 'protobuf'}"
-        ) from None
-
-
-def read_export(signal: str, body: bytes, is_json: bool) -> Export:
+def read_export(signal: str, body: bytes, is_json: bool, most_values: int = MAX_OTLP_VALUES) -> Export:
     """`signal` is `traces` or `logs`. Ids come from the trace, span and time, so a batch sent again adds nothing."""
     answer: traces.ExportTraceServiceResponse | logs.ExportLogsServiceResponse
     if signal == "traces":
-        _parse(spans := traces.ExportTraceServiceRequest(), body, is_json)
+        parse_request(spans := traces.ExportTraceServiceRequest(), body, is_json, most_values)
         found, answer, counter = (
             list(_spans(spans, is_json)),
             traces.ExportTraceServiceResponse(),
             "rejected_spans",
         )
     else:
-        _parse(records := logs.ExportLogsServiceRequest(), body, is_json)
+        parse_request(records := logs.ExportLogsServiceRequest(), body, is_json, most_values)
         found, answer, counter = (
             list(_records(records, is_json)),
             logs.ExportLogsServiceResponse(),

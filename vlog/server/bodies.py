@@ -1,8 +1,8 @@
 """Reading the bodies of appends, within a bound on the memory that all of them hold together."""
 
 import zlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from aiohttp import web
 
@@ -44,12 +44,9 @@ def _gunzip(data: bytes) -> bytes:
     return b"".join(pieces)
 
 
-@asynccontextmanager
-async def queued_body(request: web.Request, call: Call) -> AsyncIterator[bytes]:
-    """The body, decompressed. It counts against the queue until the block ends."""
-    encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
-    if encoding not in ("identity", "gzip"):
-        raise web.HTTPUnsupportedMediaType(text="the only Content-Encoding taken is gzip")
+@contextmanager
+def queued(call: Call) -> Iterator[Callable[[int], None]]:
+    """Yields a function that counts bytes against the queue until the block ends, or raises if it is full."""
     host, hosted, held = call.host, call.hosted, 0
 
     def hold(size: int) -> None:
@@ -61,6 +58,19 @@ async def queued_body(request: web.Request, call: Call) -> AsyncIterator[bytes]:
         held += size
 
     try:
+        yield hold
+    finally:
+        host.queued_bytes -= held
+        hosted.queued_bytes -= held
+
+
+@asynccontextmanager
+async def queued_body(request: web.Request, call: Call) -> AsyncIterator[bytes]:
+    """The body, decompressed. It counts against the queue until the block ends."""
+    encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
+    if encoding not in ("identity", "gzip"):
+        raise web.HTTPUnsupportedMediaType(text="the only Content-Encoding taken is gzip")
+    with queued(call) as hold:
         hold(_REQUEST_OVERHEAD_BYTES)
         chunks = []
         async for chunk in body_chunks(request, MAX_BODY_BYTES, _LIMIT_NAME):
@@ -69,9 +79,6 @@ async def queued_body(request: web.Request, call: Call) -> AsyncIterator[bytes]:
         body = b"".join(chunks)
         chunks.clear()
         if encoding == "gzip":
-            body = await hosted.parsers.run(_gunzip, body)
+            body = await call.hosted.parsers.run(_gunzip, body)
             hold(len(body))
         yield body
-    finally:
-        host.queued_bytes -= held
-        hosted.queued_bytes -= held

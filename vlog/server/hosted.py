@@ -49,6 +49,7 @@ class HostedLog:
         with suppress(VlogError, OSError):  # It is tried again.
             self._follow_policy()
         self.commits, self.parsers = Lane(pools, "commits"), Lane(pools, "parsers")
+        self.translators = Lane(pools, "translators")
         self.receipts = Lane(pools, "receipts")  # What an append reads: its token and proofs.
         self.lookups, self.queries = Lane(pools, "lookups"), Lane(pools, "queries")
         self.removals, self.exports = Lane(pools, "removals"), Lane(pools, "exports")

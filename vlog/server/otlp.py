@@ -1,27 +1,38 @@
 """The OTLP/HTTP routes."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from vlog.entry.reading import check_value_count, decode_text, read_values
+from vlog.entry.reading import read_values
 from vlog.entry.sending import batches, encode_entry
-from vlog.server.bodies import queued_body
-from vlog.server.calls import admit
+from vlog.errors import LimitError
+from vlog.server.bodies import queued, queued_body
+from vlog.server.calls import Call, admit
+
+if TYPE_CHECKING:
+    from vlog.ingest.otlp import Export
 
 routes = web.RouteTableDef()
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
+_SMALL_BYTES, _SMALL_VALUES = 4 << 20, 100_000
+_ENTRY_BYTES = 512
 
 
-def _read(signal: str, body: bytes, is_json: bool) -> tuple[Iterator[str], bytes]:
-    """Batches are made one at a time, since each entry repeats its resource's attributes."""
+def _read(signal: str, body: bytes, is_json: bool, *most_values: int) -> "Export":
     from vlog.ingest.otlp import read_export  # Most servers never need protobuf.
 
-    if is_json:
-        check_value_count(decode_text(body))
-    entries, answer, _ = read_export(signal, body, is_json)
-    return (b"\n".join(batch).decode() for batch in batches(map(encode_entry, entries))), answer
+    return read_export(signal, body, is_json, *most_values)
+
+
+async def _translate(call: Call, signal: str, body: bytes, is_json: bool) -> "Export":
+    """A large request takes seconds, so it goes to threads that no ordinary one waits for."""
+    if len(body) <= _SMALL_BYTES:
+        with suppress(LimitError):
+            return await call.hosted.parsers.run(_read, signal, body, is_json, _SMALL_VALUES)
+    return await call.hosted.translators.run(_read, signal, body, is_json)
 
 
 @routes.post("/v1/traces")
@@ -32,7 +43,11 @@ async def export(request: web.Request) -> web.Response:
         raise web.HTTPUnsupportedMediaType(text=f"the Content-Type must be {_PROTOBUF} or {_JSON}")
     async with queued_body(request, call) as body:
         signal = request.path.rpartition("/")[2]
-        texts, answer = await call.hosted.parsers.run(_read, signal, body, request.content_type == _JSON)
-        while text := await call.hosted.parsers.run(lambda: next(texts, "")):
-            await call.submit(partial(read_values, text))
+        entries, answer, _ = await _translate(call, signal, body, request.content_type == _JSON)
+        # Batches are made one at a time, since each entry repeats its resource's attributes.
+        texts = (b"\n".join(batch).decode() for batch in batches(map(encode_entry, entries)))
+        with queued(call) as hold:
+            hold(len(entries) * _ENTRY_BYTES)
+            while text := await call.hosted.parsers.run(lambda: next(texts, "")):
+                await call.submit(partial(read_values, text))
     return web.Response(body=answer, content_type=request.content_type)

@@ -7,21 +7,23 @@ from typing import TypeVar, TypeVarTuple
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
-_THREADS = {
-    "commits": 16,
-    "parsers": 3,
-    "receipts": 8,
-    "lookups": 12,
-    "queries": 8,
-    "removals": 3,
-    "exports": 4,
+_THREADS_AND_SHARES = {
+    "commits": (16, 2),
+    "parsers": (3, 1),
+    "translators": (2, 1),  # Of large OTLP requests.
+    "receipts": (8, 3),
+    "lookups": (12, 3),
+    "queries": (8, 3),
+    "removals": (3, 2),
+    "exports": (4, 2),
 }
-_SHARES = {"commits": 2, "parsers": 1, "receipts": 3, "lookups": 3, "queries": 3, "removals": 2, "exports": 2}
 
 
 class Pools(dict[str, ThreadPoolExecutor]):
     def __init__(self) -> None:
-        super().__init__({kind: ThreadPoolExecutor(threads, kind) for kind, threads in _THREADS.items()})
+        super().__init__(
+            {kind: ThreadPoolExecutor(threads, kind) for kind, (threads, _) in _THREADS_AND_SHARES.items()}
+        )
 
 
 class Lane:
@@ -29,7 +31,7 @@ class Lane:
 
     def __init__(self, pools: Pools, kind: str) -> None:
         self._pool = pools[kind]
-        self._share = asyncio.Semaphore(_SHARES[kind])
+        self._share = asyncio.Semaphore(_THREADS_AND_SHARES[kind][1])
 
     async def run(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         async with self._share:

@@ -1,0 +1,101 @@
+"""Parsing an OTLP request. It is counted first: two bytes make a span, which takes hundreds once parsed."""
+
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import Message
+
+from vlog.entry.limits import MAX_DEPTH
+from vlog.entry.reading import check_value_count, decode_text, read_values
+from vlog.errors import InputError, LimitError
+
+MAX_RECORDS = 50_000
+MAX_OTLP_VALUES = 2_000_000
+"""JSON values, or protobuf fields. An attribute is four of either."""
+_RECORD_DEPTH = 3
+"""Both signals have their records in scopes, and those in resources."""
+_VARINT, _LENGTH = 0, 2
+_FIXED_BYTES = {1: 8, 3: 0, 4: 0, 5: 4}  # By wire type. The fields of a group follow its tag.
+
+
+def _check_records(count: int) -> None:
+    if count > MAX_RECORDS:
+        raise LimitError(
+            f"the request holds more than {MAX_RECORDS:,} spans or log records; send smaller batches"
+        )
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    number = 0
+    for length, byte in enumerate(body[at : at + 10]):
+        number |= (byte & 127) << 7 * length
+        if byte < 128:
+            return number, at + length + 1
+    raise ValueError
+
+
+def _count_fields(body: bytes, root: Descriptor, most: int) -> None:
+    """Walks the wire format, and builds nothing."""
+    outer: list[tuple[Any, int]] = []
+    fields, end = root.fields_by_number, len(body)
+    at = records = 0
+    for _ in range(most + 1):
+        while at >= end:
+            if not outer:
+                return
+            fields, end = outer.pop()
+        tag, at = (body[at], at + 1) if body[at] < 128 else _varint(body, at)
+        if tag & 7 not in (_VARINT, _LENGTH):
+            at += _FIXED_BYTES[tag & 7]
+            continue
+        size, at = (body[at], at + 1) if body[at] < 128 else _varint(body, at)
+        if tag & 7 == _VARINT:
+            continue
+        if (field := fields.get(tag >> 3)) is None or (inner := field.message_type) is None:
+            at += size
+            continue
+        outer.append((fields, end))
+        fields, end = inner.fields_by_number, at + size
+        if len(outer) > MAX_DEPTH:
+            raise ValueError
+        if len(outer) == _RECORD_DEPTH and inner.name in ("Span", "LogRecord"):
+            _check_records(records := records + 1)
+    raise LimitError(f"the request holds more than {most:,} protobuf fields; send smaller batches")
+
+
+def _count_records(document: object, root: Descriptor) -> None:
+    level, shape = [document], root
+    for number in (1, 2, 2):  # The fields that lead to the records, in both signals.
+        field = shape.fields_by_number[number]
+        names = {field.name, field.json_name}
+        lists = (item.get(name) for item in level if isinstance(item, dict) for name in names)
+        level = [item for items in lists if isinstance(items, list) for item in items]
+        shape = field.message_type  # type: ignore[assignment]
+    _check_records(len(level))
+
+
+def _document(body: bytes, most_values: int) -> dict[str, Any]:
+    """Not by protobuf's own reader, which refuses a whole batch for one lone surrogate."""
+    check_value_count(text := decode_text(body), most_values)
+    try:
+        [document] = read_values(text)
+    except InputError:
+        raise ValueError from None
+    return {**document}  # type: ignore[dict-item]
+
+
+def parse_request(request: Message, body: bytes, is_json: bool, most_values: int) -> None:
+    """Fills `request`, or raises LimitError before that takes much memory or time."""
+    shape: Any = request.DESCRIPTOR
+    try:
+        if is_json:
+            _count_records(document := _document(body, most_values), shape)
+            json_format.ParseDict(document, request, ignore_unknown_fields=True)
+        else:
+            _count_fields(body, shape, most_values)
+            request.ParseFromString(body)
+    except LimitError:
+        raise
+    except Exception:  # The parsers raise many kinds, and their messages quote content.
+        raise InputError(f"the body is not an {shape.name} in {'JSON' if is_json else 'protobuf'}") from None
