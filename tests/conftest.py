@@ -16,6 +16,9 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 CORE = (
     "tests/log/test_retries.py",
+    "tests/log/test_duplicates.py::test_only_the_very_rows",
+    "tests/log/test_duplicates.py::test_an_erased_entry",
+    "tests/restore/test_sealed.py::test_a_sealed_log_is_erased_from",
     "tests/log/test_events.py",
     "tests/cli/test_listing.py",
     "tests/removal/test_commands.py::test_erasure_and_expiry",

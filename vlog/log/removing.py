@@ -181,6 +181,8 @@ class Removing(Holding):
     def _remove(
         self, order: _Order, dry_run: bool, admin: str | None, go_on: Callable[[], bool] = lambda: True
     ) -> Removed:
+        if self.successors:  # Without them, what they removed would look like tampering.
+            self.successors.signing()
         result = Removed(0, 0, None, None, 0)
         for seqs in self._steps(order.selector):
             taken, kept = self._step(order, seqs, dry_run, admin)
