@@ -22,11 +22,11 @@ def test_each_form_of_key_file(vlog):
     forms = [bytes(32), PEM, SSH, b"\xef\xbb\xbf" + PEM.replace(b"\n", b"\r\n"), SSH.replace(b"\n", b"\r\n")]
     for number, form in enumerate(forms):
         (vlog.cwd / "key").write_bytes(form)
-        vkey = vlog("init", "--log", number, "--key-file", "key", "--origin", "example.com/a").out.strip()
-        assert vlog("key", "--log", number, "--json").json == [
+        vkey = vlog("init", "--dir", number, "--key-file", "key", "--origin", "example.com/a").out.strip()
+        assert vlog("key", "--dir", number, "--json").json == [
             {"origin": "example.com/a", "vkey": vkey, "did": DID}
         ]
-    assert "already a log" in vlog("init", "--log", 0, status=2).err
+    assert "already a log" in vlog("init", "--dir", 0, status=2).err
 
 
 def test_bad_key_files_create_nothing(vlog):

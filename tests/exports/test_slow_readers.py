@@ -16,6 +16,7 @@ from vlog.errors import EvidenceError, UnavailableError
 from vlog.log import audit, bundling, exporting
 from vlog.log.auditor import AuditError
 from vlog.log.log import Log
+from vlog.log.rollback import Known
 from vlog.tlog.policy import trusting
 
 both_stores = pytest.mark.parametrize("store", ["sqlite", "postgresql"], indirect=True)
@@ -112,7 +113,7 @@ def test_an_audit_takes_in_removals_that_land_during_it(log, see, monkeypatch):
             other.expire(None, 300, "old", False)
             fill(other, 20)
 
-    checkpoint, erased, expired = audit_beside(log, meanwhile, see)
+    checkpoint, erased, expired, _ = audit_beside(log, meanwhile, see)
     assert (checkpoint.size, erased, expired) == (1100, 1, 44)
 
 
@@ -135,7 +136,7 @@ def test_only_a_signed_event_excuses_what_goes_missing_during_an_audit(log, monk
         restore(log.folder, before)
         with monkeypatch.context() as patches:  # As the log was before the erasure.
             patches.setattr(log, "checkpoint", lambda: checkpoint)
-            patches.setattr(log.sequencer, "signed_heads", list)
+            patches.setattr(log.history, "known", lambda: Known([], [], None))
             return audit_beside(log, meanwhile)
 
     assert audit_while().erased == 1

@@ -114,7 +114,7 @@ def test_no_text_blocks_a_record_or_escapes_its_filter(vlog, log):
     fields |= {"trace": "trace_id", "run": "run_id", "source": "source"}
     sent = [
         call(**dict.fromkeys([*fields.values(), "tool_args", "obo_sub"], text), id=text[:60] + str(number))
-        | {"source_seq": 1, "source_prev_hash": "0" * 64, "source_hash": text}
+        | {"source_seq": 1, "source_prev_hash": "0" * 64, "source_hash": text, "timestamp_ms": 5}
         for number, text in enumerate(texts)
     ]
     for entry in sent:
@@ -123,7 +123,9 @@ def test_no_text_blocks_a_record_or_escapes_its_filter(vlog, log):
     for entry, stored in zip(sent, vlog.entries(), strict=True):
         assert entry.items() <= stored.items()
     with log.store.read() as snapshot:
-        assert snapshot.source_hashes([(text, 1) for text in texts]) == {(text, 1): text for text in texts}
+        assert snapshot.last_at_places(places := [(text, 1) for text in texts]) == {
+            place: seq for seq, place in enumerate(places, 1)
+        }
         for name in fields:
             for text in [*texts, "\2", "\1"]:
                 matches = str.__contains__ if name in ("agent", "tool") else str.__eq__

@@ -25,7 +25,7 @@ def counts(run, vkey, *more):
 def test_erasure_and_expiry_leave_no_bytes_and_break_no_proof(vlog, run, tmp_path):
     vkey = vlog.vkey()
     sent = [
-        private("marlowe", id="first"),
+        private("marlowe", id="first", timestamp_ms=5),
         private("bystander"),
         private("marlowe"),
         private("quillon", session_id="session-q"),

@@ -2,7 +2,6 @@ import http.client
 import json
 import resource
 import select
-import shutil
 from contextlib import ExitStack, closing
 
 import httpx2
@@ -188,16 +187,17 @@ def test_retention_reaches_a_log_that_nobody_asks_for(vlog, tenants):
 @pytest.mark.sqlite
 def test_more_logs_than_their_files_would_fit_in_the_limit(tenants):
     names = [f"t{number}" for number in range(100)]
-    tenants.add("default")
-    for name in names:  # Copies, because creating so many takes a thousand syncs.
-        shutil.copytree(tenants.folder("default"), tenants.folder(name))
+    tenants.add("default", *names)
     tenants.serve()
     resource.prlimit(tenants.server.pid, resource.RLIMIT_NOFILE, (256, 256))  # An open database takes three.
-    with tenants.server.http(tenants.tokens["default"]) as http:
-        for name in names:
-            http.post(f"/logs/{name}/v1/entries", json=call(agent_name=name)).raise_for_status()
-        for name in names:
-            entry = http.get(f"/logs/{name}/v1/entries/2").json()
+    with tenants.server.http() as http:
+        bearers = {name: {"Authorization": f"Bearer {tenants.tokens[name]}"} for name in names}
+        for name, bearer in bearers.items():
+            http.post(
+                f"/logs/{name}/v1/entries", json=call(agent_name=name), headers=bearer
+            ).raise_for_status()
+        for name, bearer in bearers.items():
+            entry = http.get(f"/logs/{name}/v1/entries/2", headers=bearer).json()
             assert entry["agent_name"] == name
     assert tenants.server.stop() == 0
     assert {line["level"] for line in tenants.lines()} == {"info"}

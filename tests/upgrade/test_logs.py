@@ -323,9 +323,6 @@ def test_a_move_into_an_old_database_loses_nothing(vlog, release):
     vlog.append(call())
     edit(vlog.folder, "INSERT INTO fingerprints VALUES (5, 1); INSERT INTO fingerprinted VALUES (1)")
     edit(vlog.folder, "INSERT INTO sealed_removals VALUES (1, '[[1,1]]', x'00ff')")
-    assert "vlog upgrade" in vlog("move", "--to", url, status=4).err
-    vlog.append(call())
-
     shutil.copy(vlog.folder / "log.db", kept := vlog.cwd / "kept.db")
     edit(vlog.folder, "DELETE FROM sealed_removals")
     assert "Moved and verified" in vlog("move", "--to", url).out

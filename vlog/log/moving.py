@@ -20,11 +20,11 @@ def _seal(folder: Path, url: str, progress: Progress) -> None:
     with Log(folder) as log:
         if log.successors:
             raise InputError("a sealed log stays where it is, since it cannot sign its head in a new place")
+        audit_folder(log, own_keys(log), progress, [])
         if not (target := postgres_store(url, log.key().name, prepare=True)).is_vacant():
             raise InputError(f"that database has a log with the origin {log.key().name} already")
         with log.store.read() as source:
             tables_to_copy(source, target)
-        audit_folder(log, own_keys(log), progress, [])
         log.sequencer.seal()
 
 

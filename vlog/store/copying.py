@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from vlog.store.interface import Store
-from vlog.store.schema import TABLES, require_format, tables_of
+from vlog.store.schema import TABLES, tables_of
 from vlog.store.sql import Snapshot
 
 _KEYS_AT_ONCE = 2000
@@ -11,12 +11,10 @@ _DETAILS_AT_ONCE = 16 << 20
 
 
 def tables_to_copy(source: Snapshot, target: Store) -> list[str]:
-    """Raises if the target's format has no place for some of the log. Fingerprints can be made again."""
+    """Raises if the target cannot be written. One of format 1 gets no index of fingerprints, which can be made again."""
     with target.write() as transaction:  # A write migrates, where that is allowed.
         version = transaction.format()
     tables = tables_of(source.format())
-    if "sealed_removals" in tables and source.execute("SELECT 1 FROM sealed_removals LIMIT 1"):
-        require_format(version, 2, "a log that was erased from after it was sealed")
     return [table for table in tables_of(version) if table in tables and table != "head"]
 
 
