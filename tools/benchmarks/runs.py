@@ -1,15 +1,18 @@
-"""A run's summary, which should not get slower as the log grows."""
+"""A run's summary, which should not get slower as the log grows; and paging, which should be linear."""
 
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 from benchmarks.common import Row, made_up_entries
 from benchmarks.filling import fill
+from vlog.entry.query import MAX_PAGE
+from vlog.entry.trail import FindingFilter
+from vlog.log.folder import create_log
 from vlog.log.log import Log
 
 _SMALL = 10_000
@@ -42,6 +45,22 @@ def _seconds(log: Log) -> float:
     return perf_counter() - started
 
 
+def _paging_seconds(directory: Path, count: int) -> float:
+    """Every page of the findings, and of the timeline, of a run of tasks."""
+    create_log(directory / "logs" / "default")
+    with Log(directory / "logs" / "default") as log:
+        for at in range(0, count, 1000):
+            tasks = ({"task_id": str(n), "output": [{"file": "a"}]} for n in range(at, at + 1000))
+            log.append(
+                json.dumps([{"kind": "flow_task", "run_id": "r", "details": task} for task in tasks]).encode()
+            )
+        started = process_time()
+        for cursor in range(0, count, MAX_PAGE):
+            log.findings(FindingFilter(), cursor, MAX_PAGE)
+            log.timeline("r", None, cursor, MAX_PAGE)
+        return process_time() - started
+
+
 def run(folder: Path) -> Iterator[Row]:
     size = int(os.environ.get("BENCH_ENTRIES", 1_000_000))
     with _make(folder / "runs-small", _SMALL) as small, _make(folder / "runs-large", size) as large:
@@ -50,3 +69,6 @@ def run(folder: Path) -> Iterator[Row]:
     work = f"Summary of a run of {2 * _ITERATIONS} calls"
     yield f"{work}, {_SMALL:,} entries", f"{base * 1000:.2f} ms", ""
     yield f"{work}, {size:,} entries", f"{grown * 1000:.2f} ms", f"{grown / base:.2f} x {_SMALL:,} entries"
+    few, many = (_paging_seconds(folder / f"tasks-{count}", count) for count in (_SMALL, 10 * _SMALL))
+    work = f"Every page of the findings and timeline of {10 * _SMALL:,} tasks"
+    yield work, f"{many:.1f} s", f"{many / few:.1f} x {_SMALL:,} tasks"
