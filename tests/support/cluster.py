@@ -17,7 +17,7 @@ import psycopg
 PASSWORD = secrets.token_hex(12)
 _DEBIAN = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
 INITDB = shutil.which("initdb", path=os.pathsep.join([*map(str, _DEBIAN), os.environ.get("PATH", "")]))
-_MANUAL = Path(__file__).parents[2] / "specs/manual/deploying.md"
+MANUAL = Path(__file__).parents[2] / "specs/manual/deploying.md"
 # PostgreSQL refuses to run as root.
 _USER = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -94,7 +94,7 @@ class Cluster:
         """The URL of a role that owns nothing, with the grants that specs/manual/deploying.md gives it."""
         if not self.sql("SELECT 1 FROM pg_roles WHERE rolname = 'vlog_server'"):
             self.sql(f"CREATE ROLE vlog_server LOGIN PASSWORD '{PASSWORD}'")
-        self.sql("".join(re.findall("^GRANT .*", _MANUAL.read_text(), re.M)), database=database)
+        self.sql("".join(re.findall("^GRANT .*", MANUAL.read_text(), re.M)), database=database)
         return self.url(database, "vlog_server")
 
     def start(self):
