@@ -191,13 +191,11 @@ def test_more_logs_than_their_files_would_fit_in_the_limit(tenants):
     tenants.serve()
     resource.prlimit(tenants.server.pid, resource.RLIMIT_NOFILE, (256, 256))  # An open database takes three.
     with tenants.server.http() as http:
-        bearers = {name: {"Authorization": f"Bearer {tenants.tokens[name]}"} for name in names}
-        for name, bearer in bearers.items():
-            http.post(
-                f"/logs/{name}/v1/entries", json=call(agent_name=name), headers=bearer
-            ).raise_for_status()
-        for name, bearer in bearers.items():
-            entry = http.get(f"/logs/{name}/v1/entries/2", headers=bearer).json()
+        for name in names:
+            sent = {"json": call(agent_name=name), "headers": bearer(tenants.tokens[name])}
+            http.post(f"/logs/{name}/v1/entries", **sent).raise_for_status()
+        for name in names:
+            entry = http.get(f"/logs/{name}/v1/entries/2", headers=bearer(tenants.tokens[name])).json()
             assert entry["agent_name"] == name
     assert tenants.server.stop() == 0
     assert {line["level"] for line in tenants.lines()} == {"info"}

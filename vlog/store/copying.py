@@ -11,7 +11,7 @@ _DETAILS_AT_ONCE = 16 << 20
 
 
 def tables_to_copy(source: Snapshot, target: Store) -> list[str]:
-    """Raises if the target cannot be written. One of format 1 gets no index of fingerprints, which can be made again."""
+    """Raises if the target cannot be written. In format 1 it gets no index of fingerprints, and needs none."""
     with target.write() as transaction:  # A write migrates, where that is allowed.
         version = transaction.format()
     tables = tables_of(source.format())
