@@ -58,7 +58,9 @@ class Truth:
         with Log(trial.folder) as log:
             head, [placed] = log.append(json.dumps(call(tool_args="")).encode())
             assert (head.size, placed.seq) == (seq, seq)
-            assert roots(self.leaves + leaves(trial.folder, seq - 1)[:1], {seq})[seq] == head.root
+            # The `+` makes it a scan: a flipped key would lead a search astray.
+            new = query(trial.folder, "SELECT seq, logged_at_ms, commitment FROM leaves WHERE +seq = ?", seq)
+            assert roots(self.leaves + new[-1:], {seq})[seq] == head.root
         link = f"{seq}|{self.entries[seq - 1]['hash']}|anonymous|file_read|||allowed"
         assert placed.hash == sha256(link.encode()).hexdigest()
 
