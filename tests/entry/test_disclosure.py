@@ -121,11 +121,25 @@ def test_no_changed_or_dropped_byte_gives_the_same_leaf():
             assert leaf != WHOLE.leaf()
 
 
+def test_a_header_alone_is_no_disclosure():
+    for data in (b"vlog/1 1 1", b"vlog/1 1 1\n"):
+        with pytest.raises(InputError, match="a header and then"):
+            parse_disclosure(data)
+
+
 def test_a_malformed_leaf_is_refused():
     leaf = WHOLE.leaf().encode()
     for data in (b"", leaf[:-1], leaf + b"\n", leaf[:-65] + leaf[-65:].upper(), leaf.replace(b" 1", b" 01")):
         with pytest.raises(InputError):
             parse_leaf(data)
+    for data, cause in [
+        (leaf[:-1] + b"0", "a line end"),
+        (leaf.replace(b"vlog/1", b"vlog/2"), "Upgrade vlog"),
+        (leaf.replace(b"vlog/1 1", b"vlog/1 %d" % 2**53), "does not start with"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            parse_leaf(data)
+    assert parse_leaf(leaf.replace(b"vlog/1 1", b"vlog/1 %d" % MAX_INTEGER)).seq == 2**53 - 1
 
 
 def test_a_stored_value_that_cannot_be_encoded_is_failed_evidence():

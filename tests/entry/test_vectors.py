@@ -41,6 +41,11 @@ def test_bundle_vector(vector):
     assert outcome == (vector["status"], vector.get("expected"), vector.get("seqs"))
 
 
+def test_no_key_is_named_as_the_cause_before_the_proof_is_read():
+    with pytest.raises(vlog.TrustError, match="no key to trust"):
+        vlog.verify_proof(b"")
+
+
 def test_the_files_are_what_their_generator_makes():
     def stable(vectors):  # ML-DSA signatures are randomised.
         return [{**v, "proof": None} if v["name"].startswith("ML-DSA") else v for v in vectors]

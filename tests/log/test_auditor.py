@@ -7,6 +7,7 @@ import pytest
 from tests.tlog.reference import mth
 from vlog.entry.disclosure import derive_salts, disclose
 from vlog.entry.fields import INTEGER_FIELDS, PARTS, ZERO_HASH, Entry, link_hash
+from vlog.entry.removal import Removal
 from vlog.log.auditor import AuditError, Auditor, Block
 from vlog.tlog.checkpoint import sign_checkpoint
 from vlog.tlog.note import Signer
@@ -124,3 +125,10 @@ def test_a_block_is_taken_only_if_it_follows_and_no_head_is_to_be_checked_in_it(
     ]
     assert not takes(block._replace(prev_hash="ab" * 32))
     assert not takes(block._replace(first_logged_at_ms=9))
+
+
+def test_each_successor_that_excuses_something_is_named_once():
+    auditor = Auditor([])
+    for successor in (None, "b", "a", "b"):
+        auditor.excuse(Removal(2, [(1, 1)], frozenset(["args"]), {}), successor)
+    assert auditor.verdict(head([])).successors == ("b", "a")

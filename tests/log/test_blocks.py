@@ -1,6 +1,7 @@
 """The audit's fast path must vouch for no block that the entry-by-entry walk would fail."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,6 +32,8 @@ EDITS = [
     ),
     "DELETE FROM blackbox WHERE seq = 300",
     "DELETE FROM leaves WHERE seq = 300",
+    "DELETE FROM blackbox WHERE seq = 512",
+    "DELETE FROM blackbox WHERE seq BETWEEN 257 AND 512; DELETE FROM leaves WHERE seq BETWEEN 257 AND 512",
     "UPDATE leaves SET commitment = zeroblob(32) WHERE seq = 300",
     "UPDATE leaves SET logged_at_ms = 1 WHERE seq = 300",
     "UPDATE nodes SET hash = zeroblob(32) WHERE id = (4 << 56) + 18",
@@ -94,15 +97,16 @@ def forge(folder, seq, fields):
     leaves, previous = (), "0" * 64
     with connect(folder) as database, database:
         for row in rows:
-            changes = fields if row.entry.seq == seq else {}
+            changes = dict(fields) if row.entry.seq == seq else {}
+            salts, hashed_after = changes.pop("salts", row.salts), changes.pop("hashed_after", previous)
             entry = row.entry._replace(**{"prev_hash": previous, **changes})
-            previous = changes.get("hash") or link_hash(entry, entry.seq, entry.prev_hash)
-            leaf = disclose(entry._replace(hash=previous), derive_salts(row.salts)).leaf()
+            previous = changes.get("hash") or link_hash(entry, entry.seq, hashed_after)
+            leaf = disclose(entry._replace(hash=previous), derive_salts(salts)).leaf()
             leaves += (leaf.encode(),)
             database.execute(
-                "UPDATE blackbox SET prev_hash = ?, hash = ?, logged_at_ms = ? WHERE seq = ?;"
+                "UPDATE blackbox SET prev_hash = ?, hash = ?, logged_at_ms = ?, salts = ? WHERE seq = ?;"
                 "UPDATE leaves SET logged_at_ms = ?, commitment = ? WHERE seq = ?",
-                (entry.prev_hash, previous, entry.logged_at_ms, entry.seq, *leaf[1:], entry.seq),
+                (entry.prev_hash, previous, entry.logged_at_ms, salts, entry.seq, *leaf[1:], entry.seq),
             )
         for level in (4, 8):
             for index in range(len(leaves) >> level):
@@ -115,16 +119,33 @@ def forge(folder, seq, fields):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
+        ({"prev_hash": "ab" * 32, "hashed_after": "ab" * 32}, "does not link"),
         ({"prev_hash": "ab" * 32}, "does not link"),
         ({"hash": "ab" * 32}, "does not match its own hash"),
         ({"logged_at_ms": 999}, "clock goes back"),
     ],
-    ids=["link", "hash", "time"],
+    ids=["link", "prev_hash alone", "hash", "time"],
 )
 def test_a_bad_log_that_is_correctly_signed(plain, tmp_path, seq, fields, cause):
     forge(folder := shutil.copytree(plain, tmp_path / "log"), seq, fields)
     found = audit(folder)
     assert f"at seq {seq}" in found and cause in found
+
+
+@pytest.mark.parametrize("size", [15, 17])
+def test_a_signed_entry_with_a_seed_of_another_size(plain, tmp_path, size):
+    forge(folder := shutil.copytree(plain, tmp_path / "log"), 300, {"salts": bytes(size)})
+    assert "the salts of seq 300 are malformed" in audit(folder)
+
+
+def test_a_time_that_only_equals_an_integer_is_not_vouched_for(plain):
+    """SQLite converts such a value when it is written, so only an edit of the file's bytes could store it."""
+    with Log(plain) as log, log.store.read() as snapshot:
+        rows = list(snapshot.rows(257, 512))
+        edited = SimpleNamespace(leaves=snapshot.leaves, nodes=snapshot.nodes, rows=lambda *_: rows)
+        assert blocks.check_block(edited, 1)
+        rows[9] = rows[9]._replace(entry=rows[9].entry._replace(logged_at_ms=1000.0))
+        assert blocks.check_block(edited, 1) is None
 
 
 def test_the_forger_makes_a_valid_log_if_it_breaks_no_rule(plain, tmp_path):

@@ -45,6 +45,29 @@ def test_a_cosignature_binds_the_head_and_the_time(key):
             cosigned_at(signed(line), vkey)
 
 
+def test_ml_dsa_takes_names_and_origins_of_up_to_255_bytes():
+    key = Key("w" * 255, ML_DSA_WITNESS)
+    assert cosigned_at(signed(key.cosign(HEAD, 5)), parse_vkey(key.vkey)) == 5
+    key = Key("w" * 256, ML_DSA_WITNESS)
+    with pytest.raises(EvidenceError, match="longer than 255 bytes"):
+        cosigned_at(signed(key.line(bytes(9))), parse_vkey(key.vkey))
+
+
+def test_a_refusal_says_what_is_lacking():
+    for policy, times, cause in [
+        ("quorum none", {}, "names no log"),
+        (NESTED, {}, "cosigned by no witness of the policy"),
+        (NESTED, {"a": 1, "d": 1}, "cosigned by a, d"),
+    ]:
+        with pytest.raises(TrustError, match=cause):
+            verdict(policy, **times)
+
+
+def test_a_log_and_a_witness_may_each_have_a_url():
+    policy = parse_policy(f"log {LOG.vkey} one\nwitness a {KEYS['a'].vkey} two\nquorum a".encode())
+    assert (policy.logs[0].url, policy.witnesses["a"].url) == ("one", "two")
+
+
 def test_nested_groups_on_every_set_of_witnesses():
     for names in [names for count in range(5) for names in combinations("abcd", count)]:
         times = dict.fromkeys(names, 5)
@@ -82,7 +105,11 @@ def test_names_are_opaque_octets():
         ("group g any a\ngroup h any a", "member twice"),
         ("group g 0 a", "threshold"),
         ("group g 2 a", "threshold"),
+        ("group g most a", "threshold"),
         ("group g any", "expected"),
+        ("log key one two", "expected"),
+        ("witness e key one two", "expected"),
+        ("group g any a\ngroup g any b", "taken"),
         ("group none any a", "taken"),
         ("group a any b", "taken"),
         (f"log {LOG.vkey}", "listed twice"),
@@ -95,6 +122,13 @@ def test_names_are_opaque_octets():
 def test_a_malformed_policy_is_refused(lines, cause):
     with pytest.raises(InputError, match=cause):
         parse_policy((PARTIES + lines).encode())
+
+
+def test_a_policy_has_up_to_512_kib():
+    full = b"quorum none".ljust(512 << 10)
+    assert parse_policy(full).quorum == "none"
+    with pytest.raises(LimitError):
+        parse_policy(full + b" ")
 
 
 def test_a_policy_holds_256_definitions():

@@ -188,3 +188,45 @@ def test_a_log_written_by_tessera(shared):
             leaves = parse_bundle(bundle)
             assert (format_bundle(leaves), mth(tuple(leaves))) == (bundle, head.root)
             assert tree.prove_inclusion(size - 1, size) == path(size - 1, tuple(leaves))
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_bytes_cannot_move_between_neighbouring_hashes(shift):
+    """A node hashes its children joined, so a pair that is cut elsewhere has the same parent."""
+    pair, root = mth(LEAVES[:1]) + mth(LEAVES[1:2]), mth(LEAVES[:2])
+    left, right = pair[: 32 + shift], pair[32 + shift :]
+    with pytest.raises(EvidenceError, match="the leaf hash is not"):
+        merkle.check_inclusion(left, 0, 2, root, [right])
+    with pytest.raises(EvidenceError, match="not a SHA-256 hash"):
+        merkle.check_consistency(1, left, 2, root, [right])
+    with pytest.raises(EvidenceError, match="leaves 0 to 1 are missing or malformed"):
+        Tree(2, root, lambda *_: [left, right], 8)
+
+
+@pytest.mark.parametrize("hashes", [[bytes(31)], [bytes(33)], [bytes(32)] * 2])
+def test_a_tile_has_exactly_its_hashes(hashes):
+    with pytest.raises(EvidenceError, match="malformed"):
+        Tree(1, hashes[0], lambda *_: hashes, 8)
+
+
+def test_nothing_outside_a_tree_is_in_it():
+    root, tree = mth(LEAVES[:1]), tree_of(5, 2)
+    assert not passes(merkle.check_inclusion, root, -1, 1, root, [])
+    assert not passes(merkle.check_consistency, -1, root, -1, root, [])
+    for level, index in [(0, -1), (0, 5), (1, 2)]:
+        with pytest.raises(ValueError, match="outside the tree"):
+            tree.node(level, index)
+
+
+def test_a_tree_extends_itself_and_resumes_from_an_earlier_size():
+    tree = tree_of(5, 2)
+    assert tree.extends(5, tree.root)
+    assert tree.frontier(3).root() == mth(LEAVES[:3])
+
+
+def test_a_tree_reads_no_empty_tile_and_does_not_keep_every_full_one():
+    reads = []
+    tree = Tree(600, mth(LEAVES), lambda *place: reads.append(place) or tile(1, *place), 1)
+    for index in [*range(600), 0]:
+        tree.node(0, index)
+    assert reads.count((0, 0, 2)) == 2 and all(width for *_, width in reads)
