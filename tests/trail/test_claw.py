@@ -115,6 +115,23 @@ def test_a_row_that_shares_its_time_and_number_with_an_expired_one_is_new(vlog, 
     assert vlog("import", write(as_lines(rows[9:10])), "--json").json[0]["added"] == 1
 
 
+@pytest.mark.parametrize("then", [(), ("expire", "--through-seq", 2, "--yes"), ("successor", "--force")])
+def test_a_row_that_differs_from_an_erased_one_only_in_what_was_erased_is_new(vlog, write, then):
+    first, erased = chain()[:2]
+    twin = {**erased, "id": 9, "request_payload": "other"}
+    vlog("init")
+    vlog("import", write(as_lines([first, erased])))
+    vlog("erase", "--seq", 2, "--reason", "case 1", "--yes")
+    if then:
+        vlog(*then)
+    for row in (erased, twin, twin):  # Each is numbered 2.
+        vlog("import", write(as_lines([first, row])))
+        held = [
+            entry["details"]["id"] for entry in vlog.entries("--kind", "interaction") if entry.get("details")
+        ]
+        assert [name for name in held if name != "1"] == (["9"] if row is twin else [])
+
+
 def test_the_organisation_can_come_from_the_option(vlog, write):
     path = write(as_csv([{name: row[name] for name in row if name != "org_id"} for row in chain()]))
     vlog("init")

@@ -45,6 +45,7 @@ class Erasure(NamedTuple):
     ranges: list[tuple[int, int]]
     parts: frozenset[str]
     reason: str
+    has_fingerprints: bool = False
 
 
 @dataclass
@@ -113,7 +114,8 @@ class Config:
         elif name == REMOVE:
             if len(details["parts"]) < len(PARTS):
                 ranges = list(map(tuple, details["ranges"]))
-                self.erasures.append(Erasure(ranges, frozenset(details["parts"]), details["reason"]))
+                parts = frozenset(details["parts"])
+                self.erasures.append(Erasure(ranges, parts, details["reason"], "fingerprints" in details))
         elif name == SUCCESSOR:
             self.predecessors = [details["origin"], *details.get("earlier", ())]
             self.seal = details.get("seal")

@@ -6,6 +6,7 @@ They lie in log events, under the tree. The table `fingerprints` only helps to f
 import base64
 import hmac
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,7 +14,9 @@ import orjson
 
 from vlog.entry.fields import LOG_EVENT, Entry, parse_details
 from vlog.entry.query import Query
+from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError
+from vlog.log.events import Config
 from vlog.log.source_rows import own_id
 from vlog.log.stored import check_row, checked_disclosure
 from vlog.store.search import walk_rows
@@ -35,6 +38,30 @@ def of_row(key: bytes, entry: Entry) -> list[str]:
         return []
     names = [entry.source_seq, *filter(None, [own_id(entry)])]
     return [_fingerprint(key, entry.source, name, entry.timestamp_ms) for name in names]
+
+
+class ErasedIds:
+    """Finds the rows whose own id was fingerprinted and then erased.
+
+    What is left of one fits any other row of its time, so that first fingerprint alone must stand for it.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    @cached_property
+    def _without_fingerprints(self) -> Ranges:
+        """Erased by release 1. Nothing but what is left of those keeps an import from bringing them back."""
+        erasures = (erasure for erasure in self._config.erasures if not erasure.has_fingerprints)
+        return Ranges(span for erasure in erasures if "details" in erasure.parts for span in erasure.ranges)
+
+    def __contains__(self, entry: Entry) -> bool:
+        has_lost_id = entry.kind == "interaction" and "details" in entry.removed
+        return has_lost_id and entry.seq not in self._without_fingerprints
+
+    def undated(self, entry: Entry) -> Entry:
+        """Such a row without its time, so that it gets no second fingerprint. Any other as it is."""
+        return entry._replace(timestamp_ms=None) if entry in self else entry
 
 
 def of_place(key: bytes, source: str | None, source_seq: int) -> str:

@@ -45,10 +45,11 @@ def erased_rows(log: Log, config: Config) -> Iterator[Entry]:
     with suppress(EvidenceError), log.store.read() as snapshot:
         head = snapshot.head()
         tree = stored_tree(snapshot, head.size, head.root)
+        erased_ids = fingerprints.ErasedIds(config)
         for erasure in config.erasures:
             for row in (row for span in erasure.ranges for row in snapshot.rows(*span)):
                 if row.entry.source_seq is not None:
-                    yield check_row(tree, row).entry
+                    yield erased_ids.undated(check_row(tree, row).entry)
 
 
 def _fingerprints(estate: Estate, key: bytes) -> Iterator[tuple[list[str], int]]:

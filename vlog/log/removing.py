@@ -14,6 +14,7 @@ from vlog.entry.times import parse_duration
 from vlog.errors import EvidenceError, InputError
 from vlog.log.commit import Commit
 from vlog.log.events import Config
+from vlog.log.fingerprints import ErasedIds
 from vlog.log.holds import Holding
 from vlog.log.location import SEALED_FILE
 from vlog.log.retries import stored_tag
@@ -69,7 +70,7 @@ def _check_logged(entries: Sequence[Entry], config: Config) -> None:
     if not (erased := [entry for entry in entries if entry.removed]):
         return
     logged = {part: Ranges() for part in PARTS}
-    for ranges, parts, _ in config.erasures:
+    for ranges, parts, *_ in config.erasures:
         if ranges[0][0] <= erased[-1].seq and ranges[-1][1] >= erased[0].seq:
             for part, span in product(parts, ranges):
                 logged[part].add(*span)
@@ -96,6 +97,7 @@ def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], order: _Or
         more["split_runs"] = sorted(split.values())
         transaction.note_split_runs(more["split_runs"])
     ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
+    entries = list(map(ErasedIds(commit.config).undated, entries))
     commit.log_removal(
         entries, ranges=ranges, parts=in_order(order.parts), by=by, reason=order.reason, **more
     )

@@ -86,6 +86,7 @@ class Earlier:
     ) -> None:
         self._config = config
         self._fingerprint_key = fingerprint_key
+        self._erased_ids = fingerprints.ErasedIds(config)
         self._erasures: set[tuple[str, ...]] = set()
         self._erased_places: set[tuple[object, ...]] = set()
         self._held: dict[_Key, tuple[Placement, Entry]] = {}
@@ -167,8 +168,10 @@ class Earlier:
         sent = draft.entry
         if sent.timestamp_ms is None:
             return not _may_stand_for_others(held, self._config.setting("redact") is not None)
+        if not own_id(sent):
+            return True
         hashes = (held.source_hash, sent.source_hash)
-        return not own_id(sent) or None in hashes or hashes[0] == hashes[1]
+        return held not in self._erased_ids and (None in hashes or hashes[0] == hashes[1])
 
     def _fingerprints(self, entry: Entry) -> list[str]:
         if entry.source_seq is None or (entry.timestamp_ms or 0) >= self._config.fingerprinted_until_ms:
