@@ -24,6 +24,8 @@ class Target(NamedTuple):
     function: str
     """Empty for the whole file."""
     tests: list[str]
+    reasons: dict[str, str]
+    """Why a mutant of the file changes nothing, by its name."""
 
 
 class Result(NamedTuple):
@@ -33,20 +35,20 @@ class Result(NamedTuple):
 
 
 def _targets(wanted: list[str]) -> list[Target]:
-    groups = tomllib.loads((_HERE / "groups.toml").read_text())
     found, unknown = [], set(wanted)
-    for group, members in groups.items():
-        for member, tests in members.items():
+    for file in sorted(_HERE.glob("groups/*.toml")):
+        group = tomllib.loads(file.read_text())
+        for member, tests in group["tests"].items():
             path, _, function = member.partition("::")
-            if not wanted or {group, path} & set(wanted):
-                found.append(Target(path, function, tests))
-                unknown -= {group, path}
+            if not wanted or {file.stem, path} & set(wanted):
+                found.append(Target(path, function, tests, group.get("survivors", {}).get(path, {})))
+                unknown -= {file.stem, path}
     if unknown:
-        sys.exit(f"groups.toml has no group or file called {', '.join(sorted(unknown))}")
+        sys.exit(f"there is no group, or file in one, called {', '.join(sorted(unknown))}")
     for target in found:
         for name in [target.path, *target.tests]:
             if not (_CHECKOUT / name).exists():
-                sys.exit(f"groups.toml names {name}, which does not exist")
+                sys.exit(f"a group names {name}, which does not exist")
     return found
 
 
@@ -106,7 +108,7 @@ class Run:
         return killer
 
 
-def _judge(copy: Copy, target: Target, reasons: dict[str, str], options: argparse.Namespace) -> bool:
+def _judge(copy: Copy, target: Target, options: argparse.Namespace) -> bool:
     """Prints each unexplained survivor and each needless reason. Returns whether there was none."""
     in_file = list(mutants((copy.root / target.path).read_bytes()))
     chosen = [mutant for mutant in in_file if target.function in ("", mutant.function)]
@@ -114,11 +116,11 @@ def _judge(copy: Copy, target: Target, reasons: dict[str, str], options: argpars
         print(*(f"{target.path}:{mutant.line}: {mutant.name}" for mutant in chosen), sep="\n")
         return True
     run, counts = Run(copy, target), Counter[str]()
-    for name in sorted(reasons.keys() - {mutant.name for mutant in in_file}):
-        print(f"{target.path}: survivors.toml lists a mutant that no longer exists: {name}")
+    for name in sorted(target.reasons.keys() - {mutant.name for mutant in in_file}):
+        print(f"{target.path}: a reason is given for a mutant that no longer exists: {name}")
         counts["wrongly listed"] += 1
     for mutant in chosen:
-        listed = mutant.name in reasons
+        listed = mutant.name in target.reasons
         killer = None if listed and not options.again else run.killer(mutant, options.again)
         verdict = (
             ("wrongly listed" if listed else "killed") if killer else ("explained" if listed else "survived")
@@ -133,7 +135,7 @@ def _judge(copy: Copy, target: Target, reasons: dict[str, str], options: argpars
 
 def main() -> None:
     parser = argparse.ArgumentParser("tools/mutate", description=__doc__)
-    parser.add_argument("targets", nargs="*", metavar="GROUP|FILE", help="from groups.toml; default: all")
+    parser.add_argument("targets", nargs="*", metavar="GROUP|FILE", help="from tools/mutation/groups; default: all")
     parser.add_argument("--list", action="store_true", help="print the mutants and run nothing")
     parser.add_argument(
         "--again", action="store_true", help="ignore saved results, and run explained mutants too"
@@ -141,10 +143,9 @@ def main() -> None:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up.
     targets = _targets(options.targets)
-    reasons = tomllib.loads((_HERE / "survivors.toml").read_text())
     with tempfile.TemporaryDirectory(prefix="mutate") as scratch:
         copy = Copy(_CHECKOUT, Path(scratch))
-        passed = [_judge(copy, target, reasons.get(target.path, {}), options) for target in targets]
+        passed = [_judge(copy, target, options) for target in targets]
     sys.exit(0 if all(passed) else 1)
 
 
