@@ -86,7 +86,9 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "sqlite: needs its log in SQLite, so `--store postgresql` leaves it out"
     )
-    config.addinivalue_line("markers", "heavy: drives a slow outside tool, so it runs only with `-m heavy`")
+    config.addinivalue_line(
+        "markers", "heavy: is slow, or drives a slow outside tool, so it runs only with `-m heavy`"
+    )
     stores.current = config.option.store or "sqlite"
     for name in [name for name in os.environ if name.startswith(("VLOG_", "PG"))]:
         del os.environ[name]

@@ -135,7 +135,9 @@ def _judge(copy: Copy, target: Target, options: argparse.Namespace) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser("tools/mutate", description=__doc__)
-    parser.add_argument("targets", nargs="*", metavar="GROUP|FILE", help="from tools/mutation/groups; default: all")
+    parser.add_argument(
+        "targets", nargs="*", metavar="GROUP|FILE", help="from tools/mutation/groups; default: all"
+    )
     parser.add_argument("--list", action="store_true", help="print the mutants and run nothing")
     parser.add_argument(
         "--again", action="store_true", help="ignore saved results, and run explained mutants too"

@@ -1,0 +1,98 @@
+"""Faults that release 1 had, put back in this process, to show that the machine finds them."""
+
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+from unittest.mock import patch
+
+from vlog.entry.fields import PARTS
+from vlog.errors import RollbackError
+from vlog.log import marks
+from vlog.log.commit import Commit
+from vlog.log.guard import Guard
+from vlog.log.history import History
+from vlog.log.retries import Earlier
+from vlog.log.sequencer import Sequencer
+from vlog.store.sql import ERASED_TAG
+
+
+def _around(owner, name, wrapper):
+    """`wrapper` is given the real method, and then its arguments."""
+    real = getattr(owner, name)
+    return patch.object(owner, name, lambda *given, **named: wrapper(real, *given, **named))
+
+
+def _high_water_marks():
+    """An expiry records each source's highest seq and time, and every row below them passes for expired."""
+
+    def log_removal(real, commit, removed, *name, **details):
+        highest = {source: mark[:2] for source, mark in commit.config.marks.by_source.items()}
+        for entry in removed:
+            if len(details["parts"]) == len(PARTS) and None not in (entry.source_seq, entry.timestamp_ms):
+                seq, time = highest.get(source := marks._key(entry.source), (0, 0))
+                highest[source] = (max(seq, entry.source_seq), max(time, entry.timestamp_ms))
+        return real(commit, removed, *name, **details, **({"marks": highest} if highest else {}))
+
+    return _around(Commit, "log_removal", log_removal)
+
+
+@contextmanager
+def _remains_decide():
+    """What erasure or redaction has left of an entry decides alone, with no timestamp."""
+
+    def candidates(real, earlier, snapshot, tagged):
+        erased = snapshot.execute(
+            f"SELECT seq FROM blackbox WHERE id IS NOT NULL AND retry_tag = {ERASED_TAG}"
+        )
+        return real(earlier, snapshot, tagged) | {seq for (seq,) in erased}
+
+    def add(real, earlier, key, timestamp_ms, placement, entry):
+        real(earlier, key, timestamp_ms, placement, entry)
+        earlier._held.setdefault((key, None, entry.removed), (placement, entry))
+
+    def is_same(real, earlier, held, draft):
+        return draft.entry.timestamp_ms is None or real(earlier, held, draft)
+
+    with (
+        _around(Earlier, "_candidates", candidates),
+        _around(Earlier, "add", add),
+        _around(Earlier, "_is_same", is_same),
+    ):
+        yield
+
+
+@contextmanager
+def _foreign_heads_ignored():
+    """A checkpoint file under an unknown key counts as torn, and the copy of the events does not stand in."""
+
+    def open_file(real, guard, data, keys):
+        found = real(guard, data, keys)
+        return found if found and found.is_own else None
+
+    def known(real, history):
+        found = real(history)
+        return found if found.signed or not history.ring.load() else found._replace(copied=None)
+
+    def copy_events(real, sequencer, tip):
+        with suppress(RollbackError):
+            real(sequencer, tip)
+
+    with (
+        _around(Guard, "_open", open_file),
+        _around(History, "known", known),
+        _around(Sequencer, "_copy_events", copy_events),
+    ):
+        yield
+
+
+class Unfixed(NamedTuple):
+    apply: Callable
+    finding: str
+    """A pattern for the failure that it must end in."""
+
+
+FIXES = {
+    "fingerprints": Unfixed(_high_water_marks, "dropped as a duplicate of a removed row"),
+    "timestamps": Unfixed(_remains_decide, r"dropped as a duplicate of Record\(sent=Call"),
+    "foreign-heads": Unfixed(_foreign_heads_ignored, "two signed heads disagree"),
+}
