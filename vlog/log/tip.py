@@ -37,10 +37,8 @@ def load_tip(snapshot: Snapshot, head: Head, ring: Mapping[str, LogKey], known: 
             "if the key was rotated on another node, copy its `key` file here"
         )
     tree = stored_tree(snapshot, head.size, head.root)
-    extends_known = known is not None and tree.extends(known.head.size, known.head.root)
-    config = load_config(
-        snapshot, tree, head.last_event, known.config if known and extends_known else Config()
-    )
+    earlier = known.config if known and tree.extends(known.head.size, known.head.root) else Config()
+    config = load_config(snapshot, tree, head.last_event, earlier)
     if head.size == 0:
         return Tip(head, (), ZERO_HASH, 0, config, bool(ring))
     last = checked_disclosure(snapshot, tree, head.size).entry

@@ -1,0 +1,142 @@
+"""The key file, its rotation, and the origin that a key signs for."""
+
+import shutil
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.hazmat.primitives.serialization import (
+    BestAvailableEncryption,
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+)
+
+from tests.log.tamper import edit, fill, remove
+from vlog.errors import InputError
+from vlog.log.folder import create_log
+from vlog.log.keyring import KeyRing
+from vlog.log.keys import LogKey, format_seed, parse_seed
+from vlog.log.log import Log
+from vlog.log.rotation import retire_key, rotate_key
+
+ORIGIN = "example.com/log"
+SEED, OTHER_SEED = bytes(range(32)), bytes(range(1, 33))
+KEY = Ed25519PrivateKey.from_private_bytes(SEED)
+
+
+def pem(key, form=PrivateFormat.PKCS8, password=None):
+    return key.private_bytes(
+        Encoding.PEM, form, BestAvailableEncryption(password) if password else NoEncryption()
+    )
+
+
+def seeds(log):
+    return [key.seed for key in KeyRing(log.folder / "key", log.key().name).load().values()]
+
+
+def append_to(folder):
+    with Log(folder) as log:
+        return fill(log, 1).checkpoint.size
+
+
+def test_each_form_of_a_key_gives_its_seed(tmp_path):
+    for data in (SEED, pem(KEY), pem(KEY, PrivateFormat.OpenSSH)):
+        (tmp_path / "key").write_bytes(data)
+        ring = KeyRing(tmp_path / "key", ORIGIN)
+        assert [key.seed for key in ring.load().values()] == [SEED]
+        assert ring.load() is ring.load()
+
+
+def test_what_is_no_usable_key_is_refused_with_the_cause(tmp_path):
+    for data, cause in [
+        (SEED[1:], "has 31 bytes"),
+        (SEED + b"\n", "has 33 bytes"),
+        (pem(KEY, password=b"x"), "passphrase"),
+        (pem(KEY)[:60], "damaged"),
+        (pem(X25519PrivateKey.generate()), "not Ed25519"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            parse_seed(data, tmp_path)
+
+
+def test_a_damaged_key_file_is_refused_on_opening(folder):
+    (folder / "key.sealed").write_bytes(b"damaged")
+    with pytest.raises(InputError, match=r"key\.sealed is not a private key"):
+        Log(folder)
+
+
+def test_a_key_owns_only_the_very_head_that_it_made():
+    key = LogKey(ORIGIN, SEED)
+    head = key.make_head(2, bytes(32), 1)
+    assert key.made(head)
+    changes = {"vkey": str(LogKey(ORIGIN, OTHER_SEED).vkey), "size": 3, "root": SEED, "last_event": 0}
+    assert not [name for name, value in changes.items() if key.made(head._replace(**{name: value}))]
+
+
+def test_a_rotation_takes_two_steps_and_uses_no_key_twice(folder, log):
+    [first], old = seeds(log), log.key()
+    with pytest.raises(InputError, match="only one key"):
+        retire_key(log)
+    with pytest.raises(InputError, match="used that key"):
+        rotate_key(log, first)
+    assert rotate_key(log, SEED) == log.key() != old
+    assert seeds(log) == [first, SEED]
+    with pytest.raises(InputError, match="two keys are signing"):
+        rotate_key(log, None)
+    assert retire_key(log) == str(old)
+    assert seeds(log) == [SEED]
+    with pytest.raises(InputError, match="used that key"):
+        rotate_key(log, first)
+
+
+def test_a_rotation_leaves_its_head_synced_and_in_the_database(folder, log):
+    rotate_key(log, None)
+    signed = log.checkpoint().encode()
+    assert edit(folder, "SELECT checkpoint FROM head") == [(signed,)]
+    assert (folder / "checkpoint.synced").read_bytes() == signed
+
+
+def test_retiring_destroys_what_a_crashed_rotation_left_and_logs_nothing(folder, log):
+    [first] = seeds(log)
+    (folder / "key").write_bytes(format_seed(first) + format_seed(SEED))
+    (folder / ".key.draft").write_bytes(format_seed(SEED))
+    assert retire_key(log) == str(LogKey(log.key().name, SEED).vkey)
+    assert (seeds(log), log.checkpoint().size) == ([first], 0)
+    assert not (folder / ".key.draft").exists()
+
+
+def test_a_new_log_may_have_any_origin_but_that_of_another(folder, log):
+    folder.with_name("empty").mkdir()
+    create_log(folder.with_name("two"), ORIGIN)
+    with pytest.raises(InputError, match="the log default has the origin"):
+        create_log(folder.with_name("three"), log.key().name)
+
+
+def test_an_origin_is_claimed_once_by_the_first_folder_that_signs(vlog, folder):
+    assert not (vlog.directory / "origins").exists()
+    append_to(folder)
+    [claim] = (vlog.directory / "origins").iterdir()
+    inode = claim.stat().st_ino
+    append_to(folder)
+    assert (claim.read_text(), claim.stat().st_ino) == ("default", inode)
+
+
+def test_a_log_outside_a_data_folder_writes_nothing_around_it(tmp_path):
+    create_log(folder := tmp_path / "some" / "log")
+    assert append_to(folder) == 1
+    assert not (tmp_path / "origins").exists()
+
+
+@pytest.mark.parametrize("first", ["loses its key", "is another log"])
+def test_a_copy_signs_only_once_the_first_folder_cannot(folder, first):
+    append_to(folder)
+    copy = shutil.copytree(folder, folder.with_name("copy"))
+    with pytest.raises(InputError, match="the log default has the origin"):
+        append_to(copy)
+    if first == "loses its key":
+        remove(folder, "key")
+    else:
+        shutil.rmtree(folder)
+        create_log(folder)
+    assert append_to(copy) == 2
