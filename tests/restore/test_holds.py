@@ -1,0 +1,73 @@
+"""What a hold covers, and that it still does after a rotation, a restore or a seal."""
+
+import pytest
+
+from tests.log.tamper import append, put_back, remove
+from tests.support.processes import call
+from vlog.entry.fields import MAX_INTEGER
+from vlog.entry.removal import Selector
+from vlog.errors import InputError, NotFoundError, UnavailableError
+from vlog.log.backup import back_up
+from vlog.log.log import Log
+from vlog.log.rotation import rotate_key
+from vlog.log.successor import SuccessorOrder, start_successor
+
+ALICE = Selector(obo_sub="alice")
+
+
+def two_entries(log):
+    append(log, call(session_id="s", obo_sub="alice"), call(session_id="alice", obo_sub="s"))
+
+
+def plan(log):
+    """The number that are held, and the first seq that is not."""
+    return log.expire(None, 2, "expiry", True)[1:3]
+
+
+@pytest.mark.parametrize("selector", [Selector((1, 1)), Selector(session="s"), ALICE], ids=str)
+def test_a_hold_covers_what_it_names_until_it_is_released(log, selector):
+    two_entries(log)
+    hold = log.add_hold(selector, "case")
+    assert (hold, plan(log)) == (3, (1, 2))
+    log.release_hold(hold)
+    assert plan(log) == (0, 1)
+    with pytest.raises(NotFoundError, match="no hold in force"):
+        log.release_hold(hold)
+
+
+def test_an_entry_of_nobody_is_not_that_of_a_person_called_none(log):
+    append(log, call(obo_sub="None"), call())
+    log.add_hold(Selector(obo_sub="None"), "case")
+    assert plan(log) == (1, 2)
+
+
+def test_a_hold_may_be_open_ended_but_may_not_name_its_person(log):
+    with pytest.raises(InputError, match="names the person"):
+        log.add_hold(ALICE, "for Alice")
+    log.add_hold(Selector((2, 2**70)), "case")
+    assert [hold.seqs for hold in log.holds()] == [(2, MAX_INTEGER)]
+
+
+def test_without_the_key_only_holds_on_seqs_can_be_read(folder, tmp_path):
+    with Log(folder) as log:
+        two_entries(log)
+        log.add_hold(Selector((1, 1)), "case")
+        back_up(log, tmp_path / "copy", False)
+        log.add_hold(ALICE, "case")
+    with Log(tmp_path / "copy") as copy:
+        assert plan(copy) == (1, 2)
+    remove(folder, "key")
+    with Log(folder) as log, pytest.raises(UnavailableError, match="without the log's signing key"):
+        plan(log)
+
+
+def test_a_hold_outlasts_a_restore_to_before_a_rotation(folder, tmp_path):
+    with Log(folder) as log:
+        two_entries(log)
+        log.add_hold(ALICE, "case")
+        back_up(log, tmp_path / "copy", False)
+        rotate_key(log, None)
+        assert plan(log) == (1, 2)
+    put_back(folder, tmp_path / "copy")
+    with Log(start_successor(folder, None, SuccessorOrder()).sealed) as sealed:
+        assert plan(sealed) == (1, 2)
