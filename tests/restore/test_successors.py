@@ -104,7 +104,7 @@ def test_an_erasure_is_logged_under_the_successors_token(folder, sealed):
         with pytest.raises(TokenError):
             log.erase(Selector((1, 1)), (), "request", False, token_digest("other"))
         log.erase(Selector((1, 1)), (), "request", False, admin)
-        assert audit(log).erased == 1
+        assert audit(log, [log.key()]).erased == 1  # The seal vouches for the successor.
     assert last_event(folder)["by"] == "officer"
 
 
