@@ -135,6 +135,8 @@ def test_the_copy_follows_the_log_and_is_read_only_when_it_changes(folder, log):
         seq = log.set_setting("redact", value)
         assert (copy.last().size, copy.config().setting("redact")) == (seq, value)
     assert copy.last() is copy.last() and copy.config() is copy.config()
+    (folder / "events").unlink()
+    assert (copy.last(), copy.config()) == (None, None)
 
 
 def test_a_damaged_line_is_skipped_and_a_gap_gives_no_configuration(folder, log):
@@ -161,3 +163,11 @@ def test_a_revocation_is_written_once_and_reaches_other_processes(tmp_path):
     other.note(["a", "b"])
     assert one.digests() == {"a", "b"}
     assert (tmp_path / "revoked").read_text().split() == ["a", "b"]
+
+
+def test_a_process_keeps_its_revocations_when_the_file_is_lost(tmp_path):
+    revocations = Revocations(tmp_path)
+    revocations.note(["a"])
+    assert revocations.digests() == {"a"}
+    (tmp_path / "revoked").unlink()
+    assert revocations.digests() == {"a"}

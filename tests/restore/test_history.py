@@ -22,6 +22,7 @@ def foreign_head(log, size):
 
 def test_retired_keys_are_known_from_the_copy_of_the_events_or_the_database(folder, log):
     old = log.key()
+    remove(folder, "events")
     with Log(folder) as other:
         assert other.history.known_keys() == [old]
     new = rotate_key(log, None)

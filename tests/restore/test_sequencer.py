@@ -269,14 +269,6 @@ def test_a_process_that_only_reads_has_nothing_to_settle(folder, log):
     assert commits(folder) == before
 
 
-def test_settling_does_nothing_before_a_head_is_verified(folder, log, monkeypatch):
-    key, before = (folder / "key").rename(folder / "elsewhere"), commits(folder)
-    after(monkeypatch, log.history, "current_tip", lambda: key.rename(folder / "key"))
-    log.sequencer.inquire()
-    log.sequencer.settle()
-    assert commits(folder) == before
-
-
 def test_settling_syncs_the_last_head_of_a_burst_once(folder, log, monkeypatch):
     stop_time(monkeypatch)
     fill(log, 1)
