@@ -110,3 +110,24 @@ def test_a_successor_takes_what_waited_for_the_log_before_it(log, vlog, spool):
     with log.client(spool=spool) as client:
         client.flush()
     assert sorted(names(vlog.entries("--submitter", "gw2"))) == ["file_read", "spool.dropped"]
+
+
+def test_a_new_token_for_a_new_log_at_the_same_url_starts_afresh(log, other, vlog, tmp_path):
+    url = log.process.url
+    proxy = ("proxy", "--spool", tmp_path / "spool", "--url", url, "--token")
+    vlog(*proxy, log.token, "true")
+    log.process.stop()
+    other.vlog.serve(listen=url.removeprefix("http://"))
+    vlog(*proxy, other.token, "true")
+    vlog("spool", "ship", "--spool", tmp_path / "spool", "--url", url, "--token", other.token)
+    assert names(other.entries()) == names(vlog.entries("--kind", "interaction")) == ["mcp.session_closed"]
+
+
+def test_a_count_that_was_made_without_a_database_follows_its_key(log, other, vlog, tmp_path):
+    (spool := tmp_path / "spool").mkdir()
+    (spool / "spool.db").write_text("not a database" * 99)
+    vlog("proxy", "--spool", spool, *other.options, "--vkey", log.vkey, "true")
+    (spool / "spool.db").unlink()
+    vlog("spool", "ship", "--spool", spool, *other.options, status=2)
+    vlog("spool", "ship", "--spool", spool)
+    assert (names(log.entries()), other.entries()) == (["spool.dropped"], [])

@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest as Logs
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest as Traces
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from tests.ingest.test_otlp import JSON, PROTOBUF, TOOL, pairs
 from tests.server.api import Server, bearer, refused
@@ -194,3 +195,30 @@ def test_large_requests_of_three_logs_hold_up_no_append(vlog, monkeypatch):
             assert await asyncio.gather(*large) == [200] * 3
 
     asyncio.run(send())
+
+
+def wrapped(number, data):
+    """A protobuf field."""
+    size, length = len(data), bytearray()
+    while size > 127:
+        length.append(size & 127 | 128)
+        size >>= 7
+    return bytes([number << 3 | 2, *length, size]) + data
+
+
+@pytest.mark.parametrize("is_json", [True, False])
+@pytest.mark.parametrize("depth", [20, 48, 200])
+def test_a_deeply_nested_attribute_costs_no_record(is_json, depth):
+    name, value, data = "gen_ai.tool.call.arguments", {"stringValue": "core"}, wrapped(1, b"core")
+    for _ in range(depth):
+        value, data = {"arrayValue": {"values": [value]}}, wrapped(5, wrapped(1, data))
+    if is_json:
+        spans = [{"attributes": [*pairs(TOOL), {"key": name, "value": value}]}, {"attributes": pairs(TOOL)}]
+        body = json.dumps(document("traces", spans)).encode()
+    else:
+        plain = json_format.ParseDict({"attributes": pairs(TOOL)}, Span()).SerializeToString()
+        deep = plain + wrapped(9, wrapped(1, name.encode()) + wrapped(2, data))
+        body = wrapped(1, wrapped(2, wrapped(2, deep) + wrapped(2, plain)))
+    first, _ = read_export("traces", body, is_json).entries
+    args = json.dumps(first["tool_args"])
+    assert args == "[" * 20 + '"core"' + "]" * 20 if depth == 20 else args.startswith("[" * 25)

@@ -137,3 +137,13 @@ def test_retry_tags_name_their_fields():
 def test_a_copy_of_an_entry_keeps_what_was_removed():
     entry = without(Entry(1, 1, "tool_call", tool_args="x"), ["args"])
     assert entry._replace(seq=2).removed == entry.removed == ("args",)
+
+
+@pytest.mark.parametrize("parts", [(), PARTS], ids=["erased", "expired"])
+def test_a_repeat_of_a_removed_row_vouches_for_no_link(folder, log, parts):
+    one, two = chain(2)
+    append(log, one, two)
+    erase(log, 2, *parts)
+    forged = row(2, "f" * 64)
+    with Log(folder) as restarted:
+        assert checks(restarted, forged, row(3, forged["hash"]))[1] == "unchecked"

@@ -2,7 +2,9 @@
 
 import json
 
-from tests.log.rows import log_old_expiry, repeats, short_digest
+import pytest
+
+from tests.log.rows import NOON, claw_row, erase_as_release_1, expire, log_old_expiry, repeats, short_digest
 from tests.log.tamper import append
 from tests.log.test_retries import chain, checks
 from tests.support.processes import call
@@ -41,3 +43,21 @@ def test_a_successor_takes_the_marks_over_and_lists_nothing_empty(folder):
         [placement] = append(log, at(2, 50)).placements
         assert placement.by_mark
         assert "singles" not in json.loads(log.entry(placement.seq).details)
+
+
+def test_a_mark_covers_claws_rows_by_their_time_alone(log):
+    log_old_expiry(log, marks={short_digest("claw"): [2, NOON]})
+    assert repeats(log, claw_row("a", 9), claw_row("b", 1, timestamp_ms=NOON + 1)) == [True, False]
+
+
+@pytest.mark.parametrize("then", ["expiry", "successor"])
+def test_a_claw_row_that_release_1_erased_stays_out_under_another_number(folder, then):
+    with Log(folder) as log:
+        append(log, claw_row("a", 1))
+        erase_as_release_1(log, 1)
+        if then == "expiry":
+            expire(log, 1)
+    if then == "successor":
+        start_successor(folder, None, SuccessorOrder(force=True))
+    with Log(folder) as log:
+        assert repeats(log, claw_row("a", 7), claw_row("b", 8, outcome="error")) == [True, False]

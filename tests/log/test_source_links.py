@@ -23,7 +23,8 @@ def test_a_duplicate_supplies_the_hash_that_redaction_dropped(folder, log):
     log.set_setting("redact", "on")
     append(log, one)
     with Log(folder) as restarted:
-        assert checks(restarted, one, {**one, "hash": "f" * 64}, two) == ["ok"] * 3
+        assert checks(restarted, one, two) == ["ok"] * 2
+        assert checks(restarted, {**two, "hash": "f" * 64}, row(3, "f" * 64)) == ["ok", "unchecked"]
 
 
 def test_the_row_after_a_bad_one_follows_the_hash_that_it_claimed(log):

@@ -83,3 +83,15 @@ def test_key_rotation_with_two_nodes(vlog, tmp_path):
     (fleet.commands[1].folder / "key").write_bytes((fleet.commands[0].folder / "key").read_bytes())
     both_append("copied")
     fleet.check()
+
+
+def test_health_fails_for_as_long_as_the_tables_refuse_appends(vlog):
+    fleet = Fleet(vlog, stores.url(vlog.folder), 1)
+    with stores.superuser(vlog.folder) as connection:
+        connection.execute("REVOKE INSERT ON leaves FROM vlog")
+        assert fleet.post(0, "a").status_code == 503
+        failed = "vlog_failed_commits_total 2"  # The second is a probe.
+        eventually(lambda: fleet.get(0, "/healthz").is_success or failed in fleet.get(0, "/metrics").text)
+        assert fleet.get(0, "/healthz").status_code == 503
+        connection.execute("GRANT INSERT ON leaves TO vlog")
+    eventually(lambda: fleet.get(0, "/healthz").is_success)

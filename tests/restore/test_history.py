@@ -79,12 +79,15 @@ def test_an_altered_head_is_not_called_a_rollback(folder):
         log.config()
 
 
-def test_a_database_from_before_the_key_gives_no_configuration(folder):
+def test_a_database_from_before_the_key_gives_no_configuration_of_its_own(folder):
     old = save(folder)
     with Log(folder) as log:
+        log.create_token("later", ["read"])
         rotate_key(log, None)
         retire_key(log)
     restore(folder, old)
+    assert token_names(folder) == ["later"]
+    (folder / "events").unlink()
     with pytest.raises(RollbackError):
         token_names(folder)
 

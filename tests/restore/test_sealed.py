@@ -210,7 +210,7 @@ def test_what_cannot_be_known_is_said(vlog, folder, damage):
 def test_an_interrupted_run_is_finished_by_the_next(vlog, folder):
     (folder / "key").rename(folder / "key.sealed")
     folder.rename(folder.with_name(OLD[1]))
-    assert vlog("successor", "--json", *OLD).json[0]["old_log"] == OLD[1]
+    assert vlog("successor", "--json", "--force", *OLD).json[0]["old_log"] == OLD[1]
     assert vlog.append(call())[0]["seq"] == 2
     assert "seal" in vlog.entries()[0]["details"]
 

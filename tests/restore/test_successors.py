@@ -91,9 +91,9 @@ def test_its_retention_ends_and_it_takes_no_new_token(sealed):
 def test_a_hold_gets_a_new_id_and_binds_one_sealed_log(folder, sealed):
     second = replace(folder).sealed
     with Log(sealed) as log, Log(second) as other:
-        assert [log.add_hold(Selector((1, 1)), "case") for _ in range(2)] == [4, 5]
-        log.release_hold(4)
-        assert ([hold.id for hold in log.holds()], other.holds()) == ([5], [])
+        assert [log.add_hold(Selector((1, 1)), "case") for _ in range(2)] == [10**12 + 1, 10**12 + 2]
+        log.release_hold(10**12 + 1)
+        assert ([hold.id for hold in log.holds()], other.holds()) == ([10**12 + 2], [])
     assert "id" not in last_event(folder)
 
 

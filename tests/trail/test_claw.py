@@ -199,3 +199,28 @@ def test_a_saved_file_gives_the_same_entries(write, form):
 def test_a_spoilt_file_is_refused_with_the_cause(write, cause):
     with pytest.raises(InputError, match=cause):
         read_interactions(write(REFUSED[cause]))
+
+
+@pytest.mark.parametrize("loss", ["redaction", "erasure", "expiry"])
+def test_an_overlap_that_cannot_be_compared_hides_no_missing_rows(vlog, write, loss):
+    rows = chain()
+    vlog("init")
+    vlog("config", "set", "redact", "on" if loss == "redaction" else "off")
+    vlog("import", write(as_lines(rows[:3])))
+    if loss != "redaction":
+        order = ("erase", "--seq", 4) if loss == "erasure" else ("expire", "--through-seq", 4)
+        vlog(*order, "--reason", "case 1", "--yes")
+    spliced = [{**rows[2], "chain_hash": rows[5]["chain_hash"]}, *rows[6:8]]
+    assert "Unchecked link" in vlog("import", write(as_lines(spliced))).out
+    assert [entry["source_check"] for entry in vlog.entries()[-2:]] == ["unchecked", None]
+
+
+def test_an_overlap_that_was_compared_marks_nothing(vlog, write):
+    rows = chain()
+    vlog("init")
+    for first, last in ((2, 4), (2, 6), (5, 8)):  # The first row that it holds is itself unchecked.
+        vlog("import", write(as_lines(rows[first:last])))
+    vlog("config", "set", "redact", "on")
+    for last in (9, 12):
+        vlog("import", write(as_lines(rows[7:last])))
+    assert [entry["source_check"] for entry in vlog.entries("--kind", "interaction")] == [None] * 10

@@ -334,3 +334,9 @@ def test_a_move_into_an_old_database_loses_nothing(vlog, release):
     with target.read() as copy:
         assert copy.execute("SELECT id, event_seq FROM fingerprints") == [(5, 1)]
         assert copy.execute("SELECT ranges, evidence FROM sealed_removals") == [("[[1,1]]", b"\0\xff")]
+
+
+@on_sqlite
+def test_an_upgrade_writes_the_copy_of_the_events(vlog, old):
+    vlog("upgrade")
+    assert b"vlog.remove" in (old / "events").read_bytes()

@@ -68,8 +68,10 @@ def _show_claw(report: ImportReport, found: Interactions) -> None:
             f"Claw's chain breaks first at row {number}, id {name}. "
             f"Rows that fail: {len(found.breaks):,}; each is marked in details.chain_check."
         )
+    elif found.unchecked is not None:
+        show("The rows after it follow from it.")
     else:
-        show("Claw's chain holds." if found.unchecked is None else "The rows after it follow from it.")
+        show("Claw's chain holds within the file." if report.findings else "Claw's chain holds.")
 
 
 def _read_claw(target: Target, file: Path, source: str, org: str | None) -> Interactions:

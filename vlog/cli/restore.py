@@ -30,12 +30,15 @@ def backup(target: Target, destination: Path, with_key: bool, as_json: bool) -> 
     folder = log_folder(destination, target.log_name)
     with target.open_local() as log:
         checkpoint = back_up(log, folder, with_key)
+        if origins := log.key_history().predecessors:
+            say(f"This log has replaced {', '.join(origins)}. Back that up too, with --log and its name.")
     if as_json:
         show_json(
             {"folder": str(folder), "size": checkpoint.size, "checkpoint": checkpoint.encode().decode()}
         )
     else:
-        show(f"Copied {checkpoint.size:,} entries to {folder}, {'with' if with_key else 'without'} the key.")
+        key = "with" if with_key else "without"
+        show(f"Copied {count_entries(checkpoint.size)} to {folder}, {key} the key.")
 
 
 def _tell_loss(replaced: Replaced) -> None:
@@ -50,12 +53,15 @@ def _tell_loss(replaced: Replaced) -> None:
     if loss.events_known < loss.reached:
         say(
             f"Those in seq {loss.events_known + 1} to {loss.reached} cannot be known: what they erased may be "
-            f"back, and tokens that they revoked may work. Repeat them with --log {name}."
+            f"back, and tokens that they revoked may work. Repeat them with --log {name}.",
+            "If the log took entries after it was restored, that holds for every seq past the restored copy.",
         )
     else:
         say("If the whole folder went back, or another node went further, later ones cannot be known here.")
     if replaced.lost_fingerprints:
-        say("Without its key it cannot be known which imported rows it removed: an import brings them back.")
+        say(
+            "Without its key it cannot be known which imported rows it removed: an import may bring them back."
+        )
 
 
 def _tell_config(estate: Estate, keep_config: bool, log: Log) -> dict[str, Any]:

@@ -39,7 +39,9 @@ class Sender:
     redact: bool = False
 
     def __post_init__(self) -> None:
-        self.address = address_of(self.target.description, self._origins())
+        self.address = address_of(
+            self.target.description, self._origins(), self.target.url and self.target.token
+        )
         self.losses = Losses(self.folder, self.address.key)
 
     def _origins(self) -> list[str]:

@@ -14,6 +14,7 @@ from vlog.cli.target import Target, with_folder
 from vlog.cli.trust import read_policy_file
 from vlog.errors import EvidenceError, InputError, VlogError
 from vlog.files import holds_files
+from vlog.log.auditor import count_entries
 from vlog.log.folder import create_log, log_names
 from vlog.log.log import Log
 from vlog.server.app import make_app
@@ -59,7 +60,7 @@ def _get_ready(
 ) -> None:
     try:
         log.sequencer.inquire() if policy is None else log.adopt_policy(policy, overruled)
-        tell(f"Log {log.key().name} has {log.checkpoint().size:,} entries.")
+        tell(f"Log {log.key().name} has {count_entries(log.checkpoint().size)}.")
         if not any(token.revoked_seq is None for token in log.tokens()):
             tell("It has no token yet: `vlog token create NAME --scope append,read` makes one.")
     except EvidenceError as error:

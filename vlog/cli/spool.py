@@ -1,6 +1,7 @@
 """`vlog spool`."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -49,7 +50,8 @@ def spool() -> None:
 def status(spool: str | None, as_json: bool) -> None:
     """List this user's spools, or one. Exits with 4 if one is damaged, or an entry was refused or dropped."""
     table = Table("SPOOL", "FOR", "WAITING", "OPEN", "REFUSED", "DROPPED", "BYTES")
-    listed = troubled = False
+    listed: list[Iterable[object]] = []
+    found_any = troubled = False
     for folder in [_existing(Path(spool))] if spool else sorted(spools_folder().glob("*/")):
         try:
             found = _status(folder)
@@ -62,9 +64,12 @@ def status(spool: str | None, as_json: bool) -> None:
         if found:
             *counts, size = found._asdict().items()
             row = dict([("spool", str(folder)), *counts, ("dropped", _dropped(folder)), size])
-            show_json(row) if as_json else table.show([list(row.values())])
-            listed, troubled = True, troubled or bool(found.refused or row["dropped"])
-    if not (listed or troubled):
+            show_json(row) if as_json else listed.append(
+                (row | {"destination": found.destination or ""}).values()
+            )
+            troubled, found_any = troubled or bool(found.refused or row["dropped"]), True
+    table.show(map(list, listed))
+    if not (found_any or troubled):
         say("No spools.")
     sys.exit(4 if troubled else 0)
 

@@ -29,7 +29,7 @@ def logs(target: Target, as_json: bool) -> None:
             with target._replace(log_name=name).open_local() as log:
                 row |= {"origin": log.key().name, "vkey": str(log.key())}
                 row["store"] = "postgresql" if log.store.shared else "sqlite"
-                row["size"] = log.history.current_tip().head.size
+                row["size"] = log.checked_size()
         except VlogError as error:
             row["problem"], status = str(error), status or error.exit_status
         except OSError as error:
@@ -78,6 +78,9 @@ def upgrade(target: Target, as_json: bool) -> None:
     """
     with closing(open_store(target.folder, target.database)) as store:
         found = store.upgrade()
+    with target.open_local() as log:
+        if log.history.ring.load() and not log.history.events.last() and log.config().last_event:
+            log.sequencer.sign_head(closing=True)  # A commit writes the copy of the events.
     if as_json:
         show_json({"format": VERSION, "previous_format": found})
     elif found == VERSION:

@@ -11,10 +11,12 @@ if TYPE_CHECKING:  # A hook must start without the signature libraries.
     from vlog.entry.keys import KeyHistory
     from vlog.tlog.note import VerifierKey
 
+_ORIGINS_IN_KEY = 6  # A key goes into the names of files.
+
 
 class Address(NamedTuple):
     key: str
-    """Stands for what the sender was told: the place and the first origins."""
+    """Stands for what the sender was told: the place, and the first origins or else the token."""
     place: str
     """A URL, or a log's folder."""
     origins: list[str]
@@ -32,14 +34,19 @@ def short_digest(value: object) -> str:
     return sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
-def address_of(place: str, origins: Iterable[str]) -> Address:
+def address_of(place: str, origins: Iterable[str], token: str | None = None) -> Address:
+    """With no origin the token counts too, so that one for a new log at an old place starts a new address."""
     names = sorted(set(origins))
-    return Address(short_digest(place) + short_digest(names), place, names)
+    told = "".join(map(short_digest, names[:_ORIGINS_IN_KEY])) or "t" + short_digest((token or "").strip())
+    return Address(short_digest(place) + told, place, names)
 
 
-def address_known_only_by(key: str, place: str) -> Address:
-    """For a count of losses that was made while the spool could not be opened. A key shows if it is for `place`."""
-    return Address(key, place if key.startswith(short_digest(place)) else "another place", [])
+def address_known_only_by(key: str, place: str, lineage: Sequence[str]) -> Address:
+    """For a count of losses that was made while the spool could not be opened. Its key has only digests."""
+    where = place if key.startswith(short_digest(place)) else "another place"
+    if "t" in key:
+        return Address(key, where, [])
+    return Address(key, where, [name for name in lineage if short_digest(name) in key] or ["another log"])
 
 
 def lineage_of(history: "KeyHistory", keys: Sequence["VerifierKey"]) -> list[str]:

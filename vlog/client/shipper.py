@@ -145,7 +145,7 @@ class Shipper:
         lineage = lineage_of(log.key_history(), self._heads.keys)
         counted = {account.address for account in self._losses.accounts()}
         addresses = {
-            key: address_known_only_by(key, self._place) for key in counted
+            key: address_known_only_by(key, self._place, lineage) for key in counted
         } | self._spool.addresses()
         strays = {
             key: self._stray(address, lineage[0])

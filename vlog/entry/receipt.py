@@ -20,6 +20,8 @@ class Placement(NamedTuple):
     """Taken for removed only because it lies below a high-water mark of format 1."""
     of_another: bool = False
     """A duplicate of a row that another submitter sent. The log alone knows this."""
+    confirmed: bool = False
+    """A duplicate whose hash in its source the log could confirm. The log alone knows this too."""
 
     def hidden_parts(self) -> list[str]:
         """What its proof withholds from the sender, who may learn of its own entries alone."""

@@ -1,12 +1,13 @@
 """Parsing an OTLP request. It is counted first: two bytes make a span, which takes hundreds once parsed."""
 
+from itertools import count
 from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
-from vlog.entry.limits import MAX_DEPTH
+from vlog.entry.fields import compact_json
 from vlog.entry.reading import check_value_count, decode_text, read_values
 from vlog.errors import InputError, LimitError
 
@@ -15,12 +16,16 @@ MAX_OTLP_VALUES = 2_000_000
 """JSON values, or protobuf fields. An attribute is four of either."""
 _RECORD_DEPTH = 3
 """Both signals have their records in scopes, and those in resources."""
+_DEEPEST = 90
+"""protobuf refuses a whole request that nests 100 messages, so a value that lies deeper than this is kept flat."""
+_CONTAINERS = frozenset({"arrayValue", "array_value", "kvlistValue", "kvlist_value"})
 _VARINT, _LENGTH = 0, 2
+_BYTES_VALUE = 7 << 3 | _LENGTH  # The tag of that field of an AnyValue.
 _FIXED_BYTES = {1: 8, 3: 0, 4: 0, 5: 4}  # By wire type. The fields of a group follow its tag.
 
 
-def _check_records(count: int) -> None:
-    if count > MAX_RECORDS:
+def _check_records(records: int) -> None:
+    if records > MAX_RECORDS:
         raise LimitError(
             f"the request holds more than {MAX_RECORDS:,} spans or log records; send smaller batches"
         )
@@ -35,16 +40,18 @@ def _varint(body: bytes, at: int) -> tuple[int, int]:
     raise ValueError
 
 
-def _count_fields(body: bytes, root: Descriptor, most: int) -> None:
-    """Walks the wire format, and builds nothing."""
+def _count_fields(body: bytes, root: Descriptor, most: int) -> bytes:
+    """Walks the wire format, and builds nothing. Returns the body, with values that lie too deep as bytes."""
+    flat = None
     outer: list[tuple[Any, int]] = []
     fields, end = root.fields_by_number, len(body)
     at = records = 0
     for _ in range(most + 1):
         while at >= end:
             if not outer:
-                return
+                return body if flat is None else bytes(flat)
             fields, end = outer.pop()
+        start = at
         tag, at = (body[at], at + 1) if body[at] < 128 else _varint(body, at)
         if tag & 7 not in (_VARINT, _LENGTH):
             at += _FIXED_BYTES[tag & 7]
@@ -55,10 +62,13 @@ def _count_fields(body: bytes, root: Descriptor, most: int) -> None:
         if (field := fields.get(tag >> 3)) is None or (inner := field.message_type) is None:
             at += size
             continue
+        if len(outer) >= _DEEPEST and inner.name in ("ArrayValue", "KeyValueList"):
+            flat = flat or bytearray(body)
+            flat[start] = flat[start] & 128 | _BYTES_VALUE
+            at += size
+            continue
         outer.append((fields, end))
         fields, end = inner.fields_by_number, at + size
-        if len(outer) > MAX_DEPTH:
-            raise ValueError
         if len(outer) == _RECORD_DEPTH and inner.name in ("Span", "LogRecord"):
             _check_records(records := records + 1)
     raise LimitError(f"the request holds more than {most:,} protobuf fields; send smaller batches")
@@ -75,11 +85,27 @@ def _count_records(document: object, root: Descriptor) -> None:
     _check_records(len(level))
 
 
+def _flatten(document: dict[str, Any]) -> None:
+    """Turn the values that lie too deep into strings of their JSON."""
+    level: list[Any] = [document]
+    for depth in count():
+        for item in level if depth >= _DEEPEST else ():
+            if type(item) is dict and not _CONTAINERS.isdisjoint(item):
+                text = compact_json(item)
+                item.clear()
+                item["stringValue"] = text
+        children = (item.values() if type(item) is dict else item for item in level)
+        if not (level := [child for items in children for child in items if type(child) in (dict, list)]):
+            return
+
+
 def _document(body: bytes, most_values: int) -> dict[str, Any]:
     """Not by protobuf's own reader, which refuses a whole batch for one lone surrogate."""
     check_value_count(text := decode_text(body), most_values)
     try:
         [document] = read_values(text)
+    except LimitError:
+        raise
     except InputError:
         raise ValueError from None
     return {**document}  # type: ignore[dict-item]
@@ -91,10 +117,10 @@ def parse_request(request: Message, body: bytes, is_json: bool, most_values: int
     try:
         if is_json:
             _count_records(document := _document(body, most_values), shape)
+            _flatten(document)
             json_format.ParseDict(document, request, ignore_unknown_fields=True)
         else:
-            _count_fields(body, shape, most_values)
-            request.ParseFromString(body)
+            request.ParseFromString(_count_fields(body, shape, most_values))
     except LimitError:
         raise
     except Exception:  # The parsers raise many kinds, and their messages quote content.

@@ -191,6 +191,13 @@ def _conclude(log: Log, keys: Sequence[VerifierKey], head: Head, auditor: Audito
             raise AuditError(f"Audit failed: {error}.") from None
 
 
+def _returned_seqs(log: Log) -> set[int]:
+    """What a sealed log still holds, though a successor has logged its removal."""
+    with suppress(EvidenceError):  # The walk will say what is wrong.
+        return {seq for found in log.returned() for seq in found.seqs}
+    return set()
+
+
 def audit_folder(
     log: Log,
     keys: Sequence[VerifierKey],
@@ -218,6 +225,7 @@ def audit_folder(
     newest = max(signed, key=lambda checkpoint: checkpoint.size)
     for checkpoint in (newest, *saved):
         check_signed(checkpoint, keys)
+    returned = set() if refusal else _returned_seqs(log)
     with ThreadPoolExecutor(1) as other_core:
         structure = other_core.submit(log.store.check_structure)
         auditor = Auditor([*signed, *saved])
@@ -234,6 +242,13 @@ def audit_folder(
         structure.result()
     if refusal:
         raise AuditError(f"Audit failed: {refusal}.")
+    if returned and (returned := returned & _returned_seqs(log)):  # Or a removal was just under way.
+        seq = min(returned)
+        raise AuditError(
+            f"Audit failed at seq {seq}: its content is there, though its removal was logged.",
+            seq,
+            f"`vlog successor --log {log.folder.name}` removes it again.",
+        )
     if newest.size < size_at_start:
         raise TrustError(
             f"no signature covers seq {newest.size + 1} to {size_at_start}; those before are valid. "

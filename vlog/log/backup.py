@@ -6,7 +6,7 @@ from pathlib import Path
 from vlog.errors import InputError
 from vlog.files import building, holds_files, write_durably
 from vlog.log.guard import Guard
-from vlog.log.location import DATABASE_FILE, KEY_FILE
+from vlog.log.location import DATABASE_FILE, KEY_FILE, SEALED_KEY_FILE
 from vlog.log.log import Log
 from vlog.log.revocations import REVOKED_FILE
 from vlog.store.copying import copy_tables
@@ -18,6 +18,9 @@ def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
     """Copy the log to a new folder, as SQLite. Returns the copy's signed head, which covers all that it holds."""
     if holds_files(folder):
         raise InputError(f"there is already a log in {folder}; a backup never overwrites one")
+    keys = [path for name in (KEY_FILE, SEALED_KEY_FILE) if with_key and (path := log.folder / name).exists()]
+    if with_key and not keys:
+        raise InputError("this copy of the log has no key; leave out --with-key")
     with building(folder) as draft:
         with log.content().read() as source:
             create_database(draft / DATABASE_FILE, head := source.head())
@@ -29,6 +32,6 @@ def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
         Guard(draft).advance(checkpoint, [], lambda _: None, sync=True)
         if (revoked := log.folder / REVOKED_FILE).exists() and log.successors:  # Its own events lack them.
             write_durably(draft / REVOKED_FILE, revoked.read_bytes())
-        if with_key:
-            write_durably(draft / KEY_FILE, (log.folder / KEY_FILE).read_bytes())
+        for path in keys:
+            write_durably(draft / path.name, path.read_bytes())
     return checkpoint

@@ -20,7 +20,7 @@ from vlog.log.commit import Commit
 from vlog.log.events import Config
 from vlog.log.history import History
 from vlog.log.location import open_store
-from vlog.log.origins import claim_origin
+from vlog.log.origins import check_origin, claim_origin
 from vlog.log.returned import Returned, has_lost, lost_removals, still_held
 from vlog.log.rollback import check_extends
 from vlog.log.sealed import SealedCommit, Successors, is_sealed
@@ -90,6 +90,15 @@ class LogBase:
 
     def checkpoint(self) -> Checkpoint:
         return self.sequencer.checkpoint()
+
+    def checked_size(self) -> int:
+        """Raises if a writer would refuse this log. What a sealed log has lost is on record, and no fault."""
+        if self.history.ring.load():
+            check_origin(self.folder, self.history.origin)
+        with suppress(*[RollbackError] if self.successors and self.successors.logs() else ()):
+            return self.history.current_tip().head.size
+        with self.store.read() as snapshot:
+            return snapshot.head().size
 
     def _provable_checkpoint(self) -> Checkpoint:
         """After a rollback, what is left can still be proved: under the head that the database holds."""

@@ -117,13 +117,14 @@ class Commit:
         for index, (draft, seed, opening, key, tag) in enumerate(salted):
             placement = None if key is None else earlier.find(key, draft, index in despite_marks)
             if placement is None:
-                entry = draft.entry._replace(source_check=chains.check(draft)) if draft.link else draft.entry
+                entry = draft.entry
+                if check := chains.check(draft):
+                    entry, opening = entry._replace(source_check=check), None
                 placement = self._append(entry, seed, opening, tag)
                 if key is not None:
                     time = self.now_ms if entry.timestamp_ms is None else entry.timestamp_ms
                     earlier.add(key, time, placement, entry)
-            if not placement.by_mark:
-                chains.add(draft, placement.duplicate)
+            chains.add(draft, placement)
             placements.append(placement)
         return placements
 
@@ -179,7 +180,9 @@ class Commit:
         self._rows.append((seq, now, *draft[2:-4], *chain, seed, tag))
         self._leaves.append((seq, now, commitment))
         self._last_hash = link
-        return tuple.__new__(Placement, (seq, link, False, draft.source_check, False, b"", False, False))
+        return tuple.__new__(
+            Placement, (seq, link, False, draft.source_check, False, b"", False, False, False)
+        )
 
     def finish(self, key: LogKey) -> Tip:
         """Write the entries. The caller stores the head that this returns."""

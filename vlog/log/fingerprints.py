@@ -33,11 +33,19 @@ def _fingerprint(key: bytes, *values: object) -> str:
 
 
 def of_row(key: bytes, entry: Entry) -> list[str]:
-    """By its seq in its source and, if that number is only its place in a file, by its own id too."""
+    """By its seq in its source. Where that number is only its place in a file, also by what an erasure
+    leaves of it, and by its own id.
+    """
     if entry.source_seq is None or entry.timestamp_ms is None:
         return []
-    names = [entry.source_seq, *filter(None, [own_id(entry)])]
+    names: list[object] = [entry.source_seq]
+    if (name := own_id(entry)) or _has_lost_id(entry):
+        names += filter(None, [(entry.agent_name, entry.tool_name, entry.outcome, entry.duration_us), name])
     return [_fingerprint(key, entry.source, name, entry.timestamp_ms) for name in names]
+
+
+def _has_lost_id(entry: Entry) -> bool:
+    return entry.kind == "interaction" and "details" in entry.removed
 
 
 class ErasedIds:
@@ -56,8 +64,7 @@ class ErasedIds:
         return Ranges(span for erasure in erasures if "details" in erasure.parts for span in erasure.ranges)
 
     def __contains__(self, entry: Entry) -> bool:
-        has_lost_id = entry.kind == "interaction" and "details" in entry.removed
-        return has_lost_id and entry.seq not in self._without_fingerprints
+        return _has_lost_id(entry) and entry.seq not in self._without_fingerprints
 
     def undated(self, entry: Entry) -> Entry:
         """Such a row without its time, so that it gets no second fingerprint. Any other as it is."""
@@ -76,7 +83,8 @@ def of_removed(key: bytes, entries: Iterable[Entry]) -> tuple[list[str], int]:
     until_ms = 0
     for entry in entries:
         if entry.source_seq is not None:
-            found += of_row(key, entry)[-1:]  # Another export may give its number to another row.
+            # Another export may give its number to another row. Without an id it may not be from Claw.
+            found += of_row(key, entry)[0 if _has_lost_id(entry) else -1 :]
             last[entry.source] = max(entry.source_seq, last.get(entry.source, 0))
             # A whole day, since the time itself may be what is erased.
             until_ms = max(until_ms, ((entry.timestamp_ms or 0) // _DAY_MS + 1) * _DAY_MS)

@@ -99,7 +99,9 @@ class History:
             try:
                 with self._store.read() as snapshot:
                     tip, rolled_back = self.tips.of(snapshot), True
-            except EvidenceError:
+            except EvidenceError:  # As when its key has been retired since.
+                if copied := self.events.config():
+                    return copied
                 raise rollback from None
         if tip.authentic and not rolled_back:
             return tip.config

@@ -45,13 +45,13 @@ class Marks:
             return None
         return self.singles.get(_key(entry.source, entry.source_seq, entry.timestamp_ms))
 
-    def covering(self, entry: Entry) -> int | None:
+    def covering(self, entry: Entry, by_time_alone: bool = False) -> int | None:
         """The event whose mark this row lies below. A gateway that starts again from 1 has later times."""
         mark = self._of(entry.source)
         if not mark or entry.source_seq is None or entry.timestamp_ms is None:
             return None
-        below = entry.source_seq <= mark.source_seq and entry.timestamp_ms <= mark.timestamp_ms
-        return mark.event if below else None
+        below = by_time_alone or entry.source_seq <= mark.source_seq
+        return mark.event if below and entry.timestamp_ms <= mark.timestamp_ms else None
 
     def expired_through(self, source: str | None) -> int:
         return mark.source_seq if (mark := self._of(source)) else 0

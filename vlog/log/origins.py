@@ -27,18 +27,29 @@ def check_unused(logs: Path, origin: str) -> None:
             raise _taken(origin, other)
 
 
+def _claim_file(folder: Path, origin: str) -> Path:
+    """It names the folder that first signed under the origin."""
+    return folder.parent.parent / "origins" / origin_hash(origin)
+
+
+def check_origin(folder: Path, origin: str) -> None:
+    """Raises if this is a copy, made beside the log that signs under its origin."""
+    with suppress(OSError):
+        other = folder.parent / _claim_file(folder, origin).read_text(errors="replace")
+        if other != folder and (other / KEY_FILE).exists() and _has_origin(other, origin):
+            raise _taken(origin, other)
+
+
 def claim_origin(folder: Path, origin: str) -> None:
-    """Before a log signs. `origins/` names the folder that did so first, which stops a copy made beside it."""
+    """Call it before a log signs."""
     if folder.parent.name != "logs" or folder.name.startswith("."):
         return
-    path = folder.parent.parent / "origins" / origin_hash(origin)
+    path = _claim_file(folder, origin)
     with suppress(FileNotFoundError):
         if path.read_bytes() == folder.name.encode():
             return
     with suppress(OSError):  # Only the log's own folder need be writable.
         make_private_folder(path.parent)
         with locked_folder(path.parent):
-            other = folder.parent / (path.read_text(errors="replace") if path.exists() else folder.name)
-            if other != folder and (other / KEY_FILE).exists() and _has_origin(other, origin):
-                raise _taken(origin, other)
+            check_origin(folder, origin)
             write_durably(path, folder.name.encode())

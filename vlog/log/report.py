@@ -72,7 +72,9 @@ class _Submitter:
         self.least_delay_ms = delay if self.least_delay_ms is None else min(delay, self.least_delay_ms)
         self.most_delay_ms = delay if self.most_delay_ms is None else max(delay, self.most_delay_ms)
         check = entry.source_check
-        if entry.kind == "interaction" and entry.source is not None:  # An importer's own finding.
+        if (
+            not check and entry.kind == "interaction" and entry.source is not None
+        ):  # An importer's own finding.
             check = (
                 "cut_short" if entry.tool_name == "navra.cut_short" else details_of(entry).get("chain_check")
             )

@@ -15,7 +15,7 @@ from vlog.entry.schema import Draft
 from vlog.errors import EvidenceError
 from vlog.log import fingerprints
 from vlog.log.events import Config
-from vlog.log.source_rows import own_id, unnumbered
+from vlog.log.source_rows import is_checked, own_id, unnumbered
 from vlog.log.stored import check_row
 from vlog.store.sql import ERASED_TAG, Snapshot
 from vlog.tlog.tree import Tree
@@ -70,6 +70,17 @@ def _may_stand_for_others(form: Entry, has_redacted: bool) -> bool:
 
 def _forms(draft: Draft) -> list[Entry]:
     return [draft.entry, draft.other_form] if draft.other_form else [draft.entry]
+
+
+def _confirms(held: Entry, draft: Draft) -> bool:
+    """Whether a duplicate's hash in its source is the stored one, or was checked against the stored content."""
+    if held.hash is None:
+        return False
+    if draft.link:
+        return draft.link.holds
+    if held.source_hash and any(form.source_hash == held.source_hash for form in _forms(draft)):
+        return True
+    return is_checked(draft.entry)
 
 
 class Earlier:
@@ -141,13 +152,16 @@ class Earlier:
         for wanted in self._keys(key, draft):
             if (found := self._held.get(wanted)) and self._is_same(found[1], draft):
                 other = found[1].submitter != entry.submitter
-                return found[0]._replace(duplicate=True, of_another=other)
+                return found[0]._replace(
+                    duplicate=True, of_another=other, confirmed=_confirms(found[1], draft)
+                )
         if entry.source_seq is None or entry.timestamp_ms is None:
             return None
         event = next(filter(None, map(self._removed.get, self._fingerprints(entry))), None)
         if event := event or self._config.marks.naming(entry):
             return Placement(event, None, True, removed=True)
-        if not despite_marks and (event := self._config.marks.covering(entry)):
+        # Release 1 numbered each of Claw's exports from 1.
+        if not despite_marks and (event := self._config.marks.covering(entry, bool(own_id(entry)))):
             return Placement(event, None, True, removed=True, by_mark=True)
         return None
 

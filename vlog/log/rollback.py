@@ -48,7 +48,7 @@ def extends(snapshot: Snapshot, head: Head, old: TreeHead) -> bool:
 def _refusal(problem: str, *more: str) -> RollbackError:
     advice = (
         "It was rolled back or replaced, so the log refuses to sign. Put the newest database back or, "
-        "if that is lost, run `vlog successor` to start a log that records the loss"
+        "if that is lost, run `vlog successor` to start a log that records the loss, unless that was done"
     )
     return RollbackError(". ".join([f"the database {problem}", advice, *more]))
 

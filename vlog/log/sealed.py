@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vlog.log.base import LogBase
 
 _SEALED_NAMES = {name: sealed for sealed, name in SEALED_EVENTS.items()}
+_FIRST_HOLD = 10**12  # Past any seq: the sealed log's lost entries may turn up, with holds of their own.
 
 
 def first_name(name: str) -> str:
@@ -153,7 +154,7 @@ class SealedCommit:
                 "this log is sealed: it takes erasures, expiries, holds, revocations and settings, and no more"
             )
         if name == HOLD_ADD:
-            details["id"] = max([self.config.last_hold, self.transaction.head().size]) + 1
+            details["id"] = max(self.config.last_hold, _FIRST_HOLD) + 1
         return self._inner.log_event(_SEALED_NAMES[name], origin=self._origin, **details)
 
     def next_removal(self) -> int:

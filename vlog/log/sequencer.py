@@ -171,6 +171,11 @@ class Sequencer:
             pass
         return commit.checkpoint
 
+    def probe(self) -> None:
+        """An empty commit that needs all that an append does, but for room."""
+        with self.commit() as commit:
+            commit.transaction.rehearse()
+
     def settle(self) -> None:
         """For a server, now and then: record outside the database what it has seen or signed."""
         history = self._history

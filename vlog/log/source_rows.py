@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 
 from vlog.entry.fields import ZERO_HASH, Entry, compact_json, parse_details
+from vlog.entry.receipt import Placement
 from vlog.entry.schema import Draft
 from vlog.errors import EvidenceError
 from vlog.log.stored import checked_disclosure
 from vlog.store.sql import Snapshot
 from vlog.tlog.tree import Tree
 
-SentLinks = dict[tuple[str | None, str | None], tuple[int, str]]
-"""The last seq and hash that each submitter sent of each source. Redaction and removal leave none stored."""
+SentLinks = dict[tuple[str | None, str | None], tuple[int, str | None]]
+"""The last seq and hash that each submitter sent of each source. Redaction and removal leave none stored.
+The hash is None for a duplicate that could not be confirmed: a forged row could have stood in its place.
+"""
 
 _REMEMBERED_SOURCES = 1000
 
@@ -25,6 +28,11 @@ def own_id(entry: Entry) -> str | None:
         return None
     details = parse_details(entry.details or "")
     return str(details.get("id")) if "chain_check" in details else None
+
+
+def is_checked(entry: Entry) -> bool:
+    """Whether it is such a row, and its importer found it to match its hash."""
+    return bool(own_id(entry)) and parse_details(entry.details or "")["chain_check"] == "ok"
 
 
 def unnumbered(entry: Entry) -> Entry:
@@ -61,33 +69,39 @@ class SourceChains:
 
     def check(self, draft: Draft) -> str | None:
         """The worst thing found about a new row."""
-        source, link = draft.entry.source, draft.link
-        if link is None:
-            return None
+        entry, link = draft.entry, draft.link
+        source, sender = entry.source, (entry.submitter, entry.source)
+        sent_seq, sent_hash = self._sent.get(sender) or self._sent_before.get(sender, (0, ""))
+        if link is None:  # Claw's importer checks a row against the one before it in the file.
+            follows_doubt = sent_hash is None and sent_seq + 1 == entry.source_seq
+            return "unchecked" if follows_doubt and is_checked(entry) else None
         if (source, link.seq) in self._stored or (source, link.seq) in self._added:
             return "rewritten"
         if not link.holds:
             return "bad_hash"
         if link.seq <= 1:
             return "ok" if link.prev_hash == ZERO_HASH else "bad_link"
-        before, sender = (source, link.seq - 1), (draft.entry.submitter, source)
+        before = (source, link.seq - 1)
         expected = self._added.get(before)
         if expected is None and before in self._stored:
             expected = self._stored_hash(before)
-        sent_seq, sent_hash = self._sent.get(sender) or self._sent_before.get(sender, (0, ""))
-        if expected is None and sent_seq == link.seq - 1:
-            expected = sent_hash
+        was_sent = sent_seq == link.seq - 1
+        if expected is None and was_sent:
+            expected = sent_hash or None
         if expected is None:
-            return "unchecked" if before in self._stored or self._was_removed(*before) else "gap"
+            return "unchecked" if was_sent or before in self._stored or self._was_removed(*before) else "gap"
         return "ok" if expected == link.prev_hash else "bad_link"
 
-    def add(self, draft: Draft, duplicate: bool) -> None:
-        if (link := draft.link) is not None:
-            if not duplicate:
-                self._added[draft.entry.source, link.seq] = link.hash
-            # A duplicate was matched without its hashes, so one that fails its own says nothing.
-            if link.holds or not duplicate:
-                self._sent[draft.entry.submitter, draft.entry.source] = (link.seq, link.hash)
+    def add(self, draft: Draft, placement: Placement) -> None:
+        entry, link = draft.entry, draft.link
+        sender, in_doubt = (entry.submitter, entry.source), placement.duplicate and not placement.confirmed
+        if link is None:
+            if own_id(entry):
+                self._sent[sender] = (entry.source_seq or 0, None if in_doubt else "")
+        elif not placement.by_mark:
+            self._sent[sender] = (link.seq, None if in_doubt else link.hash)
+            if not placement.duplicate:
+                self._added[entry.source, link.seq] = link.hash
 
     def remember(self) -> None:
         """Call it once the commit is durable."""

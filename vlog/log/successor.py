@@ -71,8 +71,16 @@ def start_successor(folder: Path, database: str | None, order: SuccessorOrder) -
     with ExitStack() as old:
         loss = old.enter_context(assessing(folder, database, order.saved, order.policy))
         if loss.can_sign and not order.force:
-            raise InputError(
+            refusal = InputError(
                 "this log can still sign, and nothing shows that it lost entries; --force replaces it"
+            )
+            if loss.estate.config.predecessors:
+                refusal.add_note("To finish an interrupted run, give --log with the sealed log's name.")
+            raise refusal
+        if first_name(folder.name) != folder.name and not ((folder / KEY_FILE).exists() or order.force):
+            raise InputError(
+                "this log is sealed, and its successor is not beside it: put that folder there. If it is lost "
+                "or was never finished, --force starts another, without its holds and revocations"
             )
         if order.origin == loss.last_head.origin:
             raise InputError("the successor needs a new origin: witnesses hold the old one's history")

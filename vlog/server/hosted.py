@@ -21,7 +21,8 @@ from vlog.server.workers import Lane, Pools
 
 _COMMIT_ENTRIES = 10_000
 _PROBE_SECONDS = 10.0
-_PROBE_AFTER_FAILURE_SECONDS = 1.0
+_PAUSES_AFTER_FAILURE = (1.0, 1.0, 10.0, 60.0)
+"""Seconds until a probe may clear a failure, by how often appends have begun to fail since one succeeded."""
 _STUCK_SECONDS = 10.0
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 logger = logging.getLogger(__name__)
@@ -67,6 +68,7 @@ class HostedLog:
         self._probe: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
         self._probe_due = time.monotonic() + _PROBE_SECONDS
+        self._misses = 0
 
     def _follow_policy(self) -> None:
         """The cosigner starts once there is a policy, whichever node adopted it."""
@@ -121,8 +123,11 @@ class HostedLog:
                     with_notes(failure),
                     extra=where,
                 )
+        if failure and not self._failure:  # A probe fits where an append does not, so it may have misled.
+            self._misses += 1
         self._failure = failure
-        self._probe_due = time.monotonic() + (_PROBE_AFTER_FAILURE_SECONDS if failure else _PROBE_SECONDS)
+        pause = _PAUSES_AFTER_FAILURE[min(self._misses, len(_PAUSES_AFTER_FAILURE) - 1)]
+        self._probe_due = time.monotonic() + (pause if failure else _PROBE_SECONDS)
 
     async def _commit_waiting(self) -> None:
         while group := self._take_group():
@@ -131,6 +136,7 @@ class HostedLog:
                 outcomes = await self.commits.run(self._commit, group)
                 if any(isinstance(outcome, Appended) for outcome in outcomes):
                     self.commit_seconds.observe(time.monotonic() - started)
+                    self._misses = 0
                     self._note_outcome(None)
             except Exception as error:
                 outcomes = [error] * len(group)
@@ -167,9 +173,10 @@ class HostedLog:
 
     async def _commit_nothing(self) -> None:
         try:
-            await self.commits.run(self.log.sequencer.sign_head)
+            await self.commits.run(self.log.sequencer.probe)
             self._note_outcome(None)
         except Exception as error:
+            self._misses = 0  # A probe can see this cause, and so its end.
             self._note_outcome(error)
 
     async def close(self) -> None:

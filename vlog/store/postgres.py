@@ -82,9 +82,7 @@ class PostgresStore:
     def is_vacant(self) -> bool:
         """Whether this tenant has no rows at all. Raises unless the role may write them."""
         with self.write() as transaction:
-            tables = tables_of(transaction.format())
-            for table in tables:
-                transaction.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE FALSE")
+            transaction.rehearse(tables := tables_of(transaction.format()))
             return not any(transaction.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
 
     def _begin(self, script: str) -> tuple[PostgresEngine, list[Any]]:

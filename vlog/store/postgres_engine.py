@@ -84,7 +84,7 @@ def _translate(error: psycopg.Error) -> VlogError:
     if isinstance(error, psycopg.errors.UniqueViolation):
         return EvidenceError("the database holds rows past its head that the log did not write")
     if isinstance(error, psycopg.errors.LockNotAvailable):
-        return LockTimeoutError("another node has held the log's write lock for too long")
+        return LockTimeoutError("another session has held the log's write lock, or a table's, for too long")
     if isinstance(error, psycopg.OperationalError) and error.sqlstate is None:
         how = "did not answer in time" if isinstance(error, DeadlineError) else "could not be reached"
         unreachable = UnavailableError(f"PostgreSQL {how}")

@@ -230,6 +230,11 @@ class Transaction(Snapshot):
         keyed = [(level << _LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
         self.engine.insert("nodes", ("id", "hash"), keyed)
 
+    def rehearse(self, tables: Sequence[str] = ("blackbox", "leaves", "nodes")) -> None:
+        """Insert no row. It fails as an insert would, for a lock on a table or a missing right."""
+        for table in tables:
+            self.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE FALSE")
+
     def replace_row(self, row: Row) -> None:
         assignments = ", ".join(f"{column} = ?" for column in (*COLUMNS[1:], "salts", "retry_tag"))
         seq, *values = row.entry
