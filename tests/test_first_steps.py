@@ -41,6 +41,7 @@ def test_the_readme_works_from_a_first_start(vlog, tmp_path):
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.heavy
 def test_an_install_runs_outside_the_checkout(how, tmp_path, shared):
     require_program("git")
     pip = f"'{sys.executable}' -m pip --quiet"

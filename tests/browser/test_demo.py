@@ -30,6 +30,7 @@ def leftovers(scratch):
     return [*scratch.iterdir(), *(line for line in running.splitlines() if str(scratch) in line)]
 
 
+@pytest.mark.heavy
 def test_the_page_and_the_three_commands(vlog, scratch, explore):
     demo = start(vlog, scratch).listening()
     try:

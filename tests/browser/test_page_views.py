@@ -196,6 +196,7 @@ def test_the_papers_failure_is_within_three_clicks(vlog, shared, explore):
     expect(ui.verdict).to_contain_text("✓ Verified")
 
 
+@pytest.mark.heavy
 def test_odd_entries_break_no_view(vlog, explore):
     vlog("init")
     last = vlog.append(*(call(outcome=f"o{n}") for n in range(30)), *ODD)[-1]["seq"]

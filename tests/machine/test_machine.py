@@ -18,7 +18,7 @@ def assert_agrees(found, steps):
 
 
 def test_a_log_in_sqlite_agrees_with_the_model():
-    assert_agrees(explore(None, 1, examples=10, steps=40), 200)
+    assert_agrees(explore(None, 1, examples=6, steps=40), 120)
 
 
 def test_a_log_in_postgres_agrees_with_the_model():

@@ -26,6 +26,7 @@ def signal_the_holder(fleet, folder, number):
     return node
 
 
+@pytest.mark.heavy
 def test_three_nodes_with_one_killed_and_one_paused(vlog):
     fleet = Fleet(vlog, stores.url(vlog.folder), 3)
     with fleet.under_load():

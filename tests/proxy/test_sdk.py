@@ -8,6 +8,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 from tests.proxy.peers import VLOG, environment, named, outcomes, recorded
 from tests.support.programs import require
 
@@ -85,6 +87,7 @@ def test_2x_on_both_ends(vlog):
         setup.check(stdio="2026-07-28", http="2026-07-28", legacy_http="2025-11-25")
 
 
+@pytest.mark.heavy
 def test_1x_on_both_ends_and_behind_a_2x_client(vlog):
     require(OLD.exists(), "the 1.x MCP SDK (.ci/install/mcp1)")
     with Setup(vlog) as setup:

@@ -185,6 +185,7 @@ def test_retention_reaches_a_log_that_nobody_asks_for(vlog, tenants):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit another process")
 @pytest.mark.sqlite
+@pytest.mark.heavy
 def test_more_logs_than_their_files_would_fit_in_the_limit(tenants):
     names = [f"t{number}" for number in range(100)]
     tenants.add("default", *names)

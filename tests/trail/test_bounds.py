@@ -24,6 +24,7 @@ LARGE = "日" * 330_000  # 2 MB in an answer, which escapes it.
 either_store = pytest.mark.parametrize("store", ["sqlite", "postgresql"], indirect=True)
 
 
+@pytest.mark.heavy
 def test_odd_entries_break_no_view(served):
     served.append(ODD)
     for command in ("runs", "runs show odd", "flows", "findings", "sessions", "audit --limit 0"):
