@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from vlog.client.client import AsyncClient, Client
     from vlog.client.helpers import Run
     from vlog.client.types import Fields, Receipt
-    from vlog.entry.proof import ProvedEntry, verify_proof
+    from vlog.verify.proof import ProvedEntry, verify_proof
 
 __all__ = [
     "AsyncClient",
@@ -40,7 +40,7 @@ __all__ = [
 ]
 _ON_DEMAND = {
     **dict.fromkeys(("AsyncClient", "Client"), "client.client"),
-    **dict.fromkeys(("ProvedEntry", "verify_proof"), "entry.proof"),
+    **dict.fromkeys(("ProvedEntry", "verify_proof"), "verify.proof"),
     **dict.fromkeys(("Fields", "Receipt"), "client.types"),
     "Run": "client.helpers",
 }

@@ -64,7 +64,7 @@ def open_modules(page):
     def answer(route):
         name = route.request.url.rpartition("/")[2]
         if name.endswith(".js"):
-            route.fulfill(path=ROOT / "vlog/server/ui/verify" / name, content_type="text/javascript")
+            route.fulfill(path=ROOT / "vlog/web/verify" / name, content_type="text/javascript")
         else:
             route.fulfill(body="<!doctype html>", content_type="text/html")
 

@@ -13,9 +13,9 @@ from tests.browser.explorer import explore as explore
 from tests.support.processes import Vlog, call
 from tests.trail.odd import ODD
 from tests.trail.story import STORY, step, task
-from vlog.entry.query import Query
-from vlog.log import views
+from vlog.api.query import Query
 from vlog.log.log import Log
+from vlog.log.read import views
 
 MARKUP = "\"'></td></pre><img src=x onerror=alert(1)><script>alert(2)</script>&amp;#?/%" + "W" * 60
 TEXTS = "tool_name outcome agent_name agent_permissions session_id run_id trace_id ifc_label obo_sub"

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.processes import call
 from vlog.entry.limits import MAX_BODY_BYTES
-from vlog.ingest.importing import largest_batches
+from vlog.ingest.importers.importing import largest_batches
 
 
 def lines(count):

@@ -6,11 +6,11 @@ import pytest
 
 from tests.entry.test_vectors import BUNDLES
 from tests.log.test_auditor import CALL, history, removal
-from vlog.entry.bundle import MAX_LINE_BYTES, Tally, check_bundle
-from vlog.entry.matching import LEAF, Matcher
-from vlog.entry.proof import trust_from
-from vlog.entry.query import Query
+from vlog.api.query import Query
 from vlog.errors import VlogError
+from vlog.verify.bundle import MAX_LINE_BYTES, Tally, check_bundle
+from vlog.verify.bundle_filter import LEAF, Matcher
+from vlog.verify.proof import trust_from
 
 VECTORS = {vector["name"]: vector for vector in BUNDLES}
 

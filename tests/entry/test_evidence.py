@@ -6,11 +6,11 @@ import pytest
 
 from tests.tlog.reference import Key, b64, mth, path, subproof
 from tests.witness.parties import KEY, leaf, leaves, signed
-from vlog.entry.evidence import MisbehaviourError, check_evidence, find_fork, parse_evidence
 from vlog.errors import InputError, TrustError, UnavailableError
 from vlog.tlog.checkpoint import parse_checkpoint
 from vlog.tlog.note import parse_vkey
 from vlog.tlog.tree import Tree
+from vlog.verify.evidence import MisbehaviourError, check_evidence, find_fork, parse_evidence
 
 NINE, FORKED, OTHER = leaves(9), leaves(5, fork_at=1), Key("example.com/other")
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vlog.entry.limits import MAX_BODY_BYTES, MAX_DETAILS_BYTES, clip, clip_payload
-from vlog.entry.reading import decode_text, read_values
-from vlog.entry.schema import make_draft, make_drafts
-from vlog.entry.sending import batches, encode_entry
 from vlog.errors import InputError, LimitError
+from vlog.prepare.schema import make_draft, make_drafts
+from vlog.prepare.sending import batches, encode_entry
+from vlog.text.reading import decode_text, read_values
 
 CALL = {"tool_name": "é\U0001f600", "outcome": "ok"}
 LINE = json.dumps(CALL, ensure_ascii=False)

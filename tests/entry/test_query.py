@@ -1,9 +1,9 @@
 import pytest
 
-from vlog.entry.query import Query, parse_query
-from vlog.entry.times import format_time, parse_duration, parse_time
-from vlog.entry.tokens import check_token_name, parse_scopes
+from vlog.api.query import Query, parse_query
+from vlog.api.tokens import check_token_name, parse_scopes
 from vlog.errors import InputError
+from vlog.text.times import format_time, parse_duration, parse_time
 
 MARCH = 1_772_323_200_000
 HOUR = 3_600_000

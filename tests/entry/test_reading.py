@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vlog.entry.limits import MAX_DEPTH
-from vlog.entry.reading import read_anyhow
+from vlog.text.reading import read_anyhow
 
 TEXT = st.text('[]{}"\\a', max_size=4)
 VALUES = st.recursive(

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import vlog
-from vlog.entry.bundle import check_bundle
-from vlog.entry.proof import trust_from
+from vlog.verify.bundle import check_bundle
+from vlog.verify.proof import trust_from
 
 ROOT = Path(__file__).resolve().parents[2]
 VECTORS = json.loads((ROOT / "specs/vectors/proofs.json").read_text())["vectors"]

@@ -10,13 +10,13 @@ import pytest
 
 from tests.log.tamper import append
 from tests.support.processes import call
-from vlog.entry.bundle import check_bundle
+from vlog.api.query import Query
 from vlog.entry.disclosure import parse_disclosure
+from vlog.entry.events import Selector
 from vlog.entry.fields import PARTS, parse_parts
-from vlog.entry.query import Query
-from vlog.entry.removal import Selector
 from vlog.errors import EvidenceError
 from vlog.tlog.policy import trusting
+from vlog.verify.bundle import check_bundle
 
 EQUAL = {
     "agent": ("action", "agent_name", ["a", "ab", "A"]),

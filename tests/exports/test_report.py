@@ -10,10 +10,10 @@ from itertools import pairwise
 from tests.log.tamper import append, edit, fill
 from tests.support.processes import call
 from vlog.entry.disclosure import disclose
-from vlog.entry.removal import Selector
-from vlog.log.events import draft_event
-from vlog.log.report import ReportOrder, make_report
-from vlog.log.report_page import render_report
+from vlog.entry.events import Selector
+from vlog.log.checked.events import draft_event
+from vlog.report.gathering import ReportOrder, make_report
+from vlog.report.page import render_report
 
 HOUR = 3_600_000
 MARKUP = '</td><script>alert(1)</script><img src=x onerror="y">{{ 7*7 }}\u202e'

@@ -9,15 +9,16 @@ import pytest
 from tests.log.tamper import append, edit, fill, restore, save
 from tests.support.processes import call, eventually
 from tests.support.reads import Reads
-from vlog.entry.bundle import check_bundle
-from vlog.entry.query import Query
-from vlog.entry.removal import Selector
+from vlog.api.query import Query
+from vlog.entry.events import Selector
 from vlog.errors import EvidenceError, UnavailableError
-from vlog.log import audit, bundling, exporting
-from vlog.log.auditor import AuditError
+from vlog.log.audit import stored as audit
 from vlog.log.log import Log
-from vlog.log.rollback import Known
+from vlog.log.read import bundling, exporting
+from vlog.log.state.rollback import Known
 from vlog.tlog.policy import trusting
+from vlog.verify.auditor import AuditError
+from vlog.verify.bundle import check_bundle
 
 both_stores = pytest.mark.parametrize("store", ["sqlite", "postgresql"], indirect=True)
 

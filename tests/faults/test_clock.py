@@ -2,8 +2,8 @@
 
 from tests.faults.ledger import command
 from tests.faults.plan import size
-from vlog.clock import now_ms
 from vlog.log.log import Log
+from vlog.system.clock import now_ms
 
 _YEAR_MS = 365 * 86_400_000
 _STEPS_MS = [1, 1000, 3_600_000, _YEAR_MS, 30 * _YEAR_MS]

@@ -15,7 +15,7 @@ from tests.support.cluster import INITDB, Cluster
 from tests.support.processes import eventually
 from tests.support.programs import require
 from tests.support.relay import Relay
-from vlog.store.postgres import prepare_database
+from vlog.store.postgres.store import prepare_database
 
 _STATEMENTS = (b"pg_advisory_xact_lock", b"READ ONLY", b"file_read", b"COMMIT\0")
 _RECOVERY_SECONDS = 60

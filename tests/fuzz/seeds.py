@@ -10,8 +10,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from vlog.entry.disclosure import Leaf
-from vlog.entry.evidence import BadLeaf, Fork, encode_evidence
-from vlog.log.keys import format_seed
+from vlog.keys.seeds import format_seed
 from vlog.tlog.checkpoint import sign_checkpoint
 from vlog.tlog.encoding import encode_base64
 from vlog.tlog.merkle import leaf_hash, node_hash
@@ -20,6 +19,7 @@ from vlog.tlog.policy import parse_policy
 from vlog.tlog.proof import parse_proof
 from vlog.tlog.succession import sign_succession
 from vlog.tlog.witnessing import AddCheckpoint
+from vlog.verify.evidence import BadLeaf, Fork, encode_evidence
 from vlog.witness.key import WitnessKey
 
 

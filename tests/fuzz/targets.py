@@ -13,35 +13,32 @@ import apsw
 
 from tests.fuzz import seeds
 from tests.trail.claw import read_interactions
+from vlog.api.query import Query, parse_query
+from vlog.api.settings import DEFAULTS, parse_setting
+from vlog.api.tokens import parse_scopes
 from vlog.client.remote import RemoteLog
-from vlog.entry.bundle import check_bundle
 from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
-from vlog.entry.evidence import check_evidence, encode_evidence, leaf_fault, parse_evidence
+from vlog.entry.events import REMOVE, removal_in
 from vlog.entry.fields import KINDS, LOG_EVENT, Entry, compact_json, entry_to_json, parse_details, parse_parts
-from vlog.entry.proof import verify_proof
-from vlog.entry.query import Query, parse_query
-from vlog.entry.reading import decode_text, read_values
-from vlog.entry.redaction import FAILED, Redactor
-from vlog.entry.removal import REMOVE, removal_in
-from vlog.entry.schema import Redaction, make_drafts
-from vlog.entry.sending import encode_entry
-from vlog.entry.settings import DEFAULTS, parse_setting
-from vlog.entry.tabular import csv_rows
-from vlog.entry.times import format_duration, format_time, parse_duration, parse_time
-from vlog.entry.tokens import parse_scopes
-from vlog.entry.trail import FindingFilter, RunTally, TaskTally, findings_in, task_in
 from vlog.errors import VlogError
 from vlog.ingest.hooks import read_hook_event
-from vlog.ingest.mcp.conversation import Conversation
-from vlog.ingest.mcp.events import EventStream
-from vlog.ingest.mcp.messages import parse_messages, refusal
-from vlog.ingest.mcp.recording import Recorder
-from vlog.ingest.navra import Blackbox
-from vlog.ingest.navra_audit import audit_entries
-from vlog.ingest.otlp import read_export
-from vlog.log.keyring import KeyRing
-from vlog.log.keys import format_seed, parse_seed
+from vlog.ingest.importers.navra import Blackbox
+from vlog.ingest.importers.navra_audit import audit_entries
+from vlog.ingest.otlp.translating import read_export
+from vlog.ingest.proxy.conversation import Conversation
+from vlog.ingest.proxy.events import EventStream
+from vlog.ingest.proxy.messages import parse_messages, refusal
+from vlog.ingest.proxy.recording import Recorder
+from vlog.keys.key_file import KeyRing
+from vlog.keys.seeds import format_seed, parse_seed
+from vlog.log.read.trail import FindingFilter, RunTally, TaskTally, findings_in, task_in
 from vlog.net.endpoint import Answer, Endpoint
+from vlog.prepare.schema import Redaction, make_drafts
+from vlog.prepare.sending import encode_entry
+from vlog.redact.redactor import FAILED, Redactor
+from vlog.text.reading import decode_text, read_values
+from vlog.text.tabular import csv_rows
+from vlog.text.times import format_duration, format_time, parse_duration, parse_time
 from vlog.tlog.checkpoint import parse_checkpoint
 from vlog.tlog.note import parse_note, parse_vkey
 from vlog.tlog.policy import parse_policy, trusting
@@ -50,6 +47,9 @@ from vlog.tlog.succession import open_succession
 from vlog.tlog.tiles import format_bundle, parse_bundle, parse_tile_path, split_hashes
 from vlog.tlog.tree import Tree
 from vlog.tlog.witnessing import parse_add_checkpoint
+from vlog.verify.bundle import check_bundle
+from vlog.verify.evidence import check_evidence, encode_evidence, leaf_fault, parse_evidence
+from vlog.verify.proof import verify_proof
 from vlog.witness.key import WitnessKey
 
 NOW_MS = 1_800_000_000_000

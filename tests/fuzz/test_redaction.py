@@ -3,11 +3,11 @@ import json
 import pytest
 
 from tests.support.processes import call
+from vlog.api.receipt import Placement
 from vlog.client.receipts import check_same
 from vlog.entry.disclosure import derive_salts, disclose
-from vlog.entry.receipt import Placement
-from vlog.entry.redaction import Redactor
-from vlog.entry.schema import Redaction, make_draft
+from vlog.prepare.schema import Redaction, make_draft
+from vlog.redact.redactor import Redactor
 
 
 @pytest.mark.parametrize("levels", [1, 2, 4])

@@ -12,9 +12,9 @@ import pytest
 
 from tests.client.parties import Log, Relay
 from tests.support.processes import eventually
-from vlog.cli import hook
-from vlog.cli.sending import Sender
-from vlog.cli.target import Target
+from vlog.cli.recording import hook
+from vlog.cli.shared.sending import Sender
+from vlog.cli.shared.target import Target
 from vlog.client.locks import open_marker, try_lock
 
 CLAUDE = {"session_id": "s1", "transcript_path": "/p/s1.jsonl", "cwd": "/p", "permission_mode": "default"}

@@ -21,15 +21,16 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from tests.ingest.test_otlp import JSON, PROTOBUF, TOOL, pairs
 from tests.server.api import Server, bearer, refused
 from tests.support.processes import call
-from vlog.entry.reading import check_value_count, read_values
-from vlog.entry.sending import encode_entry
 from vlog.errors import LimitError
-from vlog.ingest import otlp, otlp_attributes
-from vlog.ingest.otlp import read_export
+from vlog.ingest.otlp import attributes as otlp_attributes
+from vlog.ingest.otlp import translating as otlp
+from vlog.ingest.otlp.translating import read_export
 from vlog.log.folder import create_log
 from vlog.log.log import Log
+from vlog.prepare.sending import encode_entry
 from vlog.server.app import make_app
 from vlog.server.host import Options
+from vlog.text.reading import check_value_count, read_values
 
 
 def document(signal, records, resource=()):
@@ -170,7 +171,7 @@ def test_large_requests_of_three_logs_hold_up_no_append(vlog, monkeypatch):
         return export
 
     monkeypatch.setattr(otlp, "read_export", slowly)
-    monkeypatch.setattr("vlog.server.otlp._SMALL_VALUES", 50)
+    monkeypatch.setattr("vlog.server.routes.otlp._SMALL_VALUES", 50)
 
     async def send():
         options = Options(vlog.directory, "default", None, 60, False)

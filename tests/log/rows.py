@@ -5,8 +5,8 @@ from hashlib import sha256
 from unittest.mock import patch
 
 from tests.log.tamper import append
+from vlog.entry.events import REMOVE, Selector
 from vlog.entry.fields import PARTS
-from vlog.entry.removal import REMOVE, Selector
 
 NOON = 1_772_366_400_000
 
@@ -30,7 +30,7 @@ def expire(log, through_seq):
 
 
 def erase_as_release_1(log, seq, *parts):
-    with patch("vlog.log.commit.of_removed", return_value=([], 0)):
+    with patch("vlog.log.write.commit.of_removed", return_value=([], 0)):
         erase(log, seq, *parts)
 
 

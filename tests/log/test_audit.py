@@ -10,8 +10,8 @@ import pytest
 from tests.log.tamper import NOT_UTF8, append, edit, fill, redefine, remove, restore, save
 from tests.support.processes import call
 from vlog.cli import main
+from vlog.keys.seeds import read_seed
 from vlog.log.folder import create_log
-from vlog.log.keys import read_seed
 from vlog.log.log import Log
 from vlog.store.sql import COLUMNS
 

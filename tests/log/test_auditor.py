@@ -6,11 +6,11 @@ import pytest
 
 from tests.tlog.reference import mth
 from vlog.entry.disclosure import derive_salts, disclose
+from vlog.entry.events import Removal
 from vlog.entry.fields import INTEGER_FIELDS, PARTS, ZERO_HASH, Entry, link_hash
-from vlog.entry.removal import Removal
-from vlog.log.auditor import AuditError, Auditor, Block
 from vlog.tlog.checkpoint import sign_checkpoint
 from vlog.tlog.note import Signer
+from vlog.verify.auditor import AuditError, Auditor, Block
 
 CALL = Entry(*(1 if name in INTEGER_FIELDS else "x" for name in Entry._fields))._replace(details="{}")
 SIGNER = Signer("log.example", bytes(32))

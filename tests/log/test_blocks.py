@@ -10,14 +10,14 @@ from tests.support.processes import call
 from tests.tlog.reference import mth
 from tests.witness.parties import KEY, signed
 from vlog.entry.disclosure import derive_salts, disclose
+from vlog.entry.events import Selector
 from vlog.entry.fields import link_hash
-from vlog.entry.removal import Selector
-from vlog.log import blocks
-from vlog.log.audit import audit_folder
-from vlog.log.auditor import AuditError
+from vlog.log.audit import parallel as blocks
+from vlog.log.audit.stored import audit_folder
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.store.schema import TABLES
+from vlog.verify.auditor import AuditError
 
 pytestmark = pytest.mark.sqlite
 EDITS = [
@@ -164,7 +164,7 @@ def test_other_processes_check_the_blocks(model, tmp_path, monkeypatch):
     )
     walked = []
     monkeypatch.setattr(
-        "vlog.log.audit.stored_tag", lambda entry: walked.append(entry.seq) or blocks.stored_tag(entry)
+        "vlog.log.audit.stored.stored_tag", lambda entry: walked.append(entry.seq) or blocks.stored_tag(entry)
     )
     assert "at seq 900: the entry does not match its leaf" in audit(folder)
     assert 100 in walked and 300 not in walked

@@ -12,15 +12,16 @@ import pytest
 
 from tests.log.tamper import append, connect, edit, fill, remove, restore, save
 from tests.support.processes import call
-from vlog.entry.query import Query
+from vlog.api.query import Query
 from vlog.errors import EvidenceError, RollbackError, UnavailableError
-from vlog.log.guard import Guard
 from vlog.log.log import Log
-from vlog.store import sqlite
+from vlog.log.state.checkpoint_files import Guard
+from vlog.store.sqlite import store as sqlite
 
 KILLED_BEFORE_SIGNING = """
 import os, pathlib, sys
-from vlog.log import log, sequencer
+from vlog.log.write import sequencer
+from vlog.log import log
 sequencer.sign_checkpoint = lambda *_: os.kill(os.getpid(), 9)
 log.Log(pathlib.Path(sys.argv[1])).append(sys.argv[2].encode())
 """

@@ -8,13 +8,13 @@ import pytest
 from tests.log.tamper import append, edit
 from tests.log.test_retries import chain, checks, placed, row
 from tests.support.processes import call
+from vlog.entry.events import Selector
 from vlog.entry.fields import PARTS, Entry, without
-from vlog.entry.removal import Selector
 from vlog.errors import EvidenceError, UnavailableError
-from vlog.log import retries
-from vlog.log.audit import audit_folder, own_keys
+from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.log.rotation import retire_key, rotate_key
+from vlog.log.write import duplicates as retries
+from vlog.log.write.rotation import retire_key, rotate_key
 
 
 def erase(log, seq, *parts):

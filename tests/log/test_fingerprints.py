@@ -9,9 +9,9 @@ from tests.log.tamper import append, edit, remove
 from tests.log.test_retries import chain, checks
 from tests.support.processes import call
 from vlog.errors import EvidenceError
-from vlog.log.audit import audit_folder, own_keys
+from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.log.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOrder, start_successor
 
 DAY = 86_400_000
 

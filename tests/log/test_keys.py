@@ -14,11 +14,11 @@ from cryptography.hazmat.primitives.serialization import (
 
 from tests.log.tamper import edit, fill, remove
 from vlog.errors import InputError
+from vlog.keys.key_file import KeyRing
+from vlog.keys.seeds import LogKey, format_seed, parse_seed
 from vlog.log.folder import create_log
-from vlog.log.keyring import KeyRing
-from vlog.log.keys import LogKey, format_seed, parse_seed
 from vlog.log.log import Log
-from vlog.log.rotation import retire_key, rotate_key
+from vlog.log.write.rotation import retire_key, rotate_key
 
 ORIGIN = "example.com/log"
 SEED, OTHER_SEED = bytes(range(32)), bytes(range(1, 33))

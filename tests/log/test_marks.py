@@ -9,7 +9,7 @@ from tests.log.tamper import append
 from tests.log.test_retries import chain, checks
 from tests.support.processes import call
 from vlog.log.log import Log
-from vlog.log.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOrder, start_successor
 
 MARKS = {short_digest("gw"): [2, 50]}
 

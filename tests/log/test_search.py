@@ -6,7 +6,7 @@ import pytest
 
 from tests.log.tamper import append
 from tests.support.processes import call
-from vlog.entry.query import Query
+from vlog.api.query import Query
 from vlog.store import grouping, search
 
 

@@ -6,11 +6,11 @@ from hashlib import sha256
 
 from tests.machine.model import WHOLE
 from tests.machine.senders import marked_in
+from vlog.api.query import Query
+from vlog.api.tokens import token_digest
 from vlog.entry.disclosure import encode_leaf
-from vlog.entry.query import Query
-from vlog.entry.tokens import token_digest
 from vlog.errors import EvidenceError, RollbackError, TokenError
-from vlog.log.audit import audit_folder, own_keys
+from vlog.log.audit.stored import audit_folder, own_keys
 
 
 def _root(leaves):

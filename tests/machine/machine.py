@@ -12,13 +12,13 @@ from tests.machine.model import WHOLE, Token, parts_taken
 from tests.machine.senders import CHAIN_LENGTH, Call, ClawRow, NavraRow, marked
 from tests.machine.tampering import EDITS, tamper
 from tests.machine.world import CRASHES
-from vlog.entry.removal import Selector
-from vlog.entry.tokens import token_digest
+from vlog.api.tokens import token_digest
+from vlog.entry.events import Selector
 from vlog.errors import InputError, RollbackError, TokenError, UnavailableError
-from vlog.ingest.claw import chain_rows
-from vlog.log.backup import back_up
-from vlog.log.rotation import retire_key, rotate_key
-from vlog.log.successor import SuccessorOrder, settle_sealed, start_successor
+from vlog.ingest.importers.claw import chain_rows
+from vlog.log.write.rotation import retire_key, rotate_key
+from vlog.ops.backup import back_up
+from vlog.ops.successor import SuccessorOrder, settle_sealed, start_successor
 
 picks = st.integers(0, 11)
 """Chooses among what there is, the newest first."""

@@ -7,12 +7,12 @@ from unittest.mock import patch
 
 from vlog.entry.fields import PARTS
 from vlog.errors import RollbackError
-from vlog.log import marks
-from vlog.log.commit import Commit
-from vlog.log.guard import Guard
-from vlog.log.history import History
-from vlog.log.retries import Earlier
-from vlog.log.sequencer import Sequencer
+from vlog.log.checked import marks
+from vlog.log.state.checkpoint_files import Guard
+from vlog.log.state.history import History
+from vlog.log.write.commit import Commit
+from vlog.log.write.duplicates import Earlier
+from vlog.log.write.sequencer import Sequencer
 from vlog.store.sql import ERASED_TAG
 
 

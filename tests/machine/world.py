@@ -10,13 +10,13 @@ from unittest.mock import patch
 import apsw
 
 from tests.machine.senders import MARKED, marked_in
-from vlog.clock import now_ms
-from vlog.log import sequencer
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.store.postgres import PostgresStore, prepare_database
+from vlog.log.write import sequencer
+from vlog.store.postgres.store import PostgresStore, prepare_database
 from vlog.store.schema import TABLES
-from vlog.store.sqlite import SQLiteStore
+from vlog.store.sqlite.store import SQLiteStore
+from vlog.system.clock import now_ms
 
 CRASHES = ("lost", "landed", "unsigned")
 """A commit's write is lost; it has landed, but the writer is not told; the writer stops just before it signs."""

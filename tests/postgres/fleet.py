@@ -11,7 +11,7 @@ import httpx2
 
 from tests.support.cluster import PASSWORD
 from tests.support.processes import call, eventually
-from vlog.log.audit import audit_folder, own_keys
+from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
 from vlog.tlog.checkpoint import parse_checkpoint
 

@@ -12,10 +12,10 @@ from tests.log.tamper import append, edit, fill
 from tests.support.cluster import PASSWORD
 from tests.support.processes import call
 from tests.support.stores import stores
-from vlog.entry.query import Query
+from vlog.api.query import Query
 from vlog.errors import EvidenceError
+from vlog.keys.seeds import read_seed
 from vlog.log.folder import create_log
-from vlog.log.keys import read_seed
 from vlog.log.log import Log
 from vlog.store.schema import TABLES
 from vlog.store.search import find_seqs

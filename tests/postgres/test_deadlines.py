@@ -14,8 +14,10 @@ from tests.support.stores import stores
 from vlog.errors import BusyError, UnavailableError
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.store import postgres, postgres_deadlines, postgres_engine
-from vlog.store.postgres_deadlines import TimedConnection
+from vlog.store.postgres import deadlines as postgres_deadlines
+from vlog.store.postgres import engine as postgres_engine
+from vlog.store.postgres import store as postgres
+from vlog.store.postgres.deadlines import TimedConnection
 
 pytestmark = pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 OURS = "FROM pg_stat_activity WHERE datname = %s AND application_name = 'vlog'"

@@ -7,7 +7,7 @@ from tests.postgres.fleet import Fleet
 from tests.support.processes import eventually
 from vlog.errors import UnavailableError
 from vlog.log.log import Log
-from vlog.store import postgres_engine
+from vlog.store.postgres import engine as postgres_engine
 
 WAITING = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 

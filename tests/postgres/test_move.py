@@ -9,8 +9,8 @@ from tests.support.cluster import PASSWORD
 from tests.support.processes import call, eventually
 from tests.support.stores import stores
 from vlog.log.folder import create_log
-from vlog.log.location import postgres_store
 from vlog.log.log import Log
+from vlog.log.state.location import postgres_store
 
 pytestmark = pytest.mark.sqlite
 ENTRY = json.dumps(call())

@@ -11,7 +11,7 @@ from tests.support.stores import stores
 from vlog.errors import UnavailableError
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.store import postgres
+from vlog.store.postgres import store as postgres
 
 HOLDER = """SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND wait_event = 'relation' AND datname = current_database()"""

@@ -1,10 +1,10 @@
 from tests.log.tamper import append, edit
 from tests.support.processes import call
 from tests.support.stores import stores
-from vlog.entry.query import Query
+from vlog.api.query import Query
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.store.postgres_engine import PostgresEngine
+from vlog.store.postgres.engine import PostgresEngine
 from vlog.store.search import find_seqs
 
 SIZE = 4000

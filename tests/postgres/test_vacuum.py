@@ -7,11 +7,11 @@ import pytest
 from tests.log.tamper import append, edit, fill
 from tests.support.processes import call, eventually
 from tests.support.stores import stores
-from vlog.entry.removal import Selector
+from vlog.entry.events import Selector
 from vlog.errors import UnavailableError
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.store import postgres_vacuum
+from vlog.store.postgres import vacuum as postgres_vacuum
 
 pytestmark = pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 INDEXED = """SELECT count(*) FROM generate_series(1, pg_relation_size('idx_bb_session') / 8192 - 1) AS page,

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vlog.entry.redaction import FAILED, Redactor
+from vlog.redact.redactor import FAILED, Redactor
 
 redact = Redactor().text
 # Keys are put together here, so that no scanner takes this file for a leak.

@@ -23,7 +23,7 @@ from tests.proxy.peers import (
     result,
 )
 from tests.support.processes import eventually
-from vlog.ingest.mcp.events import EventStream
+from vlog.ingest.proxy.events import EventStream
 
 
 def test_sessions(vlog):

@@ -9,8 +9,8 @@ from tests.support.stores import stores
 from tests.witness.parties import Witness, write_policy
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.log import Log
-from vlog.log.publishing import publish
-from vlog.log.shelves import open_shelf
+from vlog.sinks.copies import open_shelf
+from vlog.sinks.publishing import publish
 from vlog.tlog.tiles import Tile
 
 
@@ -109,7 +109,7 @@ def test_another_history_is_refused_even_in_a_race(vlog, log, copy):
 
 def test_a_write_that_conflicts_is_tried_again_and_then_compared(log, bucket, s3_url, monkeypatch):
     direct, rivals = open_shelf(bucket.place), {}
-    monkeypatch.setattr("vlog.log.shelves._CONFLICT_PAUSES", [0] * 3)
+    monkeypatch.setattr("vlog.sinks.copies._CONFLICT_PAUSES", [0] * 3)
 
     def conflicts(url):
         """Each rival of a path conflicts once. It writes its bytes or, if it has none, fails too."""

@@ -9,11 +9,11 @@ import pytest
 from tests.log.tamper import append, connect, edit
 from tests.support.processes import call
 from tests.support.traces import traces
-from vlog.entry.removal import Selector
+from vlog.entry.events import Selector
 from vlog.errors import UnavailableError
 from vlog.log.folder import create_log
-from vlog.store import sqlite
 from vlog.store.schema import tables_added_by
+from vlog.store.sqlite import store as sqlite
 
 GONE = r"gone-[0-9a-f]{8}"
 
@@ -106,7 +106,7 @@ def test_the_rewriting_is_done_once_and_a_failure_is_reported(vlog, monkeypatch,
 
 @pytest.mark.sqlite
 def test_a_long_read_is_reported_and_a_second_run_finishes(vlog, log, monkeypatch):
-    monkeypatch.setattr("vlog.store.sqlite._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("vlog.store.sqlite.store._PATIENCE_SECONDS", 0)
     append(log, *mixed(random.Random(1), 20))
     with log.store.read() as snapshot:
         snapshot.head()

@@ -11,17 +11,17 @@ from tests.log.rows import erase
 from tests.log.tamper import append, edit, fill, put_back
 from tests.support.processes import call
 from tests.support.traces import traces
+from vlog.entry.events import ERASED_BY_DEFAULT, Selector
 from vlog.entry.fields import PARTS
-from vlog.entry.removal import ERASED_BY_DEFAULT, Selector
 from vlog.errors import EvidenceError, InputError, NotFoundError, UnavailableError
-from vlog.log.audit import audit_folder, own_keys
-from vlog.log.backup import back_up
+from vlog.log.audit.stored import audit_folder, own_keys
+from vlog.log.checked.rows import checked_disclosure
+from vlog.log.checked.salts import pack_salts
 from vlog.log.folder import create_log
-from vlog.log.location import SEALED_FILE
 from vlog.log.log import Log
-from vlog.log.salts import pack_salts
-from vlog.log.stored import checked_disclosure
-from vlog.log.successor import SuccessorOrder, start_successor
+from vlog.log.state.location import SEALED_FILE
+from vlog.ops.backup import back_up
+from vlog.ops.successor import SuccessorOrder, start_successor
 
 
 def last_event(log):
@@ -125,7 +125,7 @@ def test_the_result_adds_up_the_steps_until_it_is_stopped(log):
 def test_after_a_slow_step_other_writers_get_a_short_turn(log, monkeypatch):
     pauses = []
     slow = SimpleNamespace(monotonic=count(step=10).__next__, sleep=pauses.append)
-    monkeypatch.setattr("vlog.log.removing.time", slow)
+    monkeypatch.setattr("vlog.log.admin.removing.time", slow)
     fill(log, 1)
     erase(log, 1)
     assert pauses == [0.2]

@@ -9,7 +9,7 @@ import pytest
 from tests.log.tamper import fill
 from tests.removal.test_retention import kept
 from vlog.errors import UnavailableError
-from vlog.log.retention import Retention
+from vlog.ops.retention import Retention
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -18,7 +18,7 @@ DAY = 24 * HOUR
 @pytest.fixture
 def wait(log, monkeypatch):
     """Lets seconds pass on both clocks."""
-    monkeypatch.setattr("vlog.log.retention.monotonic", monotonic := Mock(return_value=0))
+    monkeypatch.setattr("vlog.ops.retention.monotonic", monotonic := Mock(return_value=0))
 
     def passing(seconds):
         log.clock.ms += seconds * 1000

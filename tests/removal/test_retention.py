@@ -3,16 +3,16 @@ import pytest
 from tests.log.tamper import append, edit, fill
 from tests.support.processes import call, eventually
 from tests.support.traces import traces
-from vlog.entry.removal import Selector
+from vlog.entry.events import Selector
 from vlog.log.log import Log
-from vlog.log.retention import Retention
+from vlog.ops.retention import Retention
 
 
 @pytest.fixture
 def passes(log, monkeypatch):
     """Lets days pass on both clocks, where `log.clock.step` alone is a jump."""
     seconds = [0.0]
-    monkeypatch.setattr("vlog.log.retention.monotonic", lambda: seconds[0])
+    monkeypatch.setattr("vlog.ops.retention.monotonic", lambda: seconds[0])
 
     def wait(days):
         log.clock.step(days)

@@ -6,12 +6,12 @@ import pytest
 
 from tests.log.tamper import fill, put_back
 from tests.restore.test_sealed import OLD, audit, people, replace
-from vlog.entry.removal import Selector
-from vlog.entry.tokens import token_digest
+from vlog.api.tokens import token_digest
+from vlog.entry.events import Selector
 from vlog.errors import EvidenceError
-from vlog.log.backup import back_up
 from vlog.log.log import Log
-from vlog.log.rotation import retire_key, rotate_key
+from vlog.log.write.rotation import retire_key, rotate_key
+from vlog.ops.backup import back_up
 
 pytestmark = pytest.mark.sqlite
 

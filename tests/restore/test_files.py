@@ -11,10 +11,10 @@ from tests.restore.timing import stop_time
 from tests.tlog.reference import Key
 from tests.witness.parties import KEY, ORIGIN, leaves, signed
 from vlog.errors import UnavailableError
-from vlog.log.event_copy import EventCopy
-from vlog.log.guard import Guard
-from vlog.log.revocations import Revocations
-from vlog.log.rollback import Claim
+from vlog.log.state.checkpoint_files import Guard
+from vlog.log.state.event_copy import EventCopy
+from vlog.log.state.revocations import Revocations
+from vlog.log.state.rollback import Claim
 from vlog.tlog.checkpoint import parse_checkpoint
 from vlog.tlog.note import parse_vkey
 

@@ -8,7 +8,7 @@ from tests.tlog.reference import Key
 from tests.witness.parties import leaves, signed
 from vlog.errors import EvidenceError, RollbackError
 from vlog.log.log import Log
-from vlog.log.rotation import retire_key, rotate_key
+from vlog.log.write.rotation import retire_key, rotate_key
 
 
 def token_names(folder):

@@ -4,13 +4,13 @@ import pytest
 
 from tests.log.tamper import append, put_back, remove
 from tests.support.processes import call
+from vlog.entry.events import Selector
 from vlog.entry.fields import MAX_INTEGER
-from vlog.entry.removal import Selector
 from vlog.errors import InputError, NotFoundError, UnavailableError
-from vlog.log.backup import back_up
 from vlog.log.log import Log
-from vlog.log.rotation import rotate_key
-from vlog.log.successor import SuccessorOrder, start_successor
+from vlog.log.write.rotation import rotate_key
+from vlog.ops.backup import back_up
+from vlog.ops.successor import SuccessorOrder, start_successor
 
 ALICE = Selector(obo_sub="alice")
 

@@ -6,10 +6,10 @@ import pytest
 
 from tests.log.rows import erase
 from tests.log.tamper import fill, put_back
-from vlog.entry.removal import Selector
-from vlog.log.backup import back_up
+from vlog.entry.events import Selector
 from vlog.log.log import Log
-from vlog.log.successor import SuccessorOrder, start_successor
+from vlog.ops.backup import back_up
+from vlog.ops.successor import SuccessorOrder, start_successor
 
 
 def returned(folder):

@@ -10,14 +10,14 @@ from tests.log.tamper import append, edit, fill, lose_database, put_back, remove
 from tests.log.test_retries import chain
 from tests.support.processes import call, eventually
 from tests.support.traces import traces
-from vlog.entry.removal import Selector
-from vlog.entry.tokens import token_digest
+from vlog.api.tokens import token_digest
+from vlog.entry.events import Selector
 from vlog.errors import EvidenceError, RollbackError, TokenError, TrustError, UnavailableError
-from vlog.log.audit import audit_folder, own_keys
-from vlog.log.backup import back_up
+from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.log.rotation import retire_key, rotate_key
-from vlog.log.successor import SuccessorOrder, settle_sealed, start_successor
+from vlog.log.write.rotation import retire_key, rotate_key
+from vlog.ops.backup import back_up
+from vlog.ops.successor import SuccessorOrder, settle_sealed, start_successor
 
 OLD = ("--log", "default.old-1")
 ALICE = Selector(obo_sub="alice")

@@ -6,13 +6,13 @@ import pytest
 
 from tests.log.tamper import edit, fill, remove, restore, save
 from tests.restore.timing import HEADS, after, commits, fill_unseen, stop_time, unchanged, unseen_writer
-from vlog.entry.tokens import token_digest
+from vlog.api.tokens import token_digest
 from vlog.errors import EvidenceError, RollbackError, UnavailableError
-from vlog.log.backup import back_up
-from vlog.log.events import KEY_RETIRE, SETTING_SET
+from vlog.log.checked.events import KEY_RETIRE, SETTING_SET
 from vlog.log.log import Log
-from vlog.log.rotation import rotate_key
-from vlog.log.successor import SuccessorOrder, start_successor
+from vlog.log.write.rotation import rotate_key
+from vlog.ops.backup import back_up
+from vlog.ops.successor import SuccessorOrder, start_successor
 from vlog.store.sql import SealedError
 from vlog.tlog.checkpoint import check_signed
 

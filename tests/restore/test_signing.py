@@ -10,15 +10,15 @@ from tests.log.tamper import append, edit, fill, put_back, remove, restore, save
 from tests.support.processes import call, eventually
 from tests.tlog.reference import WITNESS, Key
 from tests.witness.parties import write_policy
-from vlog import files
-from vlog.entry.tokens import token_digest
+from vlog.api.tokens import token_digest
 from vlog.errors import EvidenceError, InputError, RollbackError, TokenError, UnavailableError
-from vlog.log import tip
-from vlog.log.appending import StaleError
-from vlog.log.backup import back_up
+from vlog.log.checked import tip
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.log.rotation import retire_key, rotate_key
+from vlog.log.write.appending import StaleError
+from vlog.log.write.rotation import retire_key, rotate_key
+from vlog.ops.backup import back_up
+from vlog.system import files
 
 
 @contextmanager

@@ -11,10 +11,10 @@ from tests.log.rows import erase
 from tests.log.tamper import append, fill, remove
 from tests.restore.test_sealed import audit, replace
 from tests.support.processes import call
-from vlog.entry.removal import Selector
-from vlog.entry.tokens import token_digest
+from vlog.api.tokens import token_digest
+from vlog.entry.events import Selector
 from vlog.errors import TokenError, UnavailableError, VlogError
-from vlog.log.events import SUCCESSOR
+from vlog.log.checked.events import SUCCESSOR
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 

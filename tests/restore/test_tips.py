@@ -6,12 +6,12 @@ import pytest
 
 from tests.log.tamper import edit, fill, remove, restore, save
 from tests.restore.timing import fill_unseen, unseen_writer
-from vlog.entry.removal import Selector
+from vlog.entry.events import Selector
 from vlog.errors import EvidenceError
-from vlog.log.keys import LogKey
+from vlog.keys.seeds import LogKey
 from vlog.log.log import Log
-from vlog.log.rotation import retire_key, rotate_key
-from vlog.log.successor import SuccessorOrder, start_successor
+from vlog.log.write.rotation import retire_key, rotate_key
+from vlog.ops.successor import SuccessorOrder, start_successor
 from vlog.tlog.checkpoint import check_signed
 
 

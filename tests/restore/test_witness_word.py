@@ -9,9 +9,9 @@ from tests.restore.timing import HEADS, fill_unseen
 from tests.tlog.reference import WITNESS, Key
 from tests.witness.parties import KEY, ORIGIN, leaves, signed
 from vlog.errors import RollbackError
-from vlog.log.inquiry import Heard, ask_witnesses
 from vlog.log.log import Log
-from vlog.log.rollback import Claim
+from vlog.log.state.ask_witnesses import Heard, ask_witnesses
+from vlog.log.state.rollback import Claim
 from vlog.tlog.checkpoint import parse_checkpoint
 from vlog.tlog.note import parse_vkey
 from vlog.tlog.policy import parse_policy

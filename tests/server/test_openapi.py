@@ -6,7 +6,7 @@ from jsonschema import ValidationError
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from tests.server.api import EXAMPLES, OPERATIONS, SPEC, check_answer
-from vlog.entry.schema import SentEntry
+from vlog.prepare.schema import SentEntry
 from vlog.server.app import ROUTES
 
 

@@ -24,7 +24,8 @@ from vlog import verify_proof
 STUCK_READS = """
 import os, threading
 from vlog.cli import main
-from vlog.log import listing, proving
+from vlog.log.read import listing
+from vlog.log.read import proving
 
 def stick(*_):
     os.write(1, b"stuck\\n")

@@ -26,8 +26,8 @@ _context.set_forkserver_preload(
         "jinja2",
         "vlog.client.shipper",
         "vlog.client.remote",
-        "vlog.store.postgres",
-        *(f"vlog.cli.{module.name}" for module in pkgutil.iter_modules(cli.__path__)),
+        "vlog.store.postgres.store",
+        *(module.name for module in pkgutil.walk_packages(cli.__path__, "vlog.cli.")),
     ]
 )
 

@@ -17,7 +17,7 @@ from tests.witness.parties import Witness, write_policy
 FAULTY = """
 import asyncio, logging, threading, warnings
 from vlog.cli import main
-from vlog.server import reads
+from vlog.server.routes import reads
 
 def fail(quoted):
     try:

@@ -5,9 +5,9 @@ import io
 import json
 from hashlib import sha256
 
-from vlog.entry.query import Page
-from vlog.ingest.claw import chain_rows
-from vlog.ingest.claw_files import read_rows
+from vlog.api.query import Page
+from vlog.ingest.importers.claw import chain_rows
+from vlog.ingest.importers.claw_files import read_rows
 
 
 def read_interactions(path):

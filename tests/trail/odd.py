@@ -2,7 +2,7 @@
 
 from tests.trail.story import step, task
 from vlog.entry.fields import MAX_INTEGER, SENDER_KINDS
-from vlog.entry.kinds import DETAILS
+from vlog.prepare.kinds import DETAILS
 
 NINES = int("9" * 4300)
 VALUES = [NINES, -NINES, -1, 1e308, True, None, "", "\0\x01\u202e😀", [], [[None]], {"toString": 1}]

@@ -14,10 +14,10 @@ from tests.support.reads import Reads
 from tests.trail.odd import ODD
 from tests.trail.story import step, task, tool
 from tests.trail.test_mcp import ask, converse
-from vlog.entry.query import Query, ViewPage, view_pages
-from vlog.entry.removal import Selector
-from vlog.entry.trail import FindingFilter
-from vlog.log import tallies
+from vlog.api.query import Query, ViewPage, view_pages
+from vlog.entry.events import Selector
+from vlog.log.read import tallies
+from vlog.log.read.trail import FindingFilter
 from vlog.store import grouping, search
 
 LARGE = "日" * 330_000  # 2 MB in an answer, which escapes it.

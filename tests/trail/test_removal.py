@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tests.trail.story import STORY, step, task, tool
+from vlog.api.query import Query
+from vlog.entry.events import Selector
 from vlog.entry.fields import PARTS
-from vlog.entry.query import Query
-from vlog.entry.removal import Selector
 
 VIEWS = [("runs",), ("runs", "show", "r"), ("flows",), ("findings",), ("audit", "--run", "r")]
 PRIVATE = [

@@ -20,12 +20,12 @@ from tests.support.programs import require_program
 from tests.support.stores import in_postgres, stores
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.folder import create_log
-from vlog.log.location import postgres_store
 from vlog.log.log import Log
-from vlog.store import postgres
+from vlog.log.state.location import postgres_store
 from vlog.store.copying import copy_tables
+from vlog.store.postgres import store as postgres
 from vlog.store.schema import tables_added_by
-from vlog.store.sqlite import SQLiteStore
+from vlog.store.sqlite.store import SQLiteStore
 
 both_stores = pytest.mark.parametrize("store", ["sqlite", "postgresql"], indirect=True)
 on_postgres = pytest.mark.parametrize("store", ["postgresql"], indirect=True)
@@ -283,7 +283,7 @@ _KILLED_AT = """
 import os, signal, sys
 from pathlib import Path
 import apsw
-from vlog.store.sqlite import SQLiteStore
+from vlog.store.sqlite.store import SQLiteStore
 
 def trace(cursor, sql, values):
     if sys.argv[2] in sql:

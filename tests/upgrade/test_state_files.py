@@ -13,7 +13,7 @@ import pytest
 from tests.support.processes import call
 from vlog.client.spool import Spool
 from vlog.errors import UnavailableError
-from vlog.state import Format, StateFile
+from vlog.system.state_file import Format, StateFile
 
 pytestmark = pytest.mark.sqlite
 SIZE = 1624

@@ -23,7 +23,7 @@ from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PublicKey
 from tests.support.processes import eventually
 from tests.tlog.reference import Key, head_text, mth, subproof
 from tests.witness.parties import KEY, ML_DSA_KEY, ORIGIN, Witness, leaves, signed, submission, write_policy
-from vlog.clock import now_ms
+from vlog.system.clock import now_ms
 from vlog.tlog.witnessing import parse_add_checkpoint
 from vlog.witness import witness as witness_module
 

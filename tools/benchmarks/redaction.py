@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.common import ROUNDS, Row, made_up_entries
 from benchmarks.redaction_cases import CASES
-from vlog.entry.redaction import Redactor
+from vlog.redact.redactor import Redactor
 
 _LABEL = re.compile(r"«(\w+)\|(.*?)»")
 _MARKER = re.compile(r"\[REDACTED:(\w+)\]")

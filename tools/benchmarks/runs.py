@@ -10,10 +10,10 @@ from typing import Any
 
 from benchmarks.common import Row, made_up_entries
 from benchmarks.filling import fill
-from vlog.entry.query import MAX_PAGE
-from vlog.entry.trail import FindingFilter
+from vlog.api.query import MAX_PAGE
 from vlog.log.folder import create_log
 from vlog.log.log import Log
+from vlog.log.read.trail import FindingFilter
 
 _SMALL = 10_000
 _ITERATIONS = 50

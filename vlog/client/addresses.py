@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from vlog.errors import TrustError, UnavailableError
 
 if TYPE_CHECKING:  # A hook must start without the signature libraries.
-    from vlog.entry.keys import KeyHistory
+    from vlog.api.keys import KeyHistory
     from vlog.tlog.note import VerifierKey
 
 _ORIGINS_IN_KEY = 6  # A key goes into the names of files.

@@ -23,12 +23,12 @@ from vlog.client.shipper import Shipper
 from vlog.client.spool import DEFAULT_LIMIT, Spool, default_spool
 from vlog.client.types import Fields, Receipt
 from vlog.entry.fields import Entry
-from vlog.entry.mending import mended
-from vlog.entry.proof import check_proof, trust_from
-from vlog.entry.reading import read_values
-from vlog.entry.schema import make_draft
-from vlog.entry.sending import encode_entry
 from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
+from vlog.prepare.mending import mended
+from vlog.prepare.schema import make_draft
+from vlog.prepare.sending import encode_entry
+from vlog.text.reading import read_values
+from vlog.verify.proof import check_proof, trust_from
 
 _RETRY_SECONDS = (0.2, 1.0)
 _CLOSING_SECONDS = 5.0

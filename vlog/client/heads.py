@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from vlog.api.keys import KeyHistory
+from vlog.api.receipt import Appended
 from vlog.client.spool import Spool
-from vlog.entry.keys import KeyHistory
-from vlog.entry.receipt import Appended
 from vlog.errors import EvidenceError, NotFoundError, RollbackError, UnavailableError
 from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint
 from vlog.tlog.merkle import check_consistency

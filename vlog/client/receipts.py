@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from vlog.api.receipt import Placement
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import Entry, compact_json, without
 from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_TEXT_BYTES
-from vlog.entry.receipt import Placement
-from vlog.entry.redaction import FAILED
 from vlog.errors import EvidenceError
+from vlog.redact.redactor import FAILED
 
 _AS_SENT = (
     *("kind", "agent_name", "tool_name", "outcome", "agent_permissions", "session_id", "run_id"),

@@ -6,16 +6,16 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
+from vlog.api.keys import KeyHistory, key_history_from_json
+from vlog.api.query import Page, Query, Session, ViewPage
+from vlog.api.receipt import Appended, Placement
+from vlog.api.tokens import Token, check_token_name
 from vlog.entry.disclosure import Disclosure, Leaf, parse_disclosure, parse_leaf
+from vlog.entry.events import Hold, Removed, Selector
 from vlog.entry.fields import entry_from_json
-from vlog.entry.keys import KeyHistory, key_history_from_json
-from vlog.entry.query import Page, Query, Session, ViewPage
-from vlog.entry.receipt import Appended, Placement
-from vlog.entry.removal import Hold, Removed, Selector
-from vlog.entry.silences import Silence
-from vlog.entry.tokens import Token, check_token_name
-from vlog.entry.trail import Finding, FindingFilter, Run, Task, Timeline
 from vlog.errors import InputError, NotFoundError, UnavailableError
+from vlog.log.read.silences import Silence
+from vlog.log.read.trail import Finding, FindingFilter, Run, Task, Timeline
 from vlog.net.endpoint import Endpoint
 from vlog.net.tiles import fetch_checkpoint
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint

@@ -12,7 +12,7 @@ from vlog.client.heads import Destination, Heads
 from vlog.client.losses import Losses
 from vlog.client.spool import Queued, Spool
 from vlog.errors import InputError, LimitError, UnavailableError, VlogError
-from vlog.state import StateError
+from vlog.system.state_file import StateError
 
 _IDLE_SECONDS = 1.0
 _GATHER_SECONDS = 0.05

@@ -12,11 +12,11 @@ import platformdirs
 
 from vlog.client.addresses import Address
 from vlog.client.locks import open_marker, try_lock
-from vlog.clock import now_ms
-from vlog.entry.redaction import Redactor
-from vlog.entry.sending import encode_entry
 from vlog.errors import SpoolFullError
-from vlog.state import Format, Sql, StateFile
+from vlog.prepare.sending import encode_entry
+from vlog.redact.redactor import Redactor
+from vlog.system.clock import now_ms
+from vlog.system.state_file import Format, Sql, StateFile
 
 DEFAULT_LIMIT = 256 << 20
 SPOOL_FILE = "spool.db"

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from vlog.client.losses import Losses
 from vlog.client.spool import Spool
-from vlog.clock import now_ms
 from vlog.entry.fields import MAX_INTEGER
-from vlog.entry.reading import decode_anyhow, read_anyhow
-from vlog.entry.sending import fit_id
 from vlog.errors import InputError, LimitError, UnavailableError
-from vlog.ingest.mcp.messages import MAX_MESSAGE_BYTES, member, text_of
+from vlog.ingest.proxy.messages import MAX_MESSAGE_BYTES, member, text_of
+from vlog.prepare.sending import fit_id
+from vlog.system.clock import now_ms
+from vlog.text.reading import decode_anyhow, read_anyhow
 
 _PATIENCE_MS = 3_600_000
 _EXIT_LINE = re.compile(r"(?:(?:Chunk ID|Wall time): .*\n)*(?:Exit code:|Process exited with code) -?[1-9]")

@@ -1,11 +1,11 @@
 """An open log. The command line and the server both work through this class."""
 
-from vlog.log.admin import Administering
-from vlog.log.appending import Appending
-from vlog.log.exporting import Exporting
-from vlog.log.listing import Listing
-from vlog.log.removing import Removing
-from vlog.log.views import Viewing
+from vlog.log.admin.configuring import Administering
+from vlog.log.admin.removing import Removing
+from vlog.log.read.exporting import Exporting
+from vlog.log.read.listing import Listing
+from vlog.log.read.views import Viewing
+from vlog.log.write.appending import Appending
 
 
 class Log(Appending, Listing, Viewing, Exporting, Administering, Removing):

@@ -3,9 +3,9 @@
 from aiohttp import web
 
 from vlog.log.log import Log
-from vlog.server import admin, appends, exports, metrics, otlp, page, public, reads, removals, views
 from vlog.server.host import HOST, Host, Options
 from vlog.server.problems import add_headers, answer_with_problems
+from vlog.server.routes import admin, appends, exports, metrics, otlp, page, public, reads, removals, views
 
 ROUTES = [
     route

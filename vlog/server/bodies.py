@@ -9,7 +9,7 @@ from aiohttp import web
 from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
 from vlog.errors import BusyError, InputError, LimitError
 from vlog.server.calls import Call
-from vlog.serving import body_chunks
+from vlog.system.listener import body_chunks
 
 MAX_QUEUED_BYTES = 96 << 20
 _MAX_QUEUED_BY_ALL = 128 << 20  # So one log that is full leaves room for the others.

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from vlog.api.query import MAX_PAGE, parse_integer
+from vlog.api.receipt import Appended
+from vlog.api.tokens import token_digest
 from vlog.entry.fields import MAX_INTEGER
-from vlog.entry.query import MAX_PAGE, parse_integer
-from vlog.entry.receipt import Appended
-from vlog.entry.tokens import token_digest
 from vlog.errors import InputError, TokenError
-from vlog.log.appending import TRIES, Read, StaleError, Submission
 from vlog.log.log import Log
+from vlog.log.write.appending import TRIES, Read, StaleError, Submission
 from vlog.server.host import HOST, Host
 from vlog.server.hosted import HostedLog
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from prometheus_client import Histogram
 
-from vlog.entry.receipt import Appended
+from vlog.api.receipt import Appended
 from vlog.errors import EvidenceError, UnavailableError, VlogError, with_notes
-from vlog.log.appending import Submission
-from vlog.log.cosigning import Cosigner
 from vlog.log.log import Log
-from vlog.log.retention import Retention
+from vlog.log.write.appending import Submission
+from vlog.ops.cosigning import Cosigner
+from vlog.ops.retention import Retention
 from vlog.server.limits import RateLimiter
 from vlog.server.workers import Lane, Pools
 

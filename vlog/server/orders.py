@@ -8,7 +8,7 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vlog.errors import InputError
-from vlog.serving import body_chunks
+from vlog.system.listener import body_chunks
 
 
 class Order(BaseModel):

@@ -9,8 +9,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vlog.errors import PROBLEM_PREFIX, EvidenceError, InputError, RateError, UnavailableError, VlogError
-from vlog.server import public
 from vlog.server.host import HOST
+from vlog.server.routes import public
 
 logger = logging.getLogger(__name__)
 _PUBLIC = {route.handler for route in public.routes if isinstance(route, web.RouteDef)}

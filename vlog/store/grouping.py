@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vlog.entry.matching import FILTERED
-from vlog.entry.query import OTHERS, Query, Session
-from vlog.entry.silences import Bucket
+from vlog.api.query import OTHERS, Query, Session
 from vlog.errors import EvidenceError
+from vlog.log.read.silences import Bucket
 from vlog.store.search import matching
 from vlog.store.sql import Snapshot
+from vlog.verify.bundle_filter import FILTERED
 
 _WINDOW = 4096
 _LONGEST_OUTCOME = 256

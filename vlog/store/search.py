@@ -4,14 +4,14 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from vlog.api.query import Query
 from vlog.entry.disclosure import SEED_SIZE
+from vlog.entry.events import REMOVE, Selector
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
-from vlog.entry.matching import FILTERED
-from vlog.entry.query import Query
-from vlog.entry.removal import REMOVE, Selector
 from vlog.errors import EvidenceError
 from vlog.store.schema import NAME_INDEXES
 from vlog.store.sql import Row, Snapshot
+from vlog.verify.bundle_filter import FILTERED
 
 REMOVALS = Query(kind=LOG_EVENT, tool=REMOVE)
 _SUBSTRINGS = ("agent", "tool")

@@ -7,10 +7,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from vlog.entry.evidence import Evidence, MisbehaviourError, encode_evidence
 from vlog.errors import VlogError
-from vlog.files import make_private_folder, write_durably
 from vlog.net.endpoint import Endpoint
+from vlog.system.files import make_private_folder, write_durably
+from vlog.verify.evidence import Evidence, MisbehaviourError, encode_evidence
 
 logger = logging.getLogger(__name__)
 

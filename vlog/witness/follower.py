@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from vlog.entry.evidence import BadLeaf, Fork, MisbehaviourError, find_fork, leaf_fault
 from vlog.errors import EvidenceError, InputError, RollbackError, UnavailableError, VlogError
 from vlog.net.endpoint import Endpoint
 from vlog.net.tiles import fetch_checkpoint, fetch_hashes, fetch_leaves
-from vlog.state import StateFile
+from vlog.system.state_file import StateFile
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.note import VerifierKey
 from vlog.tlog.tiles import HEIGHT, WIDTH, tile_hashes, tiles_between
 from vlog.tlog.tree import Tree
+from vlog.verify.evidence import BadLeaf, Fork, MisbehaviourError, find_fork, leaf_fault
 from vlog.witness.mirror import FORMAT, Good, Mirror, Sighting
 
 STATE_FILE = "monitor.db"

@@ -5,7 +5,7 @@ The hashes (32 bytes a leaf) are what proves a fork once the log has stopped ser
 
 from typing import NamedTuple
 
-from vlog.state import Format, Sql
+from vlog.system.state_file import Format, Sql
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.tiles import HEIGHT, split_hashes
 from vlog.tlog.tree import Tree

@@ -6,7 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vlog.errors import NotFoundError, VlogError
-from vlog.serving import body_chunks
+from vlog.system.listener import body_chunks
 from vlog.tlog.note import MAX_NOTE_BYTES
 from vlog.tlog.witnessing import SIZE_CONTENT_TYPE, parse_add_checkpoint
 from vlog.witness.witness import Witness

@@ -6,15 +6,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from vlog.entry.evidence import Fork
 from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError, UnavailableError, VlogError
-from vlog.files import building, holds_files, write_durably
 from vlog.net.endpoint import Endpoint
-from vlog.state import Format, Sql, StateFile
+from vlog.system.files import building, holds_files, write_durably
+from vlog.system.state_file import Format, Sql, StateFile
 from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint
 from vlog.tlog.merkle import EMPTY_ROOT, check_consistency, consistency_roots
 from vlog.tlog.note import ML_DSA_44_COSIGNATURE, Signature, VerifierKey, check_key_name, parse_vkey
 from vlog.tlog.witnessing import AddCheckpoint, origin_hash
+from vlog.verify.evidence import Fork
 from vlog.witness.alarm import keep_evidence
 from vlog.witness.key import WitnessKey, generate_key
 

@@ -1,0 +1,1 @@
+"""What a log offers, here or behind a server: its protocols, filters, answers and their JSON. Pure."""

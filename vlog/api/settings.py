@@ -1,0 +1,36 @@
+"""A log's settings. Each change is a log event."""
+
+import re
+
+from vlog.errors import InputError
+from vlog.text.times import parse_duration
+
+DEFAULTS = {"redact": "off", "retention": "off", "rate-limit": "off"}
+_SIX_MONTHS_MS = 184 * 86_400_000
+_REDACT = {"off": "off", "false": "off", "no": "off", "on": "on", "true": "on", "yes": "on", "names": "names"}
+
+
+def parse_setting(name: str, value: str) -> str:
+    """The value as it is stored."""
+    value = value.strip().lower()
+    if name == "redact":
+        if value not in _REDACT:
+            raise InputError("redact is off, on, or names (on, and people's names too)")
+        return _REDACT[value]
+    if name == "retention":
+        if value != "off" and parse_duration(value) < 1000:
+            raise InputError("retention is off, or a time of at least 1s, such as 400d")
+        return value
+    if name == "rate-limit":
+        if value != "off" and not re.fullmatch("[1-9][0-9]{0,8}(/s)?", value):
+            raise InputError(
+                "rate-limit is off, or the entries and requests a second for each token, such as 500"
+            )
+        return value.removesuffix("/s")
+    raise InputError(f"no setting is called {name[:40]!r}; the settings are {', '.join(DEFAULTS)}")
+
+
+def retention_warning(value: str) -> str | None:
+    if value == "off" or parse_duration(value) >= _SIX_MONTHS_MS:
+        return None
+    return f"Warning: {value} is less than six months, the EU AI Act's minimum for high-risk systems."

@@ -1,0 +1,208 @@
+"""`vlog runs`, `vlog flows` and `vlog findings`."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import click
+
+from vlog.api.query import MAX_PAGE, Query, parse_query, view_pages
+from vlog.cli.shared.entries import cell
+from vlog.cli.shared.filters import with_filters
+from vlog.cli.shared.options import json_option, not_empty, refuse_options_before_subcommand
+from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.target import Target, with_target
+from vlog.entry.fields import Entry, entry_to_json
+from vlog.log.read.trail import Finding, FindingFilter, Run, Task, details_of
+from vlog.text.times import format_duration, format_time
+
+Item = TypeVar("Item", Run, Task, Finding)
+_limit = click.option("--limit", default=0, type=click.IntRange(0), metavar="N", help="Only the newest N.")
+
+
+def _list(
+    pages: Iterable[list[Item]],
+    as_json: bool,
+    table: Table,
+    row: Callable[[Item], Sequence[object]],
+    if_none: str,
+) -> None:
+    count = 0
+    for found in pages:
+        count += len(found)
+        for item in found if as_json else ():
+            show_json(item._asdict())
+        table.show([] if as_json else map(row, found))
+    if not count:
+        say(if_none)
+
+
+def _state(run: Run) -> str:
+    notes = {
+        "no start": run.start_seq is None,
+        "partly expired": run.partly_expired,
+        "partly erased": run.erased,
+    }
+    return ", ".join(
+        [cell(run.exit_reason) or run.state, *(note for note, applies in notes.items() if applies)]
+    )
+
+
+@click.group(invoke_without_command=True)
+@with_filters
+@click.option(
+    "--limit", default=20, type=click.IntRange(0), metavar="N", help="The newest N (20); 0 for all."
+)
+@json_option
+@with_target
+def runs(target: Target, query: Query, limit: int, as_json: bool) -> None:
+    """List the runs that have a matching entry, newest first."""
+    if refuse_options_before_subcommand():
+        return
+    table = Table(
+        "RUN",
+        "SEQ",
+        "STARTED",
+        "AGENT",
+        "TOOLS",
+        "MODELS",
+        "LENGTH",
+        "STATE",
+        right=["TOOLS", "MODELS", "LENGTH"],
+    )
+
+    def row(run: Run) -> Sequence[object]:
+        length = "" if run.duration_ms is None else format_duration(run.duration_ms)
+        where = (
+            run.run_id,
+            f"{run.first_seq}-{run.last_seq}",
+            format_time(run.first_ms),
+            cell(run.agent_name),
+        )
+        return *where, run.tool_call_count, run.model_call_count, length, _state(run)
+
+    with target.open() as log:
+        _list(view_pages(partial(log.runs, query), limit, 100), as_json, table, row, "No runs match.")
+
+
+def _step(entry: Entry) -> Sequence[object]:
+    details = details_of(entry)
+    tokens = f"{details.get('input_tokens', '?')} in, {details.get('output_tokens', '?')} out"
+    about = "(erased)" if entry.removed else tokens if entry.kind == "model_call" else entry.tool_args
+    time = "" if entry.timestamp_ms is None else format_time(entry.timestamp_ms)
+    return (
+        entry.seq,
+        cell(str(details.get("iteration", ""))),
+        time,
+        *map(cell, (entry.kind, entry.tool_name, entry.outcome, about)),
+    )
+
+
+def _show_summary(run: Run) -> None:
+    facts = {
+        "agent": run.agent_name,
+        "persona": run.persona,
+        "model": run.model,
+        "teammates": ", ".join(map(str, run.teammates or ())),
+        "prompt": run.prompt,
+        "report": run.final_report,
+        "length": run.duration_ms is not None and format_duration(run.duration_ms),
+        "calls": f"{run.tool_call_count:,} of tools, {run.model_call_count:,} of models",
+    }
+    show(
+        f"Run {run.run_id}: {_state(run)}",
+        *(f"  {name + ':':10} {text}" for name, text in facts.items() if text),
+        "",
+    )
+    if run.tokens_by_model:
+        columns = ("CALLS", "INPUT TOKENS", "OUTPUT TOKENS")
+        Table("MODEL", *columns, right=columns).show(
+            (cell(name), *sums.values()) for name, sums in run.tokens_by_model.items()
+        )
+        show("")
+
+
+def _show_as_one_line(run: Run, pages: Iterable[list[Entry]]) -> None:
+    """One JSON object, written a step at a time: a run may be larger than memory."""
+    encode = json.JSONEncoder(separators=(",", ":")).encode
+    print(encode(run._asdict()).removesuffix("}"), end=',"steps":[')
+    for number, step in enumerate(step for steps in pages for step in steps):
+        print("," if number else "", encode(entry_to_json(step)), sep="", end="")
+    print("]}")
+
+
+@runs.command("show")
+@click.argument("run_id", metavar="ID", callback=not_empty)
+@json_option
+@with_target
+def show_run(target: Target, run_id: str, as_json: bool) -> None:
+    """Show a run: its tokens by model, and its timeline by iteration."""
+    parse_query({"run": run_id}, 0)
+    with target.open() as log:
+        first = log.timeline(run_id, None, 0, MAX_PAGE)
+
+        def pages() -> Iterator[list[Entry]]:
+            yield (page := first).steps
+            while page.cursor is not None:
+                yield (page := log.timeline(run_id, None, page.cursor, MAX_PAGE)).steps
+
+        if as_json:
+            _show_as_one_line(first.run, pages())
+            return
+        _show_summary(first.run)
+        table = Table("SEQ", "ITERATION", "TIME", "KIND", "NAME", "OUTCOME", "", right=["SEQ", "ITERATION"])
+        for steps in pages():
+            table.show(map(_step, steps))
+
+
+@click.command()
+@click.option("--flow", metavar="ID", help="Only this flow's tasks.")
+@_limit
+@json_option
+@with_target
+def flows(target: Target, flow: str | None, limit: int, as_json: bool) -> None:
+    """List the tasks of flows, each as its latest entry has it."""
+    table = Table(
+        "SEQ",
+        "FLOW",
+        "TASK",
+        "STATUS",
+        "SPECIALIST",
+        "MODEL",
+        "TOKENS",
+        "FINDINGS",
+        right=["SEQ", "TOKENS", "FINDINGS"],
+    )
+
+    def row(task: Task) -> Sequence[object]:
+        names = map(cell, (task.flow_id, task.task_id, task.status, task.specialist, task.model))
+        return task.seq, *names, "" if task.tokens is None else task.tokens, task.findings
+
+    with target.open() as log:
+        _list(view_pages(partial(log.tasks, flow), limit), as_json, table, row, "Nothing matches.")
+
+
+@click.command()
+@click.option("--flow", metavar="ID")
+@click.option("--severity", metavar="TEXT", help="Such as high, in any letter case.")
+@click.option("--category", metavar="TEXT")
+@click.option("--file", metavar="TEXT", help="The file's path contains this.")
+@_limit
+@json_option
+@with_target
+def findings(target: Target, limit: int, as_json: bool, **filters: str | None) -> None:
+    """List the findings in the outputs of tasks, across flows. --json adds evidence and remediation."""
+    table = Table("SEQ", "FLOW", "ID", "SEVERITY", "CATEGORY", "WHERE", "DESCRIPTION", right=["SEQ"])
+
+    def row(found: Finding) -> Sequence[object]:
+        place = ":".join(str(part) for part in (found.file, found.line) if part is not None)
+        return (
+            found.seq,
+            *map(cell, (found.flow_id, found.id, found.severity, found.category, place)),
+            (found.description or "")[:200],
+        )
+
+    with target.open() as log:
+        pages = view_pages(partial(log.findings, FindingFilter(**filters)), limit)
+        _list(pages, as_json, table, row, "Nothing matches.")

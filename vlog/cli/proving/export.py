@@ -1,0 +1,56 @@
+"""`vlog export`."""
+
+from contextlib import closing
+
+import click
+
+from vlog.api.query import Query
+from vlog.cli.shared.filters import with_filters
+from vlog.cli.shared.options import hide_option, output_option
+from vlog.cli.shared.output import output_file, say
+from vlog.cli.shared.target import Target, with_target
+from vlog.entry.fields import PARTS, Entry, parse_parts
+from vlog.text.tabular import FORMATS
+from vlog.verify.bundle_filter import Matcher
+
+
+def _revealed(query: Query) -> str:
+    fields = [name for part in Matcher(query).reads for name in Entry._fields[PARTS[part]]]
+    others = (
+        f"Of each entry in its range that does not match, the bundle reveals the seq and logged time, and at most: "
+        f"{', '.join(fields)}."
+        if fields
+        else "Of other entries, the bundle reveals how many there are, and when those at its ends were logged."
+    )
+    return f"{others} It also shows the removal events that it relies on: what was removed, by whom and why."
+
+
+@click.command()
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="Default: by the file's ending, or jsonl.",
+)
+@output_option
+@with_filters
+@hide_option
+@click.option("--witnessed", is_flag=True, help="A bundle up to the head that met the witnesses' quorum.")
+@with_target
+def export(
+    target: Target, query: Query, form: str | None, output: str, hide: tuple[str, ...], witnessed: bool
+) -> None:
+    """Write every matching entry. Here --agent and --tool match whole names.
+
+    csv and jsonl are views. A bundle is evidence: `vlog verify` checks it, and that no match is missing.
+    """
+    form = form or next((known for known in FORMATS if output.lower().endswith(f".{known}")), "jsonl")
+    with (
+        target.open(patient=True) as log,
+        output_file(output) as write,
+        closing(log.export(form, query, parse_parts(hide), witnessed)) as chunks,
+    ):
+        for chunk in chunks:
+            write(chunk)
+    if form == "bundle":
+        say(_revealed(query))

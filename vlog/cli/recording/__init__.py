@@ -1,0 +1,1 @@
+"""The commands that get calls into a log."""

@@ -1,0 +1,57 @@
+"""`vlog append`."""
+
+from typing import Any, cast
+
+import click
+
+from vlog.api.receipt import Placement
+from vlog.cli.shared.options import file_or_stdin, json_option
+from vlog.cli.shared.output import say, show, show_json
+from vlog.cli.shared.target import Target, with_target
+from vlog.entry.fields import LOCAL_SUBMITTER
+from vlog.errors import InputError
+from vlog.ingest.importers.importing import largest_batches, send
+from vlog.prepare.schema import make_draft
+from vlog.text.reading import decode_text, read_values
+
+
+def _read_checked(file: str) -> tuple[str, int]:
+    """The input's text and its number of entries, every one of them well formed."""
+    with click.open_file(file, "rb") as opened:
+        if opened.isatty():
+            say("Reading entries from the terminal; end with Ctrl-D.")
+        text = decode_text(opened.read())
+    count = 0
+    for count, value in enumerate(read_values(text), 1):
+        make_draft(value, LOCAL_SUBMITTER, count)
+    if not count:
+        raise InputError("the input holds no entry")
+    return text, count
+
+
+@click.command()
+@click.argument("file", type=file_or_stdin, default="-")
+@json_option
+@with_target
+def append(target: Target, file: str, as_json: bool) -> None:
+    """Append entries from JSON or JSON Lines.
+
+    FILE defaults to standard input.
+
+    The whole input is checked first: if one entry is malformed, none is stored. Up to 10,000 entries
+    or 32 MiB go in one commit. More take several, and a failure between them says how far it got.
+    """
+    placements: list[Placement] = []
+    with target.open() as log:
+        text, count = _read_checked(file)
+        entries = (cast(dict[str, Any], value) for value in read_values(text))
+        try:
+            for _, placed in send(log.append, entries, largest_batches):
+                placements.append(placed)
+        finally:
+            if 0 < len(placements) < count:
+                say(f"Stopped: the first {len(placements):,} of {count:,} entries are known to be stored.")
+            # Printing comes last, so that a reader that leaves early, as head does, costs no entry.
+            for placed in placements:
+                line = f"seq={placed.seq} hash={placed.hash}{' duplicate' if placed.duplicate else ''}"
+                show_json(placed.to_json()) if as_json else show(line)

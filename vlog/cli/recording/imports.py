@@ -1,0 +1,164 @@
+"""`vlog import`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vlog.api.query import Page
+from vlog.cli.recording.follow import follow_navra
+from vlog.cli.shared.options import existing_file, json_option, not_empty
+from vlog.cli.shared.output import progress_bar, say, show, show_json
+from vlog.cli.shared.sending import spool_option
+from vlog.cli.shared.target import Target, with_target
+from vlog.errors import InputError, ScopeError
+from vlog.ingest.importers.claw import Interactions, chain_rows
+from vlog.ingest.importers.claw_files import read_rows
+from vlog.ingest.importers.foreign_sqlite import is_database
+from vlog.ingest.importers.importing import ImportReport, Run, send
+from vlog.ingest.importers.navra import Blackbox
+from vlog.ingest.importers.navra_audit import audit_entries, is_audit_database
+
+_RUNS_SHOWN = 20
+_FINDINGS = {
+    "gap": "Gap in the source: the row before source seq {} is missing.",
+    "unchecked": "Unchecked link: the log has no hash for the row before source seq {}, "
+    "as after a removal or redaction.",
+    "bad_link": "Broken link in the source: source seq {} does not follow the row before it (bad_link).",
+    "bad_hash": "Broken chain in the source: source seq {} does not match its own hash (bad_hash).",
+    "rewritten": "Rewritten: the log already holds a different row for source seq {}. "
+    "If this is another gateway, it needs its own --source.",
+}
+
+
+def _span(first: int, count: int) -> str:
+    return str(first) if count == 1 else f"{first} to {first + count - 1}"
+
+
+def _some(runs: list[Run], template: str) -> list[str]:
+    lines = [template.format(_span(run.source_first, run.count), _span(run.first, run.count)) for run in runs]
+    return lines if len(lines) <= _RUNS_SHOWN else [*lines[:_RUNS_SHOWN], "  ... and more, listed by --json."]
+
+
+def _show_report(report: ImportReport) -> None:
+    show(f"Imported {report.added:,} new entries; {report.duplicates:,} were already in the log.")
+    lines = _some(report.mapping, "  source seq {} -> log seq {}")
+    for check, runs in report.findings.items():
+        lines += _some(runs, _FINDINGS.get(check, "Source seq {} failed its check."))
+    if report.findings:
+        lines.append("Those rows are recorded as they stand, each marked in its source_check.")
+    if lines:
+        show(*lines)
+
+
+def _show_claw(report: ImportReport, found: Interactions) -> None:
+    _show_report(report)
+    if found.unchecked is not None:
+        show(
+            f"The first row, id {found.unchecked}, could not be checked: it follows neither the chain's "
+            "beginning nor a hash that could be read from the log. Either the export starts after the chain's "
+            "beginning, or that row was altered."
+        )
+    if found.breaks:
+        number, name = found.breaks[0]
+        show(
+            f"Claw's chain breaks first at row {number}, id {name}. "
+            f"Rows that fail: {len(found.breaks):,}; each is marked in details.chain_check."
+        )
+    elif found.unchecked is not None:
+        show("The rows after it follow from it.")
+    else:
+        show("Claw's chain holds within the file." if report.findings else "Claw's chain holds.")
+
+
+def _read_claw(target: Target, file: Path, source: str, org: str | None) -> Interactions:
+    rows = read_rows(file, org)
+    with target.open() as log:
+        try:
+            return chain_rows(rows, source, log.page)
+        except ScopeError:
+            say("This token cannot read the log, so the export is not joined to the rows before it.")
+            return chain_rows(rows, source, lambda *_: Page([], None))
+
+
+def _import(
+    target: Target, despite_marks: bool, entries: Iterable[Mapping[str, Any]], count: int
+) -> ImportReport:
+    report = ImportReport()
+    try:
+        with target.open() as log, progress_bar("Importing") as advance:
+            append = partial(log.append, despite_marks=despite_marks)
+            for done, (source_seq, placement) in enumerate(send(append, entries)):
+                report.note(source_seq, placement)
+                if count and done % 1000 == 0:
+                    advance(done, count)
+    except BaseException:
+        if report.added:
+            say(f"Stopped after {report.added:,} new entries. Importing again adds only the rest.")
+        raise
+    if report.skipped_by_mark:
+        say(
+            f"{report.skipped_by_mark:,} rows were skipped only because they are older than rows of this source "
+            "that an earlier vlog expired; the log may never have held them. --despite-marks takes them, "
+            "and so brings back any that did expire."
+        )
+    return report
+
+
+@click.command("import")
+@click.argument("file", type=existing_file)
+@click.option(
+    "--source",
+    metavar="NAME",
+    callback=not_empty,
+    help="The gateway's name. Default: navra or claw; for a blackbox on a server, the token's name.",
+)
+@click.option("--org", metavar="ID", help="Which organisation, if a file from Claw holds several.")
+@click.option("--follow", is_flag=True, help="Go on shipping navra's rows as it writes them.")
+@click.option(
+    "--despite-marks", is_flag=True, help="Also take rows that an earlier vlog's expiry may have covered."
+)
+@spool_option
+@json_option
+@with_target
+def import_(
+    target: Target,
+    file: Path,
+    source: str | None,
+    org: str | None,
+    follow: bool,
+    despite_marks: bool,
+    spool: str | None,
+    as_json: bool,
+) -> None:
+    """Import navra's blackbox.db or audit.db, or Claw's interactions. Running it again adds only new rows."""
+    is_claw = not is_database(file)
+    if org is not None and not is_claw:
+        raise InputError("--org is for a file from Claw")
+    if follow and (is_claw or is_audit_database(file)):
+        raise InputError("--follow is for navra's blackbox.db; import this file again to add its new rows")
+    if follow and despite_marks:
+        raise InputError("--despite-marks is for one import; run that first, and then --follow")
+    if follow:
+        follow_navra(target, Blackbox(file), source, spool)
+    take = partial(_import, target, despite_marks)
+    if is_claw:
+        entries, breaks, unchecked = found = _read_claw(target, file, source or "claw", org)
+        report = take(entries, len(entries))
+        first = {"source_seq": breaks[0][0], "id": breaks[0][1]} if breaks else None
+        if as_json:
+            show_json({**asdict(report), "breaks": len(breaks), "first_break": first, "unchecked": unchecked})
+        else:
+            _show_claw(report, found)
+        return
+    if is_audit_database(file):
+        report = take(audit_entries(file, source or "navra"), 0)
+        report.mapping, report.abridged = [], False  # Each of its tables has numbers of its own.
+    else:
+        blackbox = Blackbox(file)
+        count, last = blackbox.extent()
+        report = take(({**entry, "source": source} for entry in blackbox.entries(last)), count)
+    show_json(asdict(report)) if as_json else _show_report(report)

@@ -1,0 +1,103 @@
+"""`vlog spool`."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from vlog.cli.shared.options import DURATION, json_option
+from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.sending import Sender, spool_option, with_sender
+from vlog.client.losses import Losses
+from vlog.client.spool import SPOOL_FILE, Spool, SpoolStatus, spools_folder
+from vlog.errors import NotFoundError, UnavailableError
+
+
+def _is_spool(folder: Path) -> bool:
+    """On a full disk there may be counts of losses and no database."""
+    losses = Losses(folder)
+    losses.count_abandoned()
+    return (folder / SPOOL_FILE).exists() or bool(losses.accounts())
+
+
+def _existing(folder: Path) -> Path:
+    if not _is_spool(folder):
+        raise NotFoundError(f"there is no spool in {folder}; `vlog spool status` lists the default ones")
+    return folder
+
+
+def _status(folder: Path) -> SpoolStatus | None:
+    if not _is_spool(folder):
+        return None
+    with closing(Spool(folder)) as opened:
+        return opened.status()
+
+
+def _dropped(folder: Path) -> int:
+    return sum(account.dropped for account in Losses(folder).accounts())
+
+
+@click.group()
+def spool() -> None:
+    """Look after the entries that clients, proxies and hooks have not shipped yet."""
+
+
+@spool.command()
+@spool_option
+@json_option
+def status(spool: str | None, as_json: bool) -> None:
+    """List this user's spools, or one. Exits with 4 if one is damaged, or an entry was refused or dropped."""
+    table = Table("SPOOL", "FOR", "WAITING", "OPEN", "REFUSED", "DROPPED", "BYTES")
+    listed: list[Iterable[object]] = []
+    found_any = troubled = False
+    for folder in [_existing(Path(spool))] if spool else sorted(spools_folder().glob("*/")):
+        try:
+            found = _status(folder)
+        except (UnavailableError, OSError) as error:
+            say(
+                f"vlog: the spool {folder} cannot be read: {error}. It has dropped {_dropped(folder):,} entries"
+            )
+            troubled = True
+            continue
+        if found:
+            *counts, size = found._asdict().items()
+            row = dict([("spool", str(folder)), *counts, ("dropped", _dropped(folder)), size])
+            show_json(row) if as_json else listed.append(
+                (row | {"destination": found.destination or ""}).values()
+            )
+            troubled, found_any = troubled or bool(found.refused or row["dropped"]), True
+    table.show(map(list, listed))
+    if not (found_any or troubled):
+        say("No spools.")
+    sys.exit(4 if troubled else 0)
+
+
+@spool.command()
+@click.option("--retry-refused", is_flag=True, help="Offer the refused entries again.")
+@click.option("--redirect", is_flag=True, help="Send them to this log, whichever they were made for.")
+@click.option("--wait", type=DURATION, default="30s", show_default=True, help="How long to try.")
+@with_sender
+def ship(sender: Sender, retry_refused: bool, redirect: bool, wait: int) -> None:
+    """Send what waits in a spool, with the calls of any proxy that died."""
+    _existing(sender.folder)
+    with sender.open_spool() as opened:
+        if redirect:
+            opened.redirect(sender.address)
+            sender.losses.redirect()
+        if retry_refused:
+            opened.retry_refused()
+    with sender.shipping() as (_, shipper):
+        shipper.flush(wait / 1000)
+    say("Nothing is waiting any more.")
+
+
+@spool.command()
+@click.option("--spool", required=True, envvar="VLOG_SPOOL", type=click.Path(file_okay=False, path_type=Path))
+def refused(spool: Path) -> None:
+    """Print the entries that the log refused, as JSON Lines, and on standard error why."""
+    with closing(Spool(_existing(spool))) as opened:
+        for line, cause in opened.refused():
+            say(cause)
+            show(line.decode(errors="replace"))

@@ -1,0 +1,190 @@
+"""`vlog erase`, `vlog expire` and `vlog hold`."""
+
+import functools
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vlog.api.query import parse_integer
+from vlog.api.settings import retention_warning
+from vlog.cli.shared.options import Command, json_option, not_empty
+from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.target import Target, with_target
+from vlog.entry.events import ERASED_BY_DEFAULT, Removed, Selector, in_order
+from vlog.entry.fields import MAX_INTEGER, parse_parts
+from vlog.errors import InputError
+from vlog.text.times import format_time
+
+if TYPE_CHECKING:
+    from vlog.client.remote import RemoteLog
+    from vlog.log.log import Log
+
+_dry_run = click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
+_yes = click.option("--yes", is_flag=True, help="Do not ask first.")
+_REASON_HELP = "Why. It stays in the log for good, so name nobody."
+
+
+def _with_selector(command: Command) -> Command:
+    @click.option("--seq", metavar="N[-M]", help="One entry, or a range of them.")
+    @click.option("--session", metavar="ID", help="A session's entries.")
+    @click.option("--obo-sub", metavar="USER", help="The entries made on this person's behalf.")
+    @click.option("--reason", required=True, help=_REASON_HELP)
+    @functools.wraps(command)
+    def run(seq: str | None, session: str | None, obo_sub: str | None, **options: Any) -> None:
+        ends = (
+            [parse_integer(end.strip(), "--seq", 1) for end in re.split(r"-|\.\.", seq, maxsplit=1)]
+            if seq is not None
+            else []
+        )
+        selector = Selector((ends[0], ends[-1]) if ends else None, session, obo_sub)
+        selector.check(options["reason"])
+        command(selector=selector, **options)
+
+    return run
+
+
+def _describe(removed: Removed, action: str) -> str:
+    span = f" (seq {removed.first_seq} to {removed.last_seq})" if removed.entries else ""
+    held = f" Kept under a hold: {removed.held:,}." if removed.held else ""
+    return f"{action} {removed.entries:,} {'entry' if removed.entries == 1 else 'entries'}{span}.{held}"
+
+
+def _name_predecessors(log: "Log | RemoteLog", selector: Selector, advice: str) -> None:
+    if not selector.seqs and (origins := log.key_history().predecessors):
+        say(
+            f"This log has replaced {', '.join(origins)}, which this command does not reach. "
+            f"{advice}, with --log and the name that `vlog logs` gives it."
+        )
+
+
+def _carry_out(
+    remove: Callable[[bool], Removed], verb: str, what: str, dry_run: bool, yes: bool, as_json: bool
+) -> Removed:
+    if not (dry_run or yes) and (planned := remove(True)).entries:
+        say(_describe(planned, f"This will {verb}{what}"))
+        if not sys.stdin.isatty():
+            raise InputError("there is no terminal to ask on; give --yes to go ahead")
+        click.confirm("It cannot be undone. Go ahead?", abort=True, err=True)
+        yes = True
+    # Without a yes, nothing was found; it must not be found now and go unasked.
+    removed = remove(dry_run or not yes)
+    action = (
+        f"Would {verb}{what}" if dry_run or (removed.entries and not yes) else f"{verb.capitalize()}d{what}"
+    )
+    show_json({**removed._asdict(), "dry_run": dry_run or not yes}) if as_json else show(
+        _describe(removed, action)
+    )
+    return removed
+
+
+@click.command()
+@_with_selector
+@click.option("--parts", multiple=True, callback=not_empty, help=f"Default: {','.join(ERASED_BY_DEFAULT)}.")
+@_dry_run
+@_yes
+@json_option
+@with_target
+def erase(
+    target: Target,
+    selector: Selector,
+    reason: str,
+    parts: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Remove the content of entries. Every head and proof stays valid."""
+    chosen = in_order(parse_parts(parts) or ERASED_BY_DEFAULT)
+    with target.open(patient=True) as log:
+        remove = functools.partial(log.erase, selector, chosen, reason)
+        removed = _carry_out(remove, "erase", f" {', '.join(chosen)} of", dry_run, yes, as_json)
+        _name_predecessors(log, selector, "Erase from it too")
+    if removed.held and not dry_run:
+        raise InputError(f"the erasure is not complete: a hold protects {removed.held:,} of those named")
+
+
+@click.command()
+@click.option("--older-than", metavar="AGE", help="By the log's clock, such as 400d.")
+@click.option("--through-seq", type=click.IntRange(1, MAX_INTEGER), metavar="N")
+@click.option("--reason", default="expiry", help=_REASON_HELP)
+@_dry_run
+@_yes
+@json_option
+@with_target
+def expire(
+    target: Target,
+    older_than: str | None,
+    through_seq: int | None,
+    reason: str,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Remove old entries whole, leaving their leaves."""
+    if older_than is not None and (warning := retention_warning(older_than)):
+        say(warning)
+    with target.open(patient=True) as log:
+        _carry_out(
+            functools.partial(log.expire, older_than, through_seq, reason),
+            "expire",
+            "",
+            dry_run,
+            yes,
+            as_json,
+        )
+
+
+@click.group()
+def hold() -> None:
+    """Protect entries from erasure and expiry."""
+
+
+@hold.command()
+@_with_selector
+@json_option
+@with_target
+def add(target: Target, selector: Selector, reason: str, as_json: bool) -> None:
+    """Place a hold and print its id. It also covers matching entries that come later."""
+    with target.open() as log:
+        number = log.add_hold(selector, reason)
+        _name_predecessors(log, selector, "Hold its entries too")
+    show_json({"id": number}) if as_json else show(str(number))
+
+
+@hold.command("list")
+@json_option
+@with_target
+def list_(target: Target, as_json: bool) -> None:
+    """List the holds in force. Sessions and people appear under pseudonyms."""
+    with target.open() as log:
+        holds = log.holds()
+    if as_json:
+        for found in holds:
+            show_json(found._asdict())
+    elif not holds:
+        say("No holds.")
+    else:
+        Table("ID", "ON", "SINCE", "BY", "REASON").show(
+            (
+                number,
+                f"seq {seqs[0]} to {seqs[1]}" if seqs else f"{on} {alias}",
+                format_time(since),
+                by,
+                reason,
+            )
+            for number, on, seqs, alias, reason, by, since in holds
+        )
+
+
+@hold.command()
+@click.argument("number", metavar="ID", type=click.IntRange(1, MAX_INTEGER))
+@json_option
+@with_target
+def release(target: Target, number: int, as_json: bool) -> None:
+    """Release a hold."""
+    with target.open() as log:
+        seq = log.release_hold(number)
+    show_json({"id": number, "seq": seq}) if as_json else show(f"Released hold {number} at seq {seq}.")

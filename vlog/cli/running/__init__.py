@@ -1,0 +1,1 @@
+"""The commands that set a log up and keep it running."""

@@ -1,0 +1,77 @@
+"""Pieces that many commands declare."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from vlog.entry.fields import PARTS
+from vlog.errors import InputError
+from vlog.text.times import parse_duration
+
+Command = Callable[..., None]
+existing_file = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
+file_or_stdin = click.Path(exists=True, dir_okay=False, readable=False, allow_dash=True)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
+
+
+def not_empty(context: click.Context, option: click.Parameter, value: object) -> object:
+    """An unset shell variable must not quietly choose another log, or hide nothing."""
+    if any(text == "" for text in (value if isinstance(value, tuple) else [value])):
+        raise click.BadParameter("it is empty")
+    return value
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    default="-",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    callback=not_empty,
+    help="Default: standard output.",
+)
+hide_option = click.option(
+    "--hide",
+    multiple=True,
+    metavar="PARTS",
+    callback=not_empty,
+    help=f"Parts to withhold: {', '.join(PARTS)}.",
+)
+
+
+def refuse_options_before_subcommand() -> bool:
+    """For a group that is a command too. Returns whether a subcommand is to run instead."""
+    context = click.get_current_context()
+    given = (
+        context.get_parameter_source(name) == click.ParameterSource.COMMANDLINE for name in context.params
+    )
+    if context.invoked_subcommand and any(given):
+        raise InputError(
+            f"options go after the subcommand: {context.command_path} {context.invoked_subcommand} OPTIONS"
+        )
+    return context.invoked_subcommand is not None
+
+
+def state_folder(text: str) -> Callable[[Command], Command]:
+    """A --dir that is not a log's data folder, and so has no default."""
+
+    def to_path(context: click.Context, option: click.Parameter, value: str) -> Path:
+        return Path(str(not_empty(context, option, value))).expanduser()
+
+    folder = click.Path(file_okay=False, readable=False)
+    return click.option("--dir", "folder", required=True, type=folder, callback=to_path, help=text)
+
+
+class _Duration(click.ParamType[int]):
+    """In milliseconds."""
+
+    name = "time"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return parse_duration(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Duration()

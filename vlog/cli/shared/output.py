@@ -1,0 +1,100 @@
+"""Printing. Results go to standard output, the rest to standard error, and no text acts on the terminal."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vlog.text.visible import safe
+
+
+def show(*lines: str) -> None:
+    print("\n".join(map(safe, lines)), flush=True)
+
+
+def say(*lines: str) -> None:
+    print("\n".join(map(safe, lines)), file=sys.stderr, flush=True)
+
+
+def show_json(document: object) -> None:
+    print(json.dumps(document, separators=(",", ":")), flush=True)
+
+
+def show_signed(data: bytes) -> None:
+    """Signed bytes go out exactly, unless a terminal would be the one to read them."""
+    if sys.stdout.isatty():
+        show(*data.decode(errors="replace").removesuffix("\n").split("\n"))
+    else:
+        sys.stdout.buffer.write(data)
+
+
+@contextmanager
+def output_file(name: str) -> Iterator[Callable[[bytes], object]]:
+    """Yields a function that writes. A file is private, and appears whole or not at all; `-` is standard output."""
+    from vlog.system.files import replacing
+
+    path = Path(name)
+    if name == "-":
+        yield show_signed
+    elif path.exists() and not path.is_file():  # A pipe or a device.
+        with path.open("wb") as stream:
+            yield stream.write
+    else:
+        with replacing(path.resolve()) as file:
+            yield file.write
+
+
+class Table:
+    """A table that may be printed in instalments. Columns only ever widen, so that they stay in line."""
+
+    def __init__(self, *headers: str, right: Sequence[str] = ()) -> None:
+        self._headers = list(headers)
+        self._alignment = ["right" if header in right else "left" for header in headers]
+        self._widest = [""] * len(headers)
+        self._started = False
+
+    def show(self, rows: Iterable[Sequence[object]]) -> None:
+        from tabulate import tabulate
+
+        cells = [[safe(cell) for cell in row] for row in rows]
+        if cells:
+            self._widest = [max(column, key=len) for column in zip(self._widest, *cells, strict=True)]
+            text = tabulate(
+                [self._widest, *cells],
+                self._headers,
+                "plain",
+                disable_numparse=True,
+                colalign=self._alignment,
+            )
+            header, _, *lines = text.split("\n")
+            show(*lines) if self._started else show(header, *lines)
+            self._started = True
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that takes the work done and its total. The bar shows only on a terminal."""
+    with ExitStack() as stack:
+        bars: list[Any] = []
+
+        def advance(done: int, total: int) -> None:
+            if not bars:
+                bar = click.progressbar(
+                    length=total, label=label, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
+                )
+                bars.append(stack.enter_context(bar))
+            bars[0].update(done - bars[0].pos)
+
+        yield advance
+        for bar in bars:
+            advance(bar.length or 0, 0)
+
+
+def log_to_stderr(as_json: bool = False) -> None:
+    from vlog.cli.shared import journal  # Verifying a proof should not wait for `logging`.
+
+    journal.start(as_json)

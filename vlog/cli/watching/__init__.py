@@ -1,0 +1,1 @@
+"""The commands that let others watch a log."""

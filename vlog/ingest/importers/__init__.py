@@ -1,0 +1,1 @@
+"""Importing navra's and Claw's records."""

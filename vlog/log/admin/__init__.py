@@ -1,0 +1,1 @@
+"""What an administrator orders: tokens, settings, the policy, holds and removals."""

@@ -1,0 +1,216 @@
+"""Erasure and expiry. Both are one mechanism: parts go in the commit that logs their removal."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from vlog.entry.disclosure import Disclosure
+from vlog.entry.events import ERASED_BY_DEFAULT, Removed, Selector, check_nameless, in_order
+from vlog.entry.fields import LOG_EVENT, PARTS, Entry, parse_parts
+from vlog.entry.ranges import Ranges
+from vlog.errors import EvidenceError, InputError
+from vlog.log.admin.holds import Holding
+from vlog.log.checked.events import Config
+from vlog.log.checked.fingerprints import ErasedIds
+from vlog.log.checked.rows import check_exists, check_row, stored_tree
+from vlog.log.checked.salts import pack_salts
+from vlog.log.state.location import SEALED_FILE
+from vlog.log.write.commit import Commit
+from vlog.log.write.duplicates import stored_tag
+from vlog.log.write.sealed import SealedCommit
+from vlog.store.search import find_removable, first_logged_at, last_of_runs
+from vlog.store.sql import Row, Snapshot
+from vlog.text.times import parse_duration
+from vlog.tlog.tree import Tree
+
+_STEP = 500
+_RUN_GRACE_MS = 7 * 86_400_000
+logger = logging.getLogger(__name__)
+
+
+class _Order(NamedTuple):
+    selector: Selector
+    parts: frozenset[str]
+    reason: str
+    is_expiry: bool = False
+    before_ms: int | None = None
+    is_repeat: bool = False
+    """It was carried out once, and a restore has undone that. Holds were judged then."""
+
+    def _is_old(self, entry: Entry, run_ends: Mapping[str, int]) -> bool:
+        """An entry waits for the rest of its run, but a week at most."""
+        if self.before_ms is None:
+            return True
+        waits = self.selector.seqs and run_ends.get(entry.run_id or "", 0) > self.selector.seqs[1]
+        return entry.logged_at_ms < self.before_ms - (_RUN_GRACE_MS if waits else 0)
+
+    def due(self, snapshot: Snapshot, tree: Tree, seqs: list[int]) -> list[Disclosure]:
+        """The entries that have something to remove, each checked against its leaf."""
+        found = [check_row(tree, row) for row in snapshot.rows_at(seqs)]
+        runs = (disclosure.entry.run_id for disclosure in found)
+        run_ends = {} if self.before_ms is None else last_of_runs(snapshot, runs)
+        due = [
+            disclosure
+            for disclosure in found
+            if self.selector.matches(entry := disclosure.entry)
+            and entry.kind != LOG_EVENT
+            and not self.parts.issubset(entry.removed)
+            and self._is_old(entry, run_ends)
+        ]
+        if not (self.is_expiry or self.is_repeat):
+            for person in {disclosure.entry.obo_sub for disclosure in due}:
+                check_nameless(self.reason, person)
+        return due
+
+
+def _check_logged(entries: Sequence[Entry], config: Config) -> None:
+    """A row that has lost a part still matches its leaf. Made to look so, it would slip out of a hold."""
+    if not (erased := [entry for entry in entries if entry.removed]):
+        return
+    logged = {part: Ranges() for part in PARTS}
+    for ranges, parts, *_ in config.erasures:
+        if ranges[0][0] <= erased[-1].seq and ranges[-1][1] >= erased[0].seq:
+            for part, span in product(parts, ranges):
+                logged[part].add(*span)
+    for entry in erased:
+        if unlogged := [part for part in entry.removed if entry.seq not in logged[part]]:
+            raise EvidenceError(
+                f"the {unlogged[0]} part of seq {entry.seq} is missing, and no removal was logged: "
+                "the row was altered"
+            )
+
+
+def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], order: _Order, by: str) -> None:
+    transaction, entries = commit.transaction, [disclosure.entry for disclosure in found]
+    place, gone = commit.next_removal(), Ranges()
+    for disclosure in found:
+        rest = disclosure.hide(order.parts)
+        if len(rest.lines) == 1:
+            gone.add(rest.entry.seq, rest.entry.seq)
+        else:
+            transaction.replace_row(Row(rest.entry, pack_salts(rest), stored_tag(rest.entry)))
+    transaction.delete_rows(list(gone), place)
+    more: dict[str, Any] = {}
+    if "context" in order.parts and (split := last_of_runs(transaction, (entry.run_id for entry in entries))):
+        more["split_runs"] = sorted(split.values())
+        transaction.note_split_runs(more["split_runs"])
+    ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
+    entries = list(map(ErasedIds(commit.config).undated, entries))
+    commit.log_removal(
+        entries, ranges=ranges, parts=in_order(order.parts), by=by, reason=order.reason, **more
+    )
+
+
+class Removing(Holding):
+    def erase(
+        self, selector: Selector, parts: Collection[str], reason: str, dry_run: bool, admin: str | None = None
+    ) -> Removed:
+        selector.check(reason)
+        if selector.seqs:
+            with self.store.read() as snapshot:
+                check_exists(selector.seqs[1], snapshot.head().size)
+                row = snapshot.row(selector.seqs[0])
+            if row and row.entry.kind == LOG_EVENT and selector.seqs[0] == selector.seqs[1]:
+                raise InputError(f"seq {row.entry.seq} is a log event, and those are never removed")
+        chosen = parse_parts(parts) or frozenset(ERASED_BY_DEFAULT)
+        order = _Order(selector.as_stored(), chosen, reason)
+        planned = self._remove(order, True, admin)  # A reason that names anyone is refused before any step.
+        return planned if dry_run else self._remove(order, False, admin)
+
+    def expire(
+        self,
+        older_than: str | None,
+        through_seq: int | None,
+        reason: str,
+        dry_run: bool,
+        admin: str | None = None,
+        go_on: Callable[[], bool] = lambda: True,
+    ) -> Removed:
+        """Remove whole entries: those logged longer ago than a duration, or those up to a seq."""
+        if (older_than is None) == (through_seq is None):
+            raise InputError("give exactly one of older_than and through_seq")
+        Selector((1, 1)).check(reason)
+        before_ms = None if older_than is None else self.clock() - parse_duration(older_than)
+        with self.store.read() as snapshot:
+            size = snapshot.head().size
+            if through_seq is None:
+                through_seq = first_logged_at(snapshot, before_ms or 0, size) - 1
+            else:
+                check_exists(through_seq, size)
+        order = _Order(Selector((1, through_seq)), frozenset(PARTS), reason, True, before_ms)
+        return self._remove(order, dry_run, admin, go_on)
+
+    def _steps(self, selector: Selector) -> Iterator[list[int]]:
+        """Looking for the entries takes no lock."""
+        after = 0
+        with self.store.read() as snapshot:
+            size = snapshot.head().size
+        while True:
+            with self.store.read() as snapshot:
+                seqs = find_removable(snapshot, selector, after, size, _STEP)
+            if not seqs:
+                return
+            yield seqs
+            after = seqs[-1]
+
+    def _free(self, order: _Order, due: list[Disclosure], config: Config) -> list[Disclosure]:
+        """Those that no hold protects. `config` must be no older than they are."""
+        _check_logged([disclosure.entry for disclosure in due], config)
+        if order.is_repeat:
+            return due
+        held = self.held(config)
+        return [disclosure for disclosure in due if not held(disclosure.entry)]
+
+    def _step(
+        self, order: _Order, seqs: list[int], dry_run: bool, admin: str | None
+    ) -> tuple[list[int], int]:
+        """Returns the seqs that lose parts, and the number that are held."""
+        with self.store.read() as snapshot:
+            head = snapshot.head()
+            due = order.due(snapshot, stored_tree(snapshot, head.size, head.root), seqs)
+        free = self._free(order, due, self.config())
+        if free and not dry_run:
+            started = time.monotonic()
+            with self.administer(admin) as (commit, by):
+                due = order.due(commit.transaction, commit.tree(), seqs)
+                if free := self._free(order, due, commit.config):
+                    _take_out(commit, free, order, by)
+            time.sleep(min(0.2, (time.monotonic() - started) / 2))  # Waiting writers get their turn.
+        return [disclosure.entry.seq for disclosure in free], len(due) - len(free)
+
+    def _remove(
+        self, order: _Order, dry_run: bool, admin: str | None, go_on: Callable[[], bool] = lambda: True
+    ) -> Removed:
+        if self.successors:  # Without them, what they removed would look like tampering.
+            self.successors.signing()
+        result = Removed(0, 0, None, None, 0)
+        for seqs in self._steps(order.selector):
+            taken, kept = self._step(order, seqs, dry_run, admin)
+            result = Removed(
+                result.entries + len(taken),
+                result.held + kept,
+                result.first_seq or (taken[0] if taken else None),
+                taken[-1] if taken else result.last_seq,
+                result.events + bool(taken),
+            )
+            if not go_on():
+                return result
+        if not dry_run:
+            self._scrub()
+        return result
+
+    def remove_again(self) -> int:
+        """Remove from a sealed log what a restore brought back. Returns the number of entries."""
+        taken = set()
+        for seqs, parts, reason in self.returned():
+            order = _Order(Selector((seqs[0], seqs[-1])), parts, reason, is_repeat=True)
+            taken.update(self._step(order, seqs, False, None)[0])
+        self._scrub()
+        return len(taken)
+
+    def _scrub(self) -> None:
+        self.store.scrub()
+        if (sealed := self.folder / SEALED_FILE).exists():
+            logger.warning("The copy from before the move keeps what was removed: delete %s*", sealed)

@@ -1,0 +1,1 @@
+"""The full audit. Nothing here can commit or sign."""

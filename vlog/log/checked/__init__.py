@@ -1,0 +1,1 @@
+"""What the database holds, checked against a trusted root: rows, log events and the tip."""

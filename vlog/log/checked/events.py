@@ -1,0 +1,215 @@
+"""Log events: entries that the log writes about itself, and the configuration that they add up to."""
+
+import copy
+from array import array
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from vlog.api.keys import KeyRecord
+from vlog.api.settings import DEFAULTS
+from vlog.api.tokens import Token
+from vlog.entry.events import REMOVE, SEALED, Hold
+from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, PARTS, Entry, compact_json, parse_details
+from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
+from vlog.log.checked.marks import Marks
+from vlog.log.checked.rows import checked_disclosure
+from vlog.store.sql import Snapshot
+from vlog.tlog.policy import Policy, parse_policy
+from vlog.tlog.tree import Tree
+
+TOKEN_CREATE = "vlog.token.create"
+TOKEN_REVOKE = "vlog.token.revoke"
+KEY_ROTATE = "vlog.key.rotate"
+KEY_RETIRE = "vlog.key.retire"
+POLICY_SET = "vlog.policy.set"
+SETTING_SET = "vlog.setting.set"
+HOLD_ADD = "vlog.hold.add"
+HOLD_RELEASE = "vlog.hold.release"
+SUCCESSOR = "vlog.successor"
+INHERIT = "vlog.inherit"
+SEALED_EVENTS = {
+    SEALED + name.removeprefix("vlog."): name
+    for name in (REMOVE, TOKEN_REVOKE, HOLD_ADD, HOLD_RELEASE, SETTING_SET)
+}
+"""What a successor can log for a sealed log, each with the event that it stands for there."""
+
+
+class Setting(NamedTuple):
+    value: str
+    seq: int
+    set_at_ms: int
+
+
+class Erasure(NamedTuple):
+    ranges: list[tuple[int, int]]
+    parts: frozenset[str]
+    reason: str
+    has_fingerprints: bool = False
+
+
+@dataclass
+class Config:
+    """Shared between threads once built, so it is changed only through a copy."""
+
+    last_event: int = 0
+    last_needed: int = 0
+    """The newest event that later ones do not repeat in full. Expiries after it can be skipped."""
+    tokens: dict[str, Token] = field(default_factory=dict)
+    """By the token's digest."""
+
+    keys: dict[str, KeyRecord] = field(default_factory=dict)
+    """By vkey, oldest first. Empty until the first rotation."""
+    successions: list[str] = field(default_factory=list)
+    pseudonym_mask: bytes = b""
+    holds: dict[int, Hold] = field(default_factory=dict)
+    last_hold: int = 0
+    marks: Marks = field(default_factory=Marks)
+    erasures: list[Erasure] = field(default_factory=list)
+    """The removals that left something of their entries."""
+    erasures_by_successors: list[Erasure] = field(default_factory=list)
+    fingerprint_mask: bytes = b""
+    fingerprinted_until_ms: int = 0
+    """No row that is dated this or later has a fingerprint."""
+    policy: Policy | None = None
+    overruled: frozenset[str] = frozenset()
+    """Former witnesses, whose bare word no longer stops the log."""
+    predecessors: list[str] = field(default_factory=list)
+    """Their origins, the latest first."""
+    seal: str | None = None
+    for_predecessors: list[Entry] = field(default_factory=list)
+    """The events that were logged here for those, since they are sealed."""
+    settings: dict[str, Setting] = field(default_factory=dict)
+
+    def copy(self) -> "Config":
+        return Config(**{name: copy.copy(value) for name, value in vars(self).items()})
+
+    def apply(self, event: Entry) -> None:
+        name, details = event.tool_name, parse_details(event.details or "")
+        if name == TOKEN_CREATE:
+            token = Token(details["name"], tuple(details["scopes"]), event.seq, event.logged_at_ms)
+            self.tokens[details["sha256"]] = token
+        elif name == TOKEN_REVOKE:
+            self.tokens[details["sha256"]] = self.tokens[details["sha256"]]._replace(revoked_seq=event.seq)
+        elif name == KEY_ROTATE:
+            self.keys.setdefault(details["old"], KeyRecord(details["old"]))
+            self.keys[details["new"]] = KeyRecord(details["new"], event.seq)
+            self.pseudonym_mask = bytes.fromhex(details["mask"])
+            self.successions.append(details["succession"])
+        elif name == KEY_RETIRE:
+            self.keys[details["vkey"]] = self.keys[details["vkey"]]._replace(retired_seq=event.seq)
+        elif name == POLICY_SET:
+            self.policy = parse_policy(details["policy"].encode())
+            named = {witness.key.name for witness in self.policy.witnesses.values()}
+            self.overruled = self.overruled.union(details.get("overruled", ())) - named
+        elif name == SETTING_SET and details["name"] in DEFAULTS:
+            self.settings[details["name"]] = Setting(details["value"], event.seq, event.logged_at_ms)
+        elif name == HOLD_ADD:
+            seqs = tuple(details["seqs"]) if "seqs" in details else None
+            what = (details["on"], seqs, details.get("pseudonym"))
+            number = self.last_hold = details.get("id", event.seq)
+            self.holds[number] = Hold(number, *what, details["reason"], details["by"], event.logged_at_ms)
+        elif name == HOLD_RELEASE:
+            del self.holds[details["hold"]]
+        elif name == REMOVE:
+            if len(details["parts"]) < len(PARTS):
+                ranges = list(map(tuple, details["ranges"]))
+                parts = frozenset(details["parts"])
+                self.erasures.append(Erasure(ranges, parts, details["reason"], "fingerprints" in details))
+        elif name == SUCCESSOR:
+            self.predecessors = [details["origin"], *details.get("earlier", ())]
+            self.seal = details.get("seal")
+        elif name == INHERIT:
+            self.pseudonym_mask = bytes.fromhex(details.get("mask", self.pseudonym_mask.hex()))
+            self.fingerprint_mask = bytes.fromhex(
+                details.get("fingerprint_mask", self.fingerprint_mask.hex())
+            )
+        elif name in SEALED_EVENTS:
+            if "skip_to" not in details:
+                self.for_predecessors.append(event)
+        else:
+            raise UnavailableError(f"seq {event.seq} is a log event from a newer vlog. Upgrade vlog")
+        self.marks.apply(event.seq, details)
+        # An expiry by an earlier vlog may skip over events with fingerprints.
+        until_ms = details.get("fingerprinted_until_ms", event.logged_at_ms if "skip_to" in details else 0)
+        self.fingerprinted_until_ms = max(self.fingerprinted_until_ms, until_ms)
+        self.last_event = event.seq
+        self.last_needed = event.seq if "marks" in details else details.get("skip_to", event.seq)
+
+    def setting(self, name: str) -> str | None:
+        return self.settings[name].value if name in self.settings else None
+
+    def live_digest(self, name: str) -> str | None:
+        live = (
+            digest for digest, token in self.tokens.items() if token.name == name and not token.revoked_seq
+        )
+        return next(live, None)
+
+    def without_tokens(self, digests: Collection[str]) -> "Config":
+        """Those that it shows as revoked stay, since they are listed."""
+        tokens = {key: token for key, token in self.tokens.items() if token.revoked_seq or key not in digests}
+        return self if len(tokens) == len(self.tokens) else replace(self, tokens=tokens)
+
+    def revoked_digests(self) -> list[str]:
+        return [digest for digest, token in self.tokens.items() if token.revoked_seq]
+
+    def authorize(self, digest: str, scope: str) -> Token:
+        token = self.tokens.get(digest)
+        if token is None or token.revoked_seq:
+            raise TokenError("the token is not one of this log's, or it has been revoked")
+        if scope not in token.scopes:
+            raise ScopeError(f"the token {token.name} lacks the scope {scope}")
+        return token
+
+
+def draft_event(name: str, previous: int, details: dict[str, Any]) -> Entry:
+    return Entry(
+        seq=0,
+        logged_at_ms=0,
+        kind=LOG_EVENT,
+        submitter=LOG_SUBMITTER,
+        agent_name=LOG_SUBMITTER,
+        tool_name=name,
+        outcome="ok",
+        agent_permissions="",
+        session_id="",
+        duration_us=0,
+        ifc_label="",
+        tool_args="",
+        tool_result="",
+        details=compact_json({"prev_event": previous, **details}),
+    )
+
+
+def previous_event(event: Entry) -> int:
+    """The seq of the log event before this one, or 0."""
+    if event.kind == LOG_EVENT and event.details is not None and not event.removed:
+        previous = parse_details(event.details).get("prev_event")
+        if type(previous) is int and 0 <= previous < event.seq:
+            return previous
+    raise EvidenceError(f"seq {event.seq} is not a well-formed log event")
+
+
+def events_after(snapshot: Snapshot, tree: Tree, last_event: int, after: int) -> Iterator[Entry]:
+    """Every event past a seq, oldest first, each checked against the tree."""
+    seqs = array("q")
+    while last_event > after:
+        seqs.append(last_event)
+        last_event = previous_event(checked_disclosure(snapshot, tree, last_event).entry)
+    return (checked_disclosure(snapshot, tree, seq).entry for seq in reversed(seqs))
+
+
+def load_config(snapshot: Snapshot, tree: Tree, last_event: int, known: Config) -> Config:
+    """Follow the events back from the newest to those already `known`, checking each against the tree."""
+    events = []
+    while last_event > known.last_event:
+        events.append(checked_disclosure(snapshot, tree, last_event).entry)
+        previous = previous_event(events[-1])
+        # Retention logs events without end, and start-up must not grow with them.
+        last_event = parse_details(events[-1].details or "").get("skip_to", previous)
+    if not events:
+        return known
+    config = known.copy()
+    for event in reversed(events):
+        config.apply(event)
+    return config

@@ -1,0 +1,1 @@
+"""Listings, views, proofs and exports. Nothing here can commit or sign."""

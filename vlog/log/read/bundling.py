@@ -1,0 +1,142 @@
+"""Writing a bundle, in bounded memory. No snapshot is open while its reader has the turn."""
+
+from collections.abc import Collection, Iterator
+
+from vlog.api.query import MAX_PAGE, Query
+from vlog.entry.disclosure import Disclosure
+from vlog.entry.events import removal_in
+from vlog.entry.fields import PARTS
+from vlog.entry.ranges import Ranges
+from vlog.errors import EvidenceError, UnavailableError
+from vlog.log.checked.rows import check_row, stored_records, stored_tree
+from vlog.log.read.listing import well_formed
+from vlog.store.interface import Store
+from vlog.store.search import REMOVALS, all_match_whole, first_logged_at, light_prefix, walk_rows
+from vlog.store.sql import Snapshot
+from vlog.store.stepping import stepping
+from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.merkle import leaf_hash
+from vlog.tlog.tree import Tree
+from vlog.verify.bundle import Tally, bundle_start, hashes_line
+
+CHUNK_BYTES = 1 << 20
+_OF_A_REMOVAL = ("action", "details")
+
+
+def _only(disclosure: Disclosure, parts: Collection[str | None]) -> Disclosure:
+    return disclosure.hide([part for part in PARTS if part not in parts])
+
+
+def _altered() -> EvidenceError:
+    return EvidenceError("the stored entries do not match the signed tree; `vlog audit --verify` finds where")
+
+
+class _Writer:
+    """Gives a bundle's pieces in order. Each may be read from another snapshot."""
+
+    def __init__(
+        self, snapshot: Snapshot, checkpoint: Checkpoint, query: Query, hide: Collection[str]
+    ) -> None:
+        self._checkpoint = checkpoint
+        size = checkpoint.size
+        first = first_logged_at(snapshot, query.logged_since or 0, size)
+        last = size if query.logged_until is None else first_logged_at(snapshot, query.logged_until, size) - 1
+        if hide or not all_match_whole(snapshot, query, first, last):
+            hide = {*hide, "chain"}  # Its neighbours' hashes would confirm a guess at an entry not shown.
+        # The leaves on either side show where the range must start and end.
+        first, self.last = max(1, first - 1), min(size, max(first, last + 1))
+        self.frontier, self.tally = self._tree(snapshot).frontier(first - 1), Tally(query, hide)
+        self.start = bundle_start(query, hide, checkpoint, self.frontier)
+        self._due = [part for part in PARTS if part not in hide]
+        self._removed_late = {part: Ranges() for part in {*self._due, *self.tally.matcher.reads}}
+        self._events_read, self._removals_shown = size, self.last
+
+    def _tree(self, snapshot: Snapshot) -> Tree:
+        return stored_tree(snapshot, self._checkpoint.size, self._checkpoint.root)
+
+    def _note_late_removals(self, snapshot: Snapshot) -> None:
+        """Those past the bundle's head. They are not checked, since they can only stop the bundle."""
+        head = snapshot.head()
+        if head.last_event > self._events_read:
+            for row in walk_rows(snapshot, REMOVALS, self._events_read + 1, head.size):
+                if removal := removal_in(well_formed(row)):
+                    for part in removal.parts & self._removed_late.keys():
+                        for span in removal.ranges:
+                            self._removed_late[part].add(*span)
+            self._events_read = head.size
+
+    def _record(self, whole: Disclosure) -> bytes:
+        seq, withheld, tally = whole.entry.seq, whole.withheld(), self.tally
+        self.frontier.append(leaf_hash(whole.leaf().encode()))
+        try:
+            matches = tally.judge(whole)
+        except TypeError:
+            raise EvidenceError(f"seq {seq} holds a value of the wrong type") from None
+        refuting = None if matches else tally.matcher.refuted_by(whole.entry, withheld)
+        if not refuting and any(seq in self._removed_late.get(part, ()) for part in withheld):
+            raise UnavailableError(f"seq {seq} was removed after the bundle's head was signed; try again")
+        shown = self._due if matches else [refuting] if refuting else tally.matcher.reads
+        if tally.settle(whole):
+            shown = [*shown, *_OF_A_REMOVAL]
+        return (whole if shown is self._due and len(shown) == len(PARTS) else _only(whole, shown)).encode()
+
+    def records(self, snapshot: Snapshot) -> bytes:
+        """The next few. They are not read ahead, so that what is erased meanwhile is not sent."""
+        self._note_late_removals(snapshot)
+        done = self.frontier.size
+        seqs = light_prefix(snapshot, range(done + 1, min(self.last, done + MAX_PAGE) + 1), CHUNK_BYTES)
+        chunk = bytearray()
+        for whole, _, _ in stored_records(snapshot, seqs[0], seqs[-1]):
+            chunk += self._record(whole)
+            if len(chunk) >= CHUNK_BYTES:
+                break
+        if not chunk:
+            raise _altered()
+        return bytes(chunk)
+
+    def consistency(self, snapshot: Snapshot) -> bytes:
+        tree = self._tree(snapshot)
+        if not tree.extends(self.last, self.frontier.root()):
+            raise _altered()
+        return hashes_line("consistency", tree.prove_consistency(self.last, tree.size))
+
+    def removals(self, snapshot: Snapshot) -> bytes:
+        """The next few events after the range that account for what is withheld, or nothing."""
+        tree, chunk = self._tree(snapshot), bytearray()
+        for row in walk_rows(snapshot, REMOVALS, self._removals_shown + 1, tree.size):
+            self._removals_shown = row.entry.seq
+            if self.tally.settle(event := check_row(tree, row)):
+                chunk += hashes_line("removal", tree.prove_inclusion(row.entry.seq - 1, tree.size))
+                chunk += _only(event, _OF_A_REMOVAL).encode()
+                if len(chunk) >= CHUNK_BYTES:
+                    break
+        return bytes(chunk)
+
+
+def write_bundle(
+    store: Store, checkpoint: Checkpoint, query: Query, hide: Collection[str]
+) -> Iterator[bytes]:
+    """Raises UnavailableError if a removal past the checkpoint takes a part that is still to be shown."""
+    with stepping(store) as snapshot:
+        writer = _Writer(snapshot, checkpoint, query, hide)
+    chunk = writer.start  # A chunk waits until it is full, so that a small bundle fails before it begins.
+    while writer.frontier.size < writer.last:
+        with store.read() as snapshot:  # One snapshot, so that a removed row comes with its event.
+            chunk += writer.records(snapshot)
+        if len(chunk) >= CHUNK_BYTES // 4:
+            yield chunk
+            chunk = b""
+    with store.read() as snapshot:
+        chunk += writer.consistency(snapshot)
+    owes = writer.tally.first_unsettled()
+    while owes:
+        with stepping(store) as snapshot:
+            events = writer.removals(snapshot)
+        chunk += events
+        if len(events) < CHUNK_BYTES:
+            break
+        yield chunk
+        chunk = b""
+    if owed := writer.tally.first_unsettled():
+        raise EvidenceError(f"the {owed[1]} part of seq {owed[0]} is missing, and no removal was logged")
+    yield chunk + b"end\n"

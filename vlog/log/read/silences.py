@@ -1,0 +1,79 @@
+"""Silences: the times in which a submitter sent nothing."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from vlog.api.tokens import Token
+from vlog.entry.fields import LOCAL_SUBMITTER, LOG_SUBMITTER
+from vlog.errors import InputError
+
+
+class Bucket(NamedTuple):
+    """The entries with one submitter or outcome, in one stretch of time.
+
+    An entry's time is its sender's, but no later than the log's: a clock that runs ahead hides no silence.
+    """
+
+    name: str
+    first_ms: int
+    last_ms: int
+    entries: int
+
+
+class Silence(NamedTuple):
+    submitter: str
+    from_ms: int
+    to_ms: int
+    ongoing: bool
+
+
+def check_threshold(longer_ms: int) -> None:
+    if longer_ms < 1000:
+        raise InputError("a silence is at least 1s long")
+
+
+def _gaps(name: str, times: list[tuple[int, int]], now_ms: int | None) -> Iterator[Silence]:
+    for (_, end), (start, _) in pairwise(times):
+        yield Silence(name, end, start, False)
+    if now_ms is not None:
+        yield Silence(name, times[-1][1], now_ms, True)
+
+
+def find_silences(
+    buckets: Iterable[Bucket],
+    tokens: Iterable[Token],
+    longer_ms: int,
+    since: int | None,
+    until: int | None,
+    now_ms: int,
+) -> list[Silence]:
+    """Those that overlap the period. No bucket may be longer than `longer_ms`, so none hides one.
+
+    A token that can only append, and has no entries, is silent since its creation. A revoked one is not awaited.
+    """
+    times: dict[str, list[tuple[int, int]]] = {}
+    for name, first_ms, last_ms, _ in buckets:
+        times.setdefault(name, []).append((first_ms, last_ms))
+    expected = {LOCAL_SUBMITTER}
+    for token in tokens:
+        if "append" in token.scopes and token.revoked_seq is None:
+            expected.add(token.name)
+            if token.scopes == ("append",):
+                times.setdefault(token.name, [(token.created_at_ms, token.created_at_ms)])
+    times.pop(LOG_SUBMITTER, None)
+    found = (
+        gap
+        for name in times
+        for gap in _gaps(name, sorted(times[name]), now_ms if name in expected else None)
+    )
+    return sorted(
+        (
+            gap
+            for gap in found
+            if gap.to_ms - gap.from_ms > longer_ms
+            and gap.to_ms > (since or 0)
+            and (until is None or gap.from_ms < until)
+        ),
+        key=lambda gap: (gap.from_ms, gap.submitter),
+    )

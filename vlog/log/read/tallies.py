@@ -1,0 +1,67 @@
+"""What a view has worked out, kept from one page to the next, so that reading every page takes one pass."""
+
+import threading
+from collections.abc import Hashable
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from vlog.api.query import Query
+from vlog.entry.fields import Entry
+from vlog.log.read.listing import well_formed
+from vlog.store.search import walk_rows
+from vlog.store.sql import Snapshot
+
+_MOST_VIEWS = 32
+_MOST_ENTRIES = 500_000
+
+
+class _Tally(Protocol):
+    def add(self, entry: Entry) -> None: ...
+
+    def settle(self) -> None: ...
+
+
+Tally = TypeVar("Tally", bound=_Tally)
+
+
+class Tallied(NamedTuple, Generic[Tally]):
+    tally: Tally
+    key: Hashable
+    entries: int
+    size: int
+    stamp: object
+
+
+_kept: dict[Hashable, Tallied[Any]] = {}
+"""For all the logs of the process, oldest first."""
+_lock = threading.Lock()
+
+
+def _stamp(snapshot: Snapshot, size: int) -> object:
+    """It changes if any of the first `size` entries loses a part, or the database is another history's."""
+    return snapshot.head().last_event, snapshot.count_sealed_removals(), snapshot.leaves(size, size)
+
+
+def tally_up(snapshot: Snapshot, key: Hashable, query: Query, empty: Tally) -> Tallied[Tally]:
+    """A tally of every match. It takes over the one kept under `key`, if that still holds, and adds what is new."""
+    size = snapshot.head().size
+    with _lock:
+        kept = _kept.pop(key, None)
+    if kept is None or kept.stamp != _stamp(snapshot, kept.size):
+        kept = Tallied(empty, key, 0, 0, None)
+    entries = kept.entries
+    for row in walk_rows(snapshot, query, kept.size + 1, size):
+        kept.tally.add(well_formed(row))
+        entries += 1
+    if entries > kept.entries:
+        kept.tally.settle()
+    return Tallied(kept.tally, key, entries, size, None)
+
+
+def keep(snapshot: Snapshot, tallied: Tallied[Any]) -> None:
+    """For the next page. The caller must not use the tally again. The newest is kept however large it is."""
+    tallied = tallied._replace(stamp=_stamp(snapshot, tallied.size))
+    with _lock:
+        _kept.pop(tallied.key, None)
+        while len(_kept) >= _MOST_VIEWS or sum(kept.entries for kept in _kept.values()) > _MOST_ENTRIES:
+            del _kept[next(iter(_kept))]
+        _kept[tallied.key] = tallied

@@ -1,0 +1,119 @@
+"""Views over the entries as they are stored: runs, tasks, findings, activity and silences."""
+
+from collections.abc import Sized
+from itertools import islice
+
+from vlog.api.query import Query, ViewPage
+from vlog.entry.fields import KINDS
+from vlog.errors import EvidenceError, NotFoundError
+from vlog.log.read.listing import bounded, entries_at, well_formed
+from vlog.log.read.silences import Bucket, Silence, check_threshold, find_silences
+from vlog.log.read.tallies import Tallied, keep, tally_up
+from vlog.log.read.trail import (
+    Finding,
+    FindingFilter,
+    Run,
+    RunTally,
+    Task,
+    TaskTally,
+    Timeline,
+    findings_in,
+    task_in,
+)
+from vlog.log.state.state import LogBase
+from vlog.store.grouping import commonest_outcomes, find_buckets, find_groups, is_split
+from vlog.store.search import find_seqs
+from vlog.store.sql import Snapshot
+
+_CHARTED_ENTRIES = 100_000
+_CHARTED_OUTCOMES = 20
+_TASKS = Query(kind="flow_task")
+
+
+def _following(
+    snapshot: Snapshot, tallied: Tallied[RunTally] | Tallied[TaskTally], skipped: int | None, page: Sized
+) -> int | None:
+    """The cursor of the next page, if there is one. Then the tally is kept for it."""
+    if (shown := (skipped or 0) + len(page)) >= len(tallied.tally):
+        return None
+    if not len(page):
+        raise EvidenceError("a row has changed and no removal was logged; `vlog audit --verify` finds it")
+    keep(snapshot, tallied)
+    return shown
+
+
+def _first_charted(snapshot: Snapshot, query: Query, size: int) -> int:
+    """Only the newest matches are counted, so that the chart stays quick in a large log."""
+    if query == Query() or size <= _CHARTED_ENTRIES:
+        return max(1, size - _CHARTED_ENTRIES + 1)
+    seqs = find_seqs(snapshot, query, 1, size, _CHARTED_ENTRIES + 1, True)
+    return seqs[-2] if len(seqs) > _CHARTED_ENTRIES else 1
+
+
+class Viewing(LogBase):
+    def _run(
+        self, snapshot: Snapshot, run_id: str, listed: tuple[str | None, ...] = ()
+    ) -> tuple[Run, Tallied[RunTally]]:
+        key = (self.folder, "run", run_id, listed)
+        tallied = tally_up(snapshot, key, Query(run=run_id), RunTally(run_id, listed))
+        if (run := tallied.tally.run) is None:
+            raise NotFoundError(f"no entry is in a run called {run_id[:80]!r}")
+        return run._replace(partly_expired=is_split(snapshot, run_id, run.first_seq, run.last_seq)), tallied
+
+    def runs(self, query: Query, cursor: int | None, limit: int) -> ViewPage[Run]:
+        """The runs with a matching entry, newest first."""
+        with self.content().read() as snapshot:
+            groups = find_groups(snapshot, "run", query, snapshot.head().size, cursor, limit + 1)
+            page = bounded(self._run(snapshot, run_id)[0] for run_id, _ in groups[:limit])
+        return ViewPage(page, groups[len(page) - 1][1] if len(page) < len(groups) else None)
+
+    def timeline(self, run_id: str, kind: str | None, cursor: int, limit: int) -> Timeline:
+        """`cursor` is how many steps to skip. With a `limit` of 0, the summary alone."""
+        listed = () if not limit else (kind,) if kind else (*KINDS, None)
+        with self.content().read() as snapshot:
+            run, tallied = self._run(snapshot, run_id, listed)
+            page = entries_at(snapshot, tallied.tally.seqs(cursor, limit))
+            return Timeline(run, page, _following(snapshot, tallied, cursor, page))
+
+    def tasks(self, flow: str | None, cursor: int | None, limit: int) -> ViewPage[Task]:
+        """`cursor` is how many to skip."""
+        with self.content().read() as snapshot:
+            tallied = tally_up(snapshot, (self.folder, "tasks", flow), _TASKS, TaskTally(flow))
+            latest, _ = tallied.tally.covering(cursor or 0, limit)
+            histories = {task.seq: task.history for task in latest}
+            entries = map(well_formed, snapshot.rows_at(list(histories)))
+            page = bounded(task_in(entry, histories[entry.seq]) for entry in entries)
+            return ViewPage(page, _following(snapshot, tallied, cursor, page))
+
+    def findings(self, wanted: FindingFilter, cursor: int | None, limit: int) -> ViewPage[Finding]:
+        """Those of each task's latest entry. `cursor` is how many to skip."""
+        with self.content().read() as snapshot:
+            key = (self.folder, "findings", wanted)
+            tallied = tally_up(snapshot, key, _TASKS, TaskTally(wanted.flow, wanted))
+            latest, skip = tallied.tally.covering(cursor or 0, limit)
+            rows = snapshot.rows_at([task.seq for task in latest])
+            found = (finding for row in rows for finding in findings_in(well_formed(row)))
+            page = bounded(islice(filter(wanted.matches, found), skip, skip + limit))
+            return ViewPage(page, _following(snapshot, tallied, cursor, page))
+
+    def activity(self, query: Query, bars: int) -> tuple[int, int, list[Bucket]]:
+        """The first seq counted, a width that gives about this many bars, and the buckets by outcome."""
+        with self.content().read() as snapshot:
+            size = snapshot.head().size
+            first = _first_charted(snapshot, query, size)
+            outcomes, span = commonest_outcomes(snapshot, query, first, size, _CHARTED_OUTCOMES)
+            steps = (1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
+            width = next((step * 1000 for step in steps if step * 1000 * bars > span), span // bars + 1)
+            return first, width, find_buckets(snapshot, "outcome", query, first, size, width, outcomes)
+
+    def silences(
+        self, longer_ms: int, submitter: str | None, since: int | None, until: int | None
+    ) -> list[Silence]:
+        check_threshold(longer_ms)
+        tokens = [token for token in self.config().tokens.values() if submitter in (None, token.name)]
+        with self.content().read() as snapshot:
+            query = Query(submitter=submitter)
+            buckets = find_buckets(snapshot, "submitter", query, 1, snapshot.head().size, longer_ms)
+        if submitter is not None and not (buckets or tokens):
+            raise NotFoundError(f"no token or entry has the submitter {submitter[:80]!r}")
+        return find_silences(buckets, tokens, longer_ms, since, until, self.clock())

@@ -1,0 +1,1 @@
+"""Commits, and the only code that signs with a log's key."""

@@ -1,0 +1,199 @@
+"""Finding what the log holds or held: retried entries, and the rows of other chains. In doubt, an entry is new."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from operator import attrgetter
+
+import orjson
+
+from vlog.api.receipt import Placement
+from vlog.entry.fields import Entry, without
+from vlog.entry.limits import MAX_TEXT_BYTES
+from vlog.errors import EvidenceError
+from vlog.log.checked import fingerprints
+from vlog.log.checked.events import Config
+from vlog.log.checked.rows import check_row
+from vlog.log.write.source_chains import is_checked, own_id, unnumbered
+from vlog.prepare.schema import Draft
+from vlog.redact.redactor import FAILED
+from vlog.store.sql import ERASED_TAG, Snapshot
+from vlog.tlog.tree import Tree
+
+Identity = tuple[object, ...]
+_Key = tuple[Identity | None, int | None, tuple[str, ...]]
+"""An identity, a timestamp or None for any, and the parts that were removed."""
+
+# Stored retry tags hash these fields in this order, so the list never changes.
+_SENT = (
+    *("kind", "submitter", "agent_name", "tool_name", "outcome", "id", "agent_permissions", "session_id"),
+    *("run_id", "trace_id", "duration_us", "ifc_label", "source", "source_seq", "obo_sub", "act_chain"),
+    *("tool_args", "tool_args_size", "tool_args_sha256", "tool_result", "tool_result_size"),
+    *("tool_result_sha256", "details", "source_prev_hash", "source_hash"),
+)
+_SET_BY_CARRIER = {"submitter", "id", "source_prev_hash", "source_hash"}
+_sent = attrgetter(*_SENT)
+_sourced = attrgetter(*(name for name in _SENT if name not in _SET_BY_CARRIER))
+_undigested = attrgetter(*(name for name in _SENT if name not in ("tool_args", "tool_result", "details")))
+_SIGNS_OF_REDACTION = ("[REDACTED:", FAILED, '"_clipped":')
+
+
+def identity(entry: Entry) -> Identity | None:
+    """What must match, besides the timestamp, for an entry to be a duplicate. None if it never is."""
+    if entry.source_seq is not None:
+        return tuple(_sourced(entry))
+    return None if entry.id is None else tuple(_sent(entry))
+
+
+def retry_tag(key: Identity | None) -> int | None:
+    """Narrows the index, so that an id reused for much other content stays cheap to look up."""
+    return None if key is None else int.from_bytes(sha256(orjson.dumps(key)).digest()[:6]) >> 1
+
+
+def stored_tag(entry: Entry) -> int | None:
+    key = identity(entry)
+    return ERASED_TAG if key is not None and entry.removed else retry_tag(key)
+
+
+def _may_stand_for_others(form: Entry, has_redacted: bool) -> bool:
+    """Whether other text could have been clipped or redacted to this."""
+    if any(type(text) is str and len(text.encode()) > MAX_TEXT_BYTES - 4 for text in _undigested(form)):
+        return True
+    if not has_redacted:
+        return False
+    cut = ((form.tool_args_size, form.tool_args_sha256), (form.tool_result_size, form.tool_result_sha256))
+    text = f"{form.tool_args}{form.tool_result}{form.details}"
+    return any(size and not digest for size, digest in cut) or any(
+        sign in text for sign in _SIGNS_OF_REDACTION
+    )
+
+
+def _forms(draft: Draft) -> list[Entry]:
+    return [draft.entry, draft.other_form] if draft.other_form else [draft.entry]
+
+
+def _confirms(held: Entry, draft: Draft) -> bool:
+    """Whether a duplicate's hash in its source is the stored one, or was checked against the stored content."""
+    if held.hash is None:
+        return False
+    if draft.link:
+        return draft.link.holds
+    if held.source_hash and any(form.source_hash == held.source_hash for form in _forms(draft)):
+        return True
+    return is_checked(draft.entry)
+
+
+class Earlier:
+    """The entries that some drafts may repeat, looked up together, and then the drafts as they are placed."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        tree: Callable[[], Tree],
+        config: Config,
+        tagged: Sequence[tuple[Draft, int]],
+        fingerprint_key: Callable[[], bytes],
+        find_fingerprints: Callable[[Collection[str]], dict[str, int]],
+    ) -> None:
+        self._config = config
+        self._fingerprint_key = fingerprint_key
+        self._erased_ids = fingerprints.ErasedIds(config)
+        self._erasures: set[tuple[str, ...]] = set()
+        self._erased_places: set[tuple[object, ...]] = set()
+        self._held: dict[_Key, tuple[Placement, Entry]] = {}
+        for seq in sorted(self._candidates(snapshot, tagged)):
+            # An altered row is no duplicate: the entry is recorded again rather than lost.
+            with suppress(EvidenceError):
+                for row in snapshot.rows(seq, seq):
+                    self._add_stored(check_row(tree(), row).entry)
+        wanted = {found for draft, _ in tagged for found in self._fingerprints(draft.entry)}
+        self._removed = find_fingerprints(wanted) if wanted else {}
+
+    def _candidates(self, snapshot: Snapshot, tagged: Sequence[tuple[Draft, int]]) -> set[int]:
+        by_id, by_source, by_time = [], [], []
+        for entry, tag in self._tagged_forms(tagged):
+            if entry.source_seq is None:
+                by_id.append((entry.id, tag, entry.timestamp_ms))
+                continue
+            by_source.append((entry.source, entry.source_seq, tag, entry.timestamp_ms))
+            if entry.timestamp_ms is not None and own_id(entry):
+                by_time.append((entry.source, entry.timestamp_ms))
+        seqs = {*snapshot.first_with_id(by_id), *snapshot.first_from_source(by_source)}
+        seqs.update(snapshot.interactions_at(by_time))
+        if self._config.erasures:
+            seqs.update(snapshot.erased_with_id([(key, time) for key, _, time in by_id if time is not None]))
+            places = [(name, seq, time) for name, seq, _, time in by_source if time is not None]
+            seqs.update(snapshot.erased_from_source(places))
+        return seqs
+
+    @staticmethod
+    def _tagged_forms(tagged: Sequence[tuple[Draft, int]]) -> Iterator[tuple[Entry, int]]:
+        for draft, tag in tagged:
+            yield draft.entry, tag
+            if draft.other_form:
+                yield draft.other_form, retry_tag(identity(draft.other_form)) or 0
+
+    def _add_stored(self, entry: Entry) -> None:
+        placement = Placement(entry.seq, entry.hash, True, entry.source_check)
+        self.add(identity(entry), entry.timestamp_ms, placement, entry)
+        if entry.removed:
+            self._erasures.add(entry.removed)
+            self._erased_places.add((entry.source, entry.source_seq, entry.timestamp_ms))
+        if entry.kind == "interaction" and entry.source_seq is not None:
+            self.add(identity(unnumbered(entry)), entry.timestamp_ms, placement, entry)
+
+    def add(self, key: Identity | None, timestamp_ms: int | None, placement: Placement, entry: Entry) -> None:
+        self._held.setdefault((key, timestamp_ms, entry.removed), (placement, entry))
+        if not entry.removed:
+            self._held.setdefault((key, None, ()), (placement, entry))
+
+    def find(self, key: Identity, draft: Draft, despite_marks: bool) -> Placement | None:
+        entry = draft.entry
+        for wanted in self._keys(key, draft):
+            if (found := self._held.get(wanted)) and self._is_same(found[1], draft):
+                other = found[1].submitter != entry.submitter
+                return found[0]._replace(
+                    duplicate=True, of_another=other, confirmed=_confirms(found[1], draft)
+                )
+        if entry.source_seq is None or entry.timestamp_ms is None:
+            return None
+        event = next(filter(None, map(self._removed.get, self._fingerprints(entry))), None)
+        if event := event or self._config.marks.naming(entry):
+            return Placement(event, None, True, removed=True)
+        # Release 1 numbered each of Claw's exports from 1.
+        if not despite_marks and (event := self._config.marks.covering(entry, bool(own_id(entry)))):
+            return Placement(event, None, True, removed=True, by_mark=True)
+        return None
+
+    def _keys(self, key: Identity, draft: Draft) -> Iterator[_Key]:
+        """After an erasure, the parts that remain decide."""
+        time = draft.entry.timestamp_ms
+        yield key, time, ()
+        forms = _forms(draft)
+        if time is not None and own_id(draft.entry):
+            forms += list(map(unnumbered, forms))
+        for form in forms:
+            if form is not draft.entry:
+                yield identity(form), time, ()
+            for parts in self._erasures:
+                yield identity(without(form, parts)), time, parts
+
+    def _is_same(self, held: Entry, draft: Draft) -> bool:
+        sent = draft.entry
+        if sent.timestamp_ms is None:
+            return not _may_stand_for_others(held, self._config.setting("redact") is not None)
+        if not own_id(sent):
+            return True
+        hashes = (held.source_hash, sent.source_hash)
+        return held not in self._erased_ids and (None in hashes or hashes[0] == hashes[1])
+
+    def _fingerprints(self, entry: Entry) -> list[str]:
+        if entry.source_seq is None or (entry.timestamp_ms or 0) >= self._config.fingerprinted_until_ms:
+            return []
+        found = fingerprints.of_row(self._fingerprint_key(), entry)
+        # What is left of an erased row says more than its fingerprint by seq.
+        return (
+            found[1:]
+            if (entry.source, entry.source_seq, entry.timestamp_ms) in self._erased_places
+            else found
+        )

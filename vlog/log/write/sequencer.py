@@ -1,0 +1,213 @@
+"""The only code that signs. It signs a head once that is durable and extends every head signed before."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from vlog.errors import EvidenceError, UnavailableError
+from vlog.keys.seeds import LogKey
+from vlog.log.checked.tip import Tip, load_tip
+from vlog.log.state.history import History
+from vlog.log.state.rollback import check_extends, newest_of
+from vlog.log.write.commit import Commit
+from vlog.store.interface import Store
+from vlog.store.sql import Head, Snapshot
+from vlog.tlog.checkpoint import Checkpoint, sign_checkpoint
+from vlog.tlog.policy import Policy
+
+_TURN_SECONDS = 30
+_RESIGN_SECONDS = 2.0
+
+
+class Sequencer:
+    """Safe across threads, and beside any number of other processes."""
+
+    def __init__(
+        self, store: Store, history: History, clock: Callable[[], int], claim_origin: Callable[[], None]
+    ) -> None:
+        self.turn_taken_at: float | None = None
+        """When the commit under way began, by the monotonic clock."""
+        self._store = store
+        self._history = history
+        self._clock = clock
+        self._claim_origin = claim_origin
+        self._turn = threading.RLock()
+        self._vetted: list[Checkpoint] = []
+        self._inquired = False
+        self._unstored = False
+        self._resign_failure: tuple[float, UnavailableError] | None = None
+
+    @contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        if not self._turn.acquire(timeout=_TURN_SECONDS):
+            raise UnavailableError(f"another commit has been under way for over {_TURN_SECONDS} seconds")
+        outer = self.turn_taken_at
+        self.turn_taken_at = outer or time.monotonic()
+        try:
+            yield
+        finally:
+            self.turn_taken_at = outer
+            self._turn.release()
+
+    def inquire(self, also: Policy | None = None) -> None:
+        """Once a process, before it first signs: is the origin this log's alone, and is no witness ahead?"""
+        with self._taking_turn():
+            if not self._inquired:
+                self._history.current_tip()
+                if self._history.ring.load():
+                    self._claim_origin()
+                    for heard in self._history.ask(also):
+                        self._history.hear(heard)
+                    self._inquired = True
+
+    def _signers(self, tip: Tip) -> list[LogKey]:
+        ring = self._history.ring.load()
+        if not (tip.authentic and all(vkey in ring for vkey in tip.signing_vkeys())):
+            raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
+        if tip.last_hash is None:
+            raise EvidenceError(f"part of the last entry, seq {tip.head.size}, is missing")
+        return [ring[vkey] for vkey in tip.signing_vkeys()]
+
+    def check_keys(self) -> None:
+        self._signers(self._history.current_tip())
+
+    @contextmanager
+    def commit(self, closing: bool = False) -> Iterator[Commit]:
+        """Run one transaction under the write lock, then sign its head and record that outside."""
+        history = self._history
+        with self._taking_turn():
+            if not self._inquired:
+                self.inquire()
+            if not self._inquired:  # A copy that cannot sign is not written to, nor migrated.
+                raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
+            with self._store.write() as transaction:
+                known, own = history.known(), history.last_signed
+                signed = known.signed
+                if own is None:  # The database's own signature binds too, if the files are lost.
+                    with suppress(EvidenceError):
+                        signed.append(history.stored_checkpoint(transaction))
+                # A head that extends this process's last one extends all that that one was checked against.
+                unvetted = [old for old in signed if old is own or old not in self._vetted]
+                before = history.checked_tip(transaction, known._replace(signed=unvetted))
+                signers = self._signers(before)
+                commit = Commit(
+                    transaction, before, self._clock(), signers[-1], history.revocations.digests()
+                )
+                yield commit
+                if commit.config is not before.config:
+                    signers = self._signers(before._replace(config=commit.config))
+                tip = commit.finish(signers[-1])
+                newest = newest_of(signed)
+                # Always a synced write: an earlier writer may have died before syncing this head.
+                transaction.set_head(tip.head, newest.encode() if newest else None)
+            history.tips.keep(tip)
+            if own is None or tip.head.last_event > (known.copied.size if known.copied else 0):
+                self._copy_events(tip)
+            checkpoint = sign_checkpoint(tip.head.size, tip.head.root, signers)
+            history.guard.advance(
+                checkpoint, history.keys, lambda old: self._vet_rival(old, signed, tip.head), closing
+            )
+            self._unstored = checkpoint != newest
+            history.last_signed = commit.checkpoint = checkpoint
+            self._vetted, self._resign_failure = signed, None
+
+    def _copy_events(self, tip: Tip) -> None:
+        history = self._history
+        history.revocations.note(tip.config.revoked_digests())
+        copied = history.events.last()
+        if copied and copied.size >= tip.head.last_event:
+            return
+        with self._store.read() as snapshot:
+            check_extends(snapshot, snapshot.head(), [tip.head, copied])
+            history.events.catch_up(snapshot, tip.head)
+
+    def _vet_rival(self, rival: Checkpoint, signed: list[Checkpoint], own: Head) -> None:
+        """Another process signed since this commit began. Both heads must be of one history."""
+        if rival not in signed:
+            with self._store.read() as snapshot:
+                check_extends(snapshot, self._history.tips.of(snapshot).head, [rival, own])
+
+    def checkpoint(self) -> Checkpoint:
+        """The newest signed head. It covers every entry that any process has acknowledged."""
+        history = self._history
+        known, can_sign = history.known(), bool(history.ring.load())
+        with self._store.read() as snapshot:
+            head = history.checked_tip(snapshot, known).head
+            if not can_sign:
+                known.signed.append(stored := history.stored_checkpoint(snapshot))
+                check_extends(snapshot, head, [stored])
+        newest = newest_of(known.signed)
+        if newest is None:
+            return self.sign_head()
+        if newest.size >= head.size or not can_sign:
+            return newest
+        if self._store.shared:  # Another node may have acknowledged the rest.
+            return self._sign_up_to(head.size)
+        # The writer is about to sign the rest, or died before it could answer for it.
+        if self._turn.acquire(blocking=False):
+            try:
+                with suppress(UnavailableError):
+                    return self._sign_up_to(head.size)
+            finally:
+                self._turn.release()
+        return newest
+
+    def _sign_up_to(self, size: int) -> Checkpoint:
+        """Anyone may ask for the head, so those who wait share one commit, or one failure."""
+        with self._taking_turn():
+            if (own := self._history.last_signed) and own.size >= size:
+                return own
+            if self._resign_failure and time.monotonic() < self._resign_failure[0]:
+                raise self._resign_failure[1].with_traceback(None)
+            try:
+                return self.sign_head()
+            except UnavailableError as error:
+                self._resign_failure = (time.monotonic() + _RESIGN_SECONDS, error)
+                raise
+
+    def sign_head(self, closing: bool = False) -> Checkpoint:
+        with self.commit(closing) as commit:
+            pass
+        return commit.checkpoint
+
+    def probe(self) -> None:
+        """An empty commit that needs all that an append does, but for room."""
+        with self.commit() as commit:
+            commit.transaction.rehearse()
+
+    def settle(self) -> None:
+        """For a server, now and then: record outside the database what it has seen or signed."""
+        history = self._history
+        tip, copied = history.tips.newest, history.events.last()
+        if self._inquired and tip and tip.head.last_event > (copied.size if copied else 0):
+            self.sign_head(closing=True)
+        elif history.guard.unsynced and history.last_signed:
+            history.guard.advance(history.last_signed, history.keys, lambda _: None, sync=True)
+
+    def sign_copy(self, copy: Snapshot) -> Checkpoint:
+        """Sign the head of a copy of the database, once a signed head of the log is seen to extend it."""
+        tip = load_tip(copy, copy.head(), self._history.ring.load(), None)
+        newest = self.checkpoint()
+        if (newest.size, newest.root) == (tip.head.size, tip.head.root):
+            return newest
+        with self.commit() as commit:
+            if not commit.tree().extends(tip.head.size, tip.head.root):
+                raise EvidenceError("the copy is not of this log's history")
+        return sign_checkpoint(tip.head.size, tip.head.root, self._signers(tip))
+
+    def seal(self) -> None:
+        """Stop every process from extending this database, for good. Its head is signed first."""
+        with self._taking_turn():
+            while True:
+                signed = self.sign_head(closing=True)
+                with self._store.write() as transaction:
+                    if (head := transaction.head()).size == signed.size:
+                        transaction.seal(head, signed.encode())
+                        break
+            self._unstored = False
+
+    def close(self) -> None:
+        """Store the last signature, so that a copy can be audited without the key."""
+        if self._unstored:
+            self.sign_head(closing=True)

@@ -1,0 +1,1 @@
+"""Work on a whole log: backup, move, successor, retention and cosigning."""

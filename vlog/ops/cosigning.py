@@ -1,0 +1,169 @@
+"""Getting the log's heads cosigned, off the path of any append.
+
+A quorum must sign one and the same head, so work goes in rounds: a head is offered to every witness
+that is free, and the next is taken up once the quorum is met or nobody is left to answer.
+"""
+
+import logging
+import random
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from vlog.errors import InputError, UnavailableError
+from vlog.log.log import Log
+from vlog.log.state.ask_witnesses import Heard
+from vlog.log.state.witnessed import save_witnessed
+from vlog.net.witness import InconsistentError, WitnessClient
+from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.note import Signature
+from vlog.tlog.policy import Policy
+from vlog.tlog.witnessing import AddCheckpoint
+
+_TICK_SECONDS = 0.25
+_TIMEOUT_SECONDS = 5.0
+_MAX_BACKOFF_SECONDS = 30.0
+_CONFLICTS = 3
+
+
+@dataclass
+class _Round:
+    head: Checkpoint
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    saved: dict[str, Signature] | None = None
+
+
+@dataclass
+class _Witness:
+    name: str
+    client: WitnessClient
+    size: int = 0
+    """What it is thought to hold. A 409 corrects it."""
+    working_on: _Round | None = None
+    failures: int = 0
+    retry_at: float = 0.0
+    renew_at: float = 0.0
+
+
+class Cosigner:
+    """Follows the log's remembered policy for the length of a `with` block."""
+
+    def __init__(self, log: Log, renew_seconds: float = 60.0) -> None:
+        self._log = log
+        self._logger = logging.LoggerAdapter(logging.getLogger(__name__), {"log": log.folder.name})
+        self._renew_seconds = renew_seconds
+        self._policy: Policy | None = None
+        self._witnesses: list[_Witness] = []
+        self._round: _Round | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="cosigner", daemon=True)
+        self._using_log = threading.Lock()
+
+    def __enter__(self) -> None:
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        """Afterwards the log may be closed. Requests that are under way are left to time out."""
+        self._stop.set()
+        self._thread.join()
+        with self._using_log:
+            pass
+
+    def _run(self) -> None:
+        complaint = ""
+        while True:
+            try:
+                self._step()
+                complaint = ""
+            except Exception as error:  # Whatever it is, the thread must outlive it.
+                if complaint != (complaint := str(error)):
+                    self._logger.error("Heads are not being cosigned: %s", error)
+            if self._stop.wait(_TICK_SECONDS):
+                return
+
+    def _step(self) -> None:
+        policy = self._log.policy()
+        if policy != self._policy:
+            self._adopt(policy)
+        if policy is None:
+            return
+        current = self._round
+        if current is None or self._finish(current, policy):
+            head = self._log.checkpoint()
+            if current is None or head != current.head:
+                current = self._round = _Round(head)
+        now = time.monotonic()
+        for witness in self._witnesses:
+            wanted = witness.name not in current.signatures or now >= witness.renew_at
+            if wanted and witness.working_on is None and now >= witness.retry_at:
+                witness.working_on = current
+                threading.Thread(target=self._ask, args=(witness, current), daemon=True).start()
+
+    def _adopt(self, policy: Policy | None) -> None:
+        self._policy, self._round, self._witnesses = policy, None, []
+        for name, (key, url) in policy.witnesses.items() if policy else ():
+            try:
+                if url:
+                    self._witnesses.append(_Witness(name, WitnessClient(key, url, _TIMEOUT_SECONDS)))
+            except InputError as error:
+                self._logger.error("Witness %s did not cosign, and will not be asked: %s", name, error)
+
+    def _finish(self, current: _Round, policy: Policy) -> bool:
+        """Save the round if it has a quorum. Returns whether it is over."""
+        waiting = any(witness.working_on is current for witness in self._witnesses)
+        signatures = dict(current.signatures)
+        if not policy.is_quorum(signatures):
+            return not waiting
+        if signatures != current.saved:
+            note = current.head.note
+            cosigned = note._replace(signatures=(*note.signatures, *signatures.values()))
+            save_witnessed(self._log.folder, policy, current.head._replace(note=cosigned))
+            current.saved = signatures
+        return True
+
+    def _ask(self, witness: _Witness, current: _Round) -> None:
+        try:
+            current.signatures[witness.name] = self._cosign(witness, current.head)
+            if witness.failures:
+                self._logger.info("Witness %s is cosigning again", witness.name)
+            witness.failures, witness.renew_at = 0, time.monotonic() + self._renew_seconds
+        except Exception as error:
+            if not witness.failures and not self._stop.is_set():
+                self._logger.warning("Witness %s did not cosign: %s", witness.name, error)
+            witness.failures += 1
+            pause = min(_MAX_BACKOFF_SECONDS, _TICK_SECONDS * 2 ** min(witness.failures, 10))
+            witness.retry_at = time.monotonic() + pause * random.uniform(0.5, 1)
+        finally:
+            witness.working_on = None
+
+    def _cosign(self, witness: _Witness, head: Checkpoint) -> Signature:
+        try:
+            for _ in range(_CONFLICTS):
+                if witness.size > head.size:
+                    break
+                answer = witness.client.add_checkpoint(
+                    AddCheckpoint(witness.size, self._proof(witness, head), head)
+                )
+                if isinstance(answer, Signature):
+                    witness.size = head.size
+                    return answer
+                witness.size = answer
+            raise UnavailableError(f"it says that it holds a head of size {witness.size:,}")
+        except UnavailableError as refusal:  # It may know a head that this log has lost.
+            heard = Heard(witness.client.key, witness.size)
+            if isinstance(refusal, InconsistentError) and witness.size:
+                heard.refused = head
+            witness.size = 0
+            with suppress(UnavailableError):
+                heard.latest = witness.client.latest(head.origin)
+            with self._using_log:
+                if not self._stop.is_set():
+                    self._log.history.hear(heard)
+            raise
+
+    def _proof(self, witness: _Witness, head: Checkpoint) -> list[bytes]:
+        with self._using_log:
+            if self._stop.is_set():
+                raise UnavailableError("the log is closing")
+            return self._log.consistency_proof(witness.size, head.size)[1]

@@ -1,0 +1,170 @@
+"""Working out what an old log has lost, and what is left of it for its successor."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vlog.errors import EvidenceError, UnavailableError, VlogError
+from vlog.keys.key_file import KeyRing
+from vlog.keys.seeds import LogKey
+from vlog.log.checked.events import Config
+from vlog.log.log import Log
+from vlog.log.state.checkpoint_files import Guard
+from vlog.log.state.event_copy import EventCopy
+from vlog.log.state.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
+from vlog.log.state.returned import common_size
+from vlog.log.state.rollback import extends, newest_of
+from vlog.ops.inheriting import Estate, erased_rows, stored_events
+from vlog.system.files import holds_files
+from vlog.tlog.checkpoint import Checkpoint, check_signed
+from vlog.tlog.note import VerifierKey
+from vlog.tlog.policy import Policy
+
+
+class Loss(NamedTuple):
+    keys: list[VerifierKey]
+    signers: list[LogKey]
+    """Those of its keys whose secret half is left."""
+    last_head: Checkpoint
+    """The largest head that the old log is known to have signed."""
+    reached: int
+    """The most entries that it had, also by what cannot be verified."""
+    kept: int
+    """How many entries its database still has under a signed head."""
+    events_known: int
+    """The seq up to which all its log events are left, in the database or beside it."""
+    diverged: bool
+    """Whether the database also contradicts a signed head, rather than just falling short of it."""
+    can_sign: bool
+    estate: Estate
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "origin": self.last_head.origin,
+            "vkeys": list(map(str, self.keys)),
+            "last_head": self.last_head.encode().decode(),
+            "kept": self.kept,
+            "lost": [self.kept + 1, self.reached] if self.kept < self.reached else None,
+            "diverged": self.diverged,
+            "events_known": self.events_known,
+        }
+
+
+def _largest(heads: Sequence[Checkpoint]) -> Checkpoint:
+    if (largest := newest_of(heads)) is None:
+        raise UnavailableError("no signed head of the old log is left; give one with --checkpoint")
+    return largest
+
+
+def _ring(folder: Path, origin: str) -> dict[str, LogKey]:
+    """An earlier run may have sealed the key before it was interrupted."""
+    return KeyRing(folder / KEY_FILE, origin).load() or KeyRing(folder / SEALED_KEY_FILE, origin).load()
+
+
+def _sizes_in_files(folder: Path) -> tuple[int, int]:
+    """How far the log came by the files beside its database, and how far their copy of the events is whole."""
+    guard, events = Guard(folder), EventCopy(folder)
+    here = max(guard.size_signed_here(), last.size if (last := events.last()) else 0)
+    return max([here, *(head.size for head in guard.read_unverified())]), here if events.config() else 0
+
+
+def _pseudonym_key(ring: dict[str, LogKey], config: Config, first_vkey: str) -> bytes | None:
+    key = ring.get(next(reversed(config.keys), first_vkey))
+    return key.unmask(config.pseudonym_mask) if key else None
+
+
+def _estate(log: Log, ring: dict[str, LogKey]) -> Estate:
+    copy = log.history.events
+    try:
+        config = log.history.latest_config()
+    except EvidenceError:
+        config = copy.config() or Config()
+    is_copied = (copied := copy.config()) is not None and copied.last_event >= config.last_event
+    return Estate(
+        config,
+        _pseudonym_key(ring, config, str(log.history.stored_vkey)),
+        lambda: (line.event for line in copy) if is_copied else stored_events(log),
+        lambda: erased_rows(log, config),
+    )
+
+
+def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | None) -> Loss:
+    history = log.history
+    ring = _ring(log.folder, history.origin)
+    keys = [key.vkey for key in ring.values()] or history.keys
+    for checkpoint in saved:
+        check_signed(checkpoint, keys)
+        with suppress(EvidenceError):
+            history.learn(checkpoint)
+    heads, can_sign = list(saved), bool(history.ring.load())
+    try:
+        answers = history.ask(policy)
+    except VlogError:  # A damaged database may not yield its policy.
+        answers, can_sign = [], False
+    for heard in answers:
+        heads += [heard.latest] if heard.latest and history.is_own(heard.latest) else []
+        with suppress(EvidenceError):
+            history.hear(heard)
+    heads += Guard(log.folder).read(keys)[0]
+    try:
+        heads.append(log.checkpoint())
+    except EvidenceError:
+        can_sign = False
+    kept, common, diverged = 0, 0, False
+    with suppress(EvidenceError), log.store.read() as snapshot:
+        head = snapshot.head()
+        with suppress(EvidenceError):  # It reads the events, which name the retired keys.
+            history.tips.of(snapshot)
+        heads.append(stored := history.stored_checkpoint(snapshot))
+        if ring and head.vkey not in ring:  # Its key was retired, so only its signed head vouches for it.
+            kept = stored.size if extends(snapshot, head, stored) else 0
+        else:
+            kept = history.tips.of(snapshot).head.size
+        common = min(kept, common_size(history, snapshot))
+        diverged = common < kept or any(
+            old.size <= kept and not extends(snapshot, head, old) for old in heads
+        )
+    estate = _estate(log, ring)
+    claims = history.standing(history.claims, estate.config)
+    in_files, copied = _sizes_in_files(log.folder)
+    last_head = _largest(heads)
+    reached = max([last_head.size, in_files, *(claim.size for claim in claims)])
+    sizes = (reached, kept, max(common, copied))
+    return Loss(keys, list(ring.values()), last_head, *sizes, diverged, can_sign, estate)
+
+
+def _assess_remains(folder: Path, saved: Sequence[Checkpoint]) -> Loss:
+    """The database is gone or unreadable, so the origin comes from a head that the key signed."""
+    guard, copy = Guard(folder), EventCopy(folder)
+    ring = _ring(folder, _largest([*guard.read_unverified(), *saved]).origin)
+    if not (keys := [key.vkey for key in ring.values()]):
+        raise UnavailableError(f"{folder} has neither a database nor a key; `vlog init` starts a new log")
+    for checkpoint in saved:
+        check_signed(checkpoint, keys)
+    last_head, config = _largest([*guard.read(keys)[0], *saved]), copy.config() or Config()
+    in_files, copied = _sizes_in_files(folder)
+    estate = Estate(
+        config, _pseudonym_key(ring, config, str(keys[0])), lambda: (line.event for line in copy), list
+    )
+    return Loss(
+        keys, list(ring.values()), last_head, max(last_head.size, in_files), 0, copied, False, False, estate
+    )
+
+
+@contextmanager
+def assessing(
+    folder: Path, database: str | None, saved: Sequence[Checkpoint], policy: Policy | None
+) -> Iterator[Loss]:
+    """Its estate is read from the old log, and so only inside the block."""
+    if not holds_files(folder):
+        raise UnavailableError(f"there is no log in {folder}")
+    try:
+        log = Log(folder, database=database)
+    except (EvidenceError, MissingDatabaseError):
+        log = None
+    if log is None:
+        yield _assess_remains(folder, saved)
+        return
+    with log:
+        yield _assess_database(log, saved, policy)

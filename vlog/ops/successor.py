@@ -1,0 +1,107 @@
+"""Starting again after a loss. The old log cannot go on without forking, so a new one names it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from vlog.entry.fields import LOCAL_SUBMITTER
+from vlog.errors import EvidenceError, InputError
+from vlog.log.checked.events import SUCCESSOR
+from vlog.log.folder import fill_new_log
+from vlog.log.log import Log
+from vlog.log.state.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
+from vlog.log.write.sealed import first_name
+from vlog.ops.inheriting import inherit
+from vlog.ops.loss import Loss, assessing
+from vlog.system.files import building, holds_files, sync_folder
+from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.policy import Policy
+from vlog.verify.sealing import sign_seal
+
+
+class SuccessorOrder(NamedTuple):
+    origin: str | None = None
+    seed: bytes | None = None
+    saved: Sequence[Checkpoint] = ()
+    policy: Policy | None = None
+    reason: str = "restored from an older copy"
+    force: bool = False
+    keep_config: bool = False
+
+
+class Replaced(NamedTuple):
+    successor: Path
+    sealed: Path
+    loss: Loss
+    lost_fingerprints: bool
+
+
+def has_successor(folder: Path, database: str | None) -> bool:
+    if holds_files(folder) and not (folder / KEY_FILE).exists():
+        with suppress(EvidenceError, MissingDatabaseError), Log(folder, database=database) as log:
+            return bool(log.successors and log.successors.logs())
+    return False
+
+
+def _places(folder: Path) -> tuple[Path, Path]:
+    """Where the successor and the sealed log go. An interrupted run may have moved that one aside already."""
+    if not (home := folder.with_name(first_name(folder.name))).exists() and not (folder / KEY_FILE).exists():
+        return home, folder
+    names = (folder.with_name(f"{folder.name[:50]}.old-{number}") for number in count(1))
+    return folder, next(name for name in names if not name.exists())
+
+
+def _begin(log: Log, loss: Loss, order: SuccessorOrder) -> None:
+    if any(key.public_key == log.key().public_key for key in loss.keys):
+        raise InputError("the successor needs a new key")
+    details = loss.details()
+    if earlier := loss.estate.config.predecessors:
+        details["earlier"] = earlier
+    if loss.signers:
+        details["seal"] = sign_seal(loss.signers, log.key())
+    with log.sequencer.commit() as commit:
+        commit.log_event(SUCCESSOR, by=LOCAL_SUBMITTER, reason=order.reason, **details)
+    inherit(log, loss.estate, order.keep_config)
+
+
+def start_successor(folder: Path, database: str | None, order: SuccessorOrder) -> Replaced:
+    """Put a new log in the old one's place, and the old one aside, unable to sign. Then call `settle_sealed`."""
+    with ExitStack() as old:
+        loss = old.enter_context(assessing(folder, database, order.saved, order.policy))
+        if loss.can_sign and not order.force:
+            refusal = InputError(
+                "this log can still sign, and nothing shows that it lost entries; --force replaces it"
+            )
+            if loss.estate.config.predecessors:
+                refusal.add_note("To finish an interrupted run, give --log with the sealed log's name.")
+            raise refusal
+        if first_name(folder.name) != folder.name and not ((folder / KEY_FILE).exists() or order.force):
+            raise InputError(
+                "this log is sealed, and its successor is not beside it: put that folder there. If it is lost "
+                "or was never finished, --force starts another, without its holds and revocations"
+            )
+        if order.origin == loss.last_head.origin:
+            raise InputError("the successor needs a new origin: witnesses hold the old one's history")
+        home, aside = _places(folder)
+        with building(home) as draft:
+            fill_new_log(draft, home.name, order.origin, order.seed, database)
+            with Log(draft, database=database) as log:
+                _begin(log, loss, order)
+            replaced = Replaced(home, aside, loss, loss.estate.loses_fingerprints())
+            old.close()
+            with suppress(FileNotFoundError):
+                (folder / KEY_FILE).rename(folder / SEALED_KEY_FILE)
+            sync_folder(folder)
+            folder.rename(aside)
+    return replaced
+
+
+def settle_sealed(sealed: Path, database: str | None, retention: str | None = None) -> int:
+    """Remove again what a restore brought back, and return the number of entries. It is safe to repeat."""
+    with suppress(MissingDatabaseError), Log(sealed, database=database) as log:
+        if retention is not None:
+            log.set_setting("retention", retention)
+        return log.remove_again()
+    return 0

@@ -1,0 +1,29 @@
+"""The report as one printable page."""
+
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import markupsafe
+
+from vlog.text.times import format_duration, format_time
+from vlog.text.visible import safe
+
+
+def render_report(report: dict[str, Any]) -> bytes:
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        finalize=lambda value: value if isinstance(value, markupsafe.Markup) else safe(value),
+    )
+    environment.filters.update(
+        time=lambda milliseconds: format_time(milliseconds)[:19].replace("T", " "),
+        duration=format_duration,
+        count=lambda number: f"{number:,}",
+    )
+    return (
+        environment.from_string(files("vlog.report").joinpath("report.html").read_text("utf-8"))
+        .render(report)
+        .encode()
+    )

@@ -1,0 +1,48 @@
+"""The append route."""
+
+from collections.abc import Iterator
+
+import orjson
+from aiohttp import web
+
+from vlog.api.receipt import Appended
+from vlog.errors import InputError
+from vlog.log.log import Log
+from vlog.server.bodies import queued_body
+from vlog.server.calls import admit
+from vlog.text.reading import check_value_count, decode_text, read_values
+
+routes = web.RouteTableDef()
+
+
+def _values(body: bytes) -> Iterator[object]:
+    if body.startswith(b"\x1f\x8b"):
+        raise InputError("the request's body is compressed; send it with `Content-Encoding: gzip`")
+    text = decode_text(body)
+    if not text or text.isspace():
+        raise InputError("the request's body is empty; send a JSON object, an array, or JSON Lines")
+    check_value_count(text)
+    return read_values(text)
+
+
+def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
+    checkpoint, placements = appended
+    entries = [placement.to_json() for placement in placements]
+    if with_proofs:
+        proofs = log.prove_all([(placed.seq, placed.hidden_parts()) for placed in placements], checkpoint)
+        for entry, proof in zip(entries, proofs, strict=True):
+            entry["proof"] = proof.decode()
+    body = orjson.dumps({"checkpoint": checkpoint.encode().decode(), "entries": entries})
+    return web.Response(body=body, content_type="application/json")
+
+
+@routes.post("/v1/entries")
+async def append(request: web.Request) -> web.Response:
+    call = await admit(request, "append", ["proof", "despite_marks"])
+    with_proofs = call.choice("proof", "false", "true") == "true"
+    despite_marks = call.choice("despite_marks", "false", "true") == "true"
+    async with queued_body(request, call) as body:
+        appended = await call.submit(lambda: _values(body), len(body), despite_marks)
+        if with_proofs:
+            return await call.hosted.receipts.run(_receipt, call.log, appended, True)
+        return _receipt(call.log, appended, False)

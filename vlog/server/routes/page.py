@@ -1,0 +1,43 @@
+"""The web page: static files, the same for every log."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from aiohttp import web
+
+from vlog.errors import NotFoundError
+from vlog.server.calls import admit
+
+routes = web.RouteTableDef()
+_FOLDER = Path(str(files("vlog"))) / "web"
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+@cache
+def _files() -> dict[str, tuple[bytes, str]]:
+    paths = (path for path in _FOLDER.rglob("*") if path.suffix in _TYPES)
+    return {path.relative_to(_FOLDER).as_posix(): (path.read_bytes(), _TYPES[path.suffix]) for path in paths}
+
+
+@routes.get("/")
+@routes.get("/ui")
+async def lead_to_page(_: web.Request) -> web.Response:
+    """The address is relative, so that it holds behind a reverse proxy."""
+    return web.Response(status=302, headers={"Location": "ui/"})
+
+
+@routes.get("/ui/{name:.*}")
+async def get_file(request: web.Request) -> web.Response:
+    call = await admit(request, None, request.query)
+    if (found := _files().get(call.parameters["name"] or "index.html")) is None:
+        raise NotFoundError("the page has no such file")
+    return web.Response(body=found[0], content_type=found[1], charset="utf-8", headers=_HEADERS)

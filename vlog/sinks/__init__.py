@@ -1,0 +1,1 @@
+"""Following a log and delivering it elsewhere."""

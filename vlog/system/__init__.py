@@ -1,0 +1,1 @@
+"""The machine: durable files, the clock, small state files, listening and retrying."""

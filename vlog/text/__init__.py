@@ -1,0 +1,1 @@
+"""Text as people and other programs write and read it: JSON, times, CSV and terminal output. Pure."""

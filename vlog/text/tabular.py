@@ -1,0 +1,47 @@
+"""Entries as JSON Lines, and as CSV for spreadsheets."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterable
+
+from vlog.entry.fields import Entry, entry_to_json, without
+from vlog.text.times import format_time
+
+FORMATS = {"jsonl": "application/x-ndjson", "csv": "text/csv", "bundle": "application/octet-stream"}
+"""Of exports, with their media types."""
+_COLUMNS = (*Entry._fields, "time", "logged_at", "withheld")
+CSV_HEADER = ("\ufeff" + ",".join(_COLUMNS) + "\r\n").encode()  # Without the mark, Excel does not read UTF-8.
+_CELL_CHARACTERS = 16_000  # Excel takes 32,767 UTF-16 units.
+_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+# Where the locale's separator is not a comma, a spreadsheet also starts cells in the middle of a quoted one.
+_STARTER = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_FORMULA = re.compile(rf'^(?=[\t\r\n]|\s*+{_STARTER})|(?<=[;\t\r\n])(?=[ "]*+{_STARTER})')
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = value if len(value) <= _CELL_CHARACTERS else value[:_CELL_CHARACTERS] + "…"
+    return _FORMULA.sub("'", text if text.isprintable() else text.translate(_PICTURES))
+
+
+def csv_rows(entries: Iterable[Entry], hide: Collection[str] = ()) -> bytes:
+    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+    for whole in entries:
+        entry = without(whole, {*hide, *whole.removed}) if hide else whole
+        times = (
+            "" if time is None else format_time(time) for time in (entry.timestamp_ms, entry.logged_at_ms)
+        )
+        writer.writerow([*map(_cell, entry), *times, " ".join(entry.removed)])
+    return text.getvalue().encode()
+
+
+def _json_line(entry: Entry, hide: Collection[str]) -> str:
+    removed = {"removed": entry.removed} if entry.removed else {}
+    return json.dumps(entry_to_json(entry, hide) | removed, separators=(",", ":")) + "\n"
+
+
+def json_lines(entries: Iterable[Entry], hide: Collection[str] = ()) -> bytes:
+    return "".join(_json_line(entry, hide) for entry in entries).encode()
