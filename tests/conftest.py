@@ -15,14 +15,14 @@ settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 CORE = (
-    "tests/log/test_retries.py",
-    "tests/log/test_duplicates.py::test_only_the_very_rows",
-    "tests/log/test_duplicates.py::test_an_erased_entry",
-    "tests/restore/test_sealed.py::test_a_sealed_log_is_erased_from",
-    "tests/log/test_events.py",
+    "tests/log/write/test_retries.py",
+    "tests/log/write/test_duplicates.py::test_only_the_very_rows",
+    "tests/log/write/test_duplicates.py::test_an_erased_entry",
+    "tests/ops/test_sealed.py::test_a_sealed_log_is_erased_from",
+    "tests/log/checked/test_events.py",
     "tests/cli/test_listing.py",
-    "tests/removal/test_commands.py::test_erasure_and_expiry",
-    "tests/removal/test_tampering.py",
+    "tests/log/admin/test_commands.py::test_erasure_and_expiry",
+    "tests/log/admin/test_tampering.py",
 )
 """The tests that run on both stores unless --store names one."""
 

@@ -10,7 +10,7 @@ from itertools import count
 import pytest
 
 from tests.faults.plan import size
-from tests.postgres.fleet import Fleet
+from tests.store.postgres.fleet import Fleet
 from tests.support.cluster import INITDB, Cluster
 from tests.support.processes import eventually
 from tests.support.programs import require

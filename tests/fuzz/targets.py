@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 import apsw
 
 from tests.fuzz import seeds
-from tests.trail.claw import read_interactions
+from tests.ingest.importers.claw import read_interactions
 from vlog.api.query import Query, parse_query
 from vlog.api.settings import DEFAULTS, parse_setting
 from vlog.api.tokens import parse_scopes

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.witness.conftest import new_site, site  # noqa: F401 (fixtures)
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 

@@ -1,0 +1,3 @@
+from tests.log.read.views.conftest import served
+
+__all__ = ["served"]

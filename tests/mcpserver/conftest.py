@@ -1,0 +1,3 @@
+from tests.log.read.views.conftest import common, served, told
+
+__all__ = ["common", "served", "told"]

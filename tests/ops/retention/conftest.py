@@ -1,0 +1,3 @@
+from tests.log.admin.conftest import log
+
+__all__ = ["log"]

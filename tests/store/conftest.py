@@ -1,0 +1,3 @@
+from tests.log.conftest import folder, log
+
+__all__ = ["folder", "log"]

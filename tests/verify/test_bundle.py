@@ -1,0 +1,61 @@
+"""What the vectors leave open about a bundle: its limits, and which cause is named."""
+
+import io
+
+import pytest
+
+from tests.verify.test_auditor import CALL, history, removal
+from tests.verify.test_vectors import BUNDLES
+from vlog.api.query import Query
+from vlog.errors import VlogError
+from vlog.verify.bundle import MAX_LINE_BYTES, Tally, check_bundle
+from vlog.verify.bundle_filter import LEAF, Matcher
+from vlog.verify.proof import trust_from
+
+VECTORS = {vector["name"]: vector for vector in BUNDLES}
+
+
+def cause(name, old="", new=""):
+    assert old in VECTORS[name]["bundle"]
+    file = io.BytesIO(VECTORS[name]["bundle"].replace(old, new, 1).encode())
+    with pytest.raises(VlogError) as found:
+        check_bundle(
+            file.readline(), file.readline, trust_from([VECTORS[name]["vkey"]], None), lambda _: None
+        )
+    return found.value.exit_status, str(found.value)
+
+
+def test_a_line_may_have_8_mib():
+    for spare, message in [(0, "hide line is malformed"), (1, "line 3 of the bundle is longer than 8 MiB")]:
+        status, found = cause("empty log", "hide\n", "hide ".ljust(MAX_LINE_BYTES - 1 + spare, "x") + "\n")
+        assert status == 2 and message in found
+
+
+@pytest.mark.parametrize(
+    ("vector", "message"),
+    [
+        (["after hash to spare"], "wrong number of hashes"),
+        (["after hash missing"], "wrong number of hashes"),
+        (["match withheld whole"], "withholds the action part of seq 1"),
+        (["match lacks a part not in hide"], "withholds the result part of seq 1"),
+        (["whole log", "vlog/1 1 10\n", "vlog/1 1 10\r\n"], "CRLF"),
+    ],
+)
+def test_the_cause_is_named(vector, message):
+    assert message in cause(*vector)[1]
+
+
+def test_the_first_debt_is_named_and_only_a_removal_that_pays_one_is_needed():
+    tally = Tally(Query(), ())
+    first, second, other, paying = history(
+        {"hide": ["subject"]}, {"hide": ["details"]}, removal(2, ["subject"]), removal(1, ["subject"], 3)
+    )
+    assert tally.judge(first) and tally.judge(second)
+    assert (tally.settle(other), tally.first_unsettled()) == (False, (1, "subject"))
+    assert (tally.settle(paying), tally.first_unsettled()) == (True, (2, "details"))
+
+
+def test_a_filter_reads_its_own_parts_and_the_leaf_refutes_first():
+    assert Matcher(Query(kind="finding", session="s")).reads == ["action", "context"]
+    assert [Matcher(Query(since=time)).refuted_by(CALL, ()) for time in (0, 1, 2)] == [None, None, "action"]
+    assert Matcher(Query(tool="other", logged_since=2)).refuted_by(CALL, ()) == LEAF
