@@ -13,7 +13,7 @@ from vlog.log.state.history import History
 from vlog.log.write.commit import Commit
 from vlog.log.write.duplicates import Earlier
 from vlog.log.write.sequencer import Sequencer
-from vlog.store.sql import ERASED_TAG
+from vlog.store.snapshot import ERASED_TAG
 
 
 def _around(owner, name, wrapper):

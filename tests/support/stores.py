@@ -9,8 +9,8 @@ from unittest.mock import patch
 from tests.support.cluster import INITDB, Cluster
 from tests.support.programs import require
 from vlog.log import folder
-from vlog.log.state import location
 from vlog.log.state import state as base
+from vlog.store import location
 
 
 def in_postgres(log_folder):

@@ -21,8 +21,8 @@ from tests.support.stores import in_postgres, stores
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.log.state.location import postgres_store
 from vlog.store.copying import copy_tables
+from vlog.store.location import postgres_store
 from vlog.store.postgres import store as postgres
 from vlog.store.schema import tables_added_by
 from vlog.store.sqlite.store import SQLiteStore

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from vlog.client.addresses import address_of
-from vlog.client.heads import Heads
+from vlog.client.checkpoints import Heads
 from vlog.client.helpers import RunHelpers
 from vlog.client.losses import Losses
 from vlog.client.receipts import check_same

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 
 from vlog.client.addresses import Address, address_known_only_by, lineage_of
-from vlog.client.heads import Destination, Heads
+from vlog.client.checkpoints import Destination, Heads
 from vlog.client.losses import Losses
 from vlog.client.spool import Queued, Spool
 from vlog.errors import InputError, LimitError, UnavailableError, VlogError

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from vlog.errors import InputError
-from vlog.store.sql import Head
+from vlog.store.snapshot import Head
 from vlog.tlog.note import Signer, VerifierKey
 
 SEED_SIZE = 32

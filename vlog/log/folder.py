@@ -8,8 +8,8 @@ from pathlib import Path
 from vlog.errors import InputError
 from vlog.keys.seeds import SEED_SIZE, LogKey, format_seed
 from vlog.log.log import Log
-from vlog.log.state.location import KEY_FILE, create_store
 from vlog.log.state.origins import check_unused
+from vlog.store.location import KEY_FILE, create_store
 from vlog.system.files import building, holds_files, write_durably
 from vlog.tlog.merkle import EMPTY_ROOT
 from vlog.tlog.note import check_key_name

@@ -1,6 +1,6 @@
 """An open log. The command line and the server both work through this class."""
 
-from vlog.log.admin.configuring import Administering
+from vlog.log.admin.configuration import Administering
 from vlog.log.admin.removing import Removing
 from vlog.log.read.exporting import Exporting
 from vlog.log.read.listing import Listing

@@ -6,9 +6,9 @@ from pathlib import Path
 from vlog.errors import InputError
 from vlog.log.log import Log
 from vlog.log.state.checkpoint_files import Guard
-from vlog.log.state.location import DATABASE_FILE, KEY_FILE, SEALED_KEY_FILE
 from vlog.log.state.revocations import REVOKED_FILE
 from vlog.store.copying import copy_tables
+from vlog.store.location import DATABASE_FILE, KEY_FILE, SEALED_KEY_FILE
 from vlog.store.sqlite.store import SQLiteStore, create_database
 from vlog.system.files import building, holds_files, write_durably
 from vlog.tlog.checkpoint import Checkpoint

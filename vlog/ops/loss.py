@@ -12,10 +12,10 @@ from vlog.log.checked.events import Config
 from vlog.log.log import Log
 from vlog.log.state.checkpoint_files import Guard
 from vlog.log.state.event_copy import EventCopy
-from vlog.log.state.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
 from vlog.log.state.returned import common_size
 from vlog.log.state.rollback import extends, newest_of
 from vlog.ops.inheriting import Estate, erased_rows, stored_events
+from vlog.store.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
 from vlog.system.files import holds_files
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.note import VerifierKey

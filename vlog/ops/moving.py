@@ -6,9 +6,9 @@ from pathlib import Path
 from vlog.errors import InputError, UnavailableError
 from vlog.log.audit.stored import Progress, audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.log.state.location import DATABASE_FILE, POSTGRES_FILE, SEALED_FILE, mark_postgres, postgres_store
 from vlog.store.copying import copy_tables, tables_to_copy
-from vlog.store.sql import SealedError
+from vlog.store.location import DATABASE_FILE, POSTGRES_FILE, SEALED_FILE, mark_postgres, postgres_store
+from vlog.store.snapshot import SealedError
 from vlog.store.sqlite.store import SQLiteStore
 from vlog.system.files import sync_folder
 from vlog.tlog.checkpoint import Checkpoint

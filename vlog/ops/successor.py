@@ -11,10 +11,10 @@ from vlog.errors import EvidenceError, InputError
 from vlog.log.checked.events import SUCCESSOR
 from vlog.log.folder import fill_new_log
 from vlog.log.log import Log
-from vlog.log.state.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
 from vlog.log.write.sealed import first_name
 from vlog.ops.inheriting import inherit
 from vlog.ops.loss import Loss, assessing
+from vlog.store.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
 from vlog.system.files import building, holds_files, sync_folder
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.policy import Policy

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from vlog.errors import EvidenceError, InputError, UnavailableError
-from vlog.log.state.location import KEY_FILE
+from vlog.store.location import KEY_FILE
 from vlog.system.files import locked_folder, replacing, sync_folder
 from vlog.tlog.note import MAX_NOTE_BYTES
 from vlog.tlog.tiles import IMMUTABLE

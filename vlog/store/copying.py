@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from vlog.store.interface import Store
 from vlog.store.schema import TABLES, tables_of
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 
 _KEYS_AT_ONCE = 2000
 _DETAILS_AT_ONCE = 16 << 20

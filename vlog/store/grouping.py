@@ -7,7 +7,7 @@ from vlog.api.query import OTHERS, Query, Session
 from vlog.errors import EvidenceError
 from vlog.log.read.silences import Bucket
 from vlog.store.search import matching
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 from vlog.verify.bundle_filter import FILTERED
 
 _WINDOW = 4096

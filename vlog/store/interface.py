@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from vlog.store.sql import Snapshot, Transaction
+from vlog.store.snapshot import Snapshot, Transaction
 
 
 class Store(Protocol):

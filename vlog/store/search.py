@@ -10,7 +10,7 @@ from vlog.entry.events import REMOVE, Selector
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
 from vlog.errors import EvidenceError
 from vlog.store.schema import NAME_INDEXES
-from vlog.store.sql import Row, Snapshot
+from vlog.store.snapshot import Row, Snapshot
 from vlog.verify.bundle_filter import FILTERED
 
 REMOVALS = Query(kind=LOG_EVENT, tool=REMOVE)

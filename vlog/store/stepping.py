@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from vlog.store.interface import Store
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 
 _STATEMENTS = 16
 

@@ -19,9 +19,9 @@ from vlog.log.checked.rows import checked_disclosure
 from vlog.log.checked.salts import pack_salts
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.log.state.location import SEALED_FILE
 from vlog.ops.backup import back_up
 from vlog.ops.successor import SuccessorOrder, start_successor
+from vlog.store.location import SEALED_FILE
 
 
 def last_event(log):

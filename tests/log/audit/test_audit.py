@@ -13,7 +13,7 @@ from vlog.cli import main
 from vlog.keys.seeds import read_seed
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.store.sql import COLUMNS
+from vlog.store.snapshot import COLUMNS
 
 pytestmark = pytest.mark.sqlite
 GUARDS = ("checkpoint", "checkpoint.synced")

@@ -119,7 +119,7 @@ def test_an_index_that_is_behind_is_no_fault(folder, log, expired):
 
 
 def test_a_store_that_must_stay_in_format_1_is_searched_without_an_index(folder, log, monkeypatch):
-    monkeypatch.setattr("vlog.store.sql.Snapshot.format", lambda _: 1)
+    monkeypatch.setattr("vlog.store.snapshot.Snapshot.format", lambda _: 1)
     rows = chain(4)
     append(log, rows[0])
     expire(log, 1)

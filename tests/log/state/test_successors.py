@@ -119,6 +119,6 @@ def test_a_log_that_lost_its_key_is_erased_from_without_a_seal(folder):
 
 
 def test_a_store_that_must_stay_in_format_1_cannot_be_removed_from(sealed, monkeypatch):
-    monkeypatch.setattr("vlog.store.sql.Snapshot.format", lambda _: 1)
+    monkeypatch.setattr("vlog.store.snapshot.Snapshot.format", lambda _: 1)
     with Log(sealed) as log, pytest.raises(UnavailableError, match="vlog upgrade"):
         erase(log, 1)

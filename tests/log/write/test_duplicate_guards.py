@@ -15,7 +15,7 @@ from tests.log.rows import (
 from tests.log.tamper import append, edit
 from tests.log.write.test_retries import chain, placed
 from tests.support.processes import call
-from vlog.store.sql import ERASED_TAG
+from vlog.store.snapshot import ERASED_TAG
 
 
 def test_only_an_entry_that_can_be_repeated_has_a_retry_tag(folder, log):

@@ -108,7 +108,7 @@ def test_a_failed_commit_leaves_no_hash_behind(log, monkeypatch):
     log.set_setting("redact", "on")
     append(log, *chain(1))
     with monkeypatch.context() as patched, pytest.raises(UnavailableError):
-        patched.setattr("vlog.store.sql.Transaction.set_head", fail)
+        patched.setattr("vlog.store.snapshot.Transaction.set_head", fail)
         append(log, row(2, "f" * 64))
     assert checks(log, row(2, "f" * 64)) == ["bad_link"]
 

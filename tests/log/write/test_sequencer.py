@@ -13,7 +13,7 @@ from vlog.log.log import Log
 from vlog.log.write.rotation import rotate_key
 from vlog.ops.backup import back_up
 from vlog.ops.successor import SuccessorOrder, start_successor
-from vlog.store.sql import SealedError
+from vlog.store.snapshot import SealedError
 from vlog.tlog.checkpoint import check_signed
 
 

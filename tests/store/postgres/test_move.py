@@ -10,7 +10,7 @@ from tests.support.processes import call, eventually
 from tests.support.stores import stores
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.log.state.location import postgres_store
+from vlog.store.location import postgres_store
 
 pytestmark = pytest.mark.sqlite
 ENTRY = json.dumps(call())

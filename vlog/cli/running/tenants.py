@@ -11,8 +11,8 @@ from vlog.cli.shared.output import Table, progress_bar, say, show, show_json
 from vlog.cli.shared.target import Target, with_folder
 from vlog.errors import UnavailableError, VlogError
 from vlog.log.folder import log_names
-from vlog.log.state.location import SEALED_FILE, open_store
 from vlog.ops.moving import move_log
+from vlog.store.location import SEALED_FILE, open_store
 from vlog.store.schema import VERSION
 
 

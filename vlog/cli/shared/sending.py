@@ -63,7 +63,7 @@ class Sender:
 
     @contextmanager
     def shipping(self) -> Iterator[tuple[Spool, "Shipper"]]:
-        from vlog.client.heads import Heads
+        from vlog.client.checkpoints import Heads
         from vlog.client.shipper import Shipper
 
         keys = self._keys()

@@ -16,12 +16,12 @@ from vlog.log.checked.events import Config
 from vlog.log.checked.fingerprints import ErasedIds
 from vlog.log.checked.rows import check_exists, check_row, stored_tree
 from vlog.log.checked.salts import pack_salts
-from vlog.log.state.location import SEALED_FILE
 from vlog.log.write.commit import Commit
 from vlog.log.write.duplicates import stored_tag
 from vlog.log.write.sealed import SealedCommit
+from vlog.store.location import SEALED_FILE
 from vlog.store.search import find_removable, first_logged_at, last_of_runs
-from vlog.store.sql import Row, Snapshot
+from vlog.store.snapshot import Row, Snapshot
 from vlog.text.times import parse_duration
 from vlog.tlog.tree import Tree
 

@@ -17,10 +17,10 @@ from vlog.entry.disclosure import SEED_SIZE, close_commitment, open_commitment
 from vlog.entry.fields import LOG_EVENT, link_hash
 from vlog.errors import VlogError
 from vlog.log.checked.rows import STORED_HEIGHT
-from vlog.log.state.location import open_store
 from vlog.log.write.duplicates import stored_tag
 from vlog.store.interface import Store
-from vlog.store.sql import Snapshot
+from vlog.store.location import open_store
+from vlog.store.snapshot import Snapshot
 from vlog.tlog.merkle import leaf_hash, node_hash
 from vlog.verify.auditor import Block
 

@@ -15,7 +15,7 @@ from vlog.log.checked.rows import STORED_HEIGHT, check_row, stored_records, stor
 from vlog.log.log import Log
 from vlog.log.write.duplicates import stored_tag
 from vlog.store.search import REMOVALS, find_seqs, walk_rows
-from vlog.store.sql import Head, Snapshot
+from vlog.store.snapshot import Head, Snapshot
 from vlog.store.stepping import stepping
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.note import VerifierKey

@@ -14,7 +14,7 @@ from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, PARTS, Entry, compact_js
 from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
 from vlog.log.checked.marks import Marks
 from vlog.log.checked.rows import checked_disclosure
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 from vlog.tlog.policy import Policy, parse_policy
 from vlog.tlog.tree import Tree
 

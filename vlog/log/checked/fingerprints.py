@@ -20,7 +20,7 @@ from vlog.log.checked.events import Config
 from vlog.log.checked.rows import check_row, checked_disclosure
 from vlog.log.write.source_chains import own_id
 from vlog.store.search import walk_rows
-from vlog.store.sql import Snapshot, Transaction
+from vlog.store.snapshot import Snapshot, Transaction
 from vlog.tlog.tree import Tree
 
 _LENGTH = 16  # In base64: 96 bits.

@@ -9,7 +9,7 @@ from vlog.entry.events import Removal, removal_in
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError, NotFoundError
 from vlog.log.checked.salts import disclose_row
-from vlog.store.sql import Row, Snapshot
+from vlog.store.snapshot import Row, Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.proof import Proof

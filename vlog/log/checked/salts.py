@@ -7,7 +7,7 @@ a bit for each removed part, then for each part its salt (16 bytes) or, if it is
 from vlog.entry.disclosure import SEED_SIZE, Disclosure, derive_salts, disclose
 from vlog.entry.fields import PARTS, Entry, without
 from vlog.errors import EvidenceError
-from vlog.store.sql import Row
+from vlog.store.snapshot import Row
 
 _SALT_SIZE, _DIGEST_SIZE = 16, 32
 

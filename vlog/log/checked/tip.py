@@ -10,7 +10,7 @@ from vlog.keys.key_file import KeyRing
 from vlog.keys.seeds import LogKey
 from vlog.log.checked.events import Config, load_config
 from vlog.log.checked.rows import checked_disclosure, stored_tree
-from vlog.store.sql import Head, Snapshot
+from vlog.store.snapshot import Head, Snapshot
 
 _RECENT = 8
 

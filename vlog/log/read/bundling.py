@@ -12,7 +12,7 @@ from vlog.log.checked.rows import check_row, stored_records, stored_tree
 from vlog.log.read.listing import well_formed
 from vlog.store.interface import Store
 from vlog.store.search import REMOVALS, all_match_whole, first_logged_at, light_prefix, walk_rows
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 from vlog.store.stepping import stepping
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash

@@ -15,7 +15,7 @@ from vlog.log.checked.salts import stored_entry
 from vlog.log.state.state import LogBase
 from vlog.store.grouping import find_sessions
 from vlog.store.search import find_seqs, light_prefix
-from vlog.store.sql import Row, Snapshot
+from vlog.store.snapshot import Row, Snapshot
 
 PAGE_BYTES = 8 << 20
 

@@ -11,7 +11,7 @@ from vlog.errors import (
 from vlog.log.checked.rows import prove_entry
 from vlog.log.state.state import LogBase
 from vlog.log.state.witnessed import read_witnessed
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.tiles import WIDTH, Tile, format_bundle, tile_hashes

@@ -8,7 +8,7 @@ from vlog.api.query import Query
 from vlog.entry.fields import Entry
 from vlog.log.read.listing import well_formed
 from vlog.store.search import walk_rows
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 
 _MOST_VIEWS = 32
 _MOST_ENTRIES = 500_000

@@ -23,7 +23,7 @@ from vlog.log.read.trail import (
 from vlog.log.state.state import LogBase
 from vlog.store.grouping import commonest_outcomes, find_buckets, find_groups, is_split
 from vlog.store.search import find_seqs
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 
 _CHARTED_ENTRIES = 100_000
 _CHARTED_OUTCOMES = 20

@@ -16,7 +16,7 @@ from vlog.entry.fields import LOG_EVENT, Entry
 from vlog.errors import UnavailableError
 from vlog.log.checked.events import Config, events_after, previous_event
 from vlog.log.checked.rows import stored_tree
-from vlog.store.sql import Head, Snapshot
+from vlog.store.snapshot import Head, Snapshot
 from vlog.system.files import FileVersion, append_durably, file_version, locked_folder
 
 EVENTS_FILE = "events"

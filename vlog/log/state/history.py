@@ -11,11 +11,11 @@ from vlog.log.checked.tip import Tip, Tips
 from vlog.log.state.ask_witnesses import Heard, ask_witnesses
 from vlog.log.state.checkpoint_files import Guard
 from vlog.log.state.event_copy import EventCopy
-from vlog.log.state.location import KEY_FILE, SEALED_KEY_FILE
 from vlog.log.state.revocations import Revocations
 from vlog.log.state.rollback import Claim, Known, check_claims, check_extends, extends, newest_of
 from vlog.store.interface import Store
-from vlog.store.sql import Snapshot
+from vlog.store.location import KEY_FILE, SEALED_KEY_FILE
+from vlog.store.snapshot import Snapshot
 from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint
 from vlog.tlog.note import VerifierKey, parse_vkey
 from vlog.tlog.policy import Policy

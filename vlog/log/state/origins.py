@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vlog.errors import InputError, VlogError
 from vlog.log.state.checkpoint_files import Guard
-from vlog.log.state.location import KEY_FILE
+from vlog.store.location import KEY_FILE
 from vlog.system.files import locked_folder, make_private_folder, write_durably
 from vlog.tlog.witnessing import origin_hash
 

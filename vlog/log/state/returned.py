@@ -9,7 +9,7 @@ from vlog.log.checked.salts import removed_parts
 from vlog.log.state.event_copy import Copied
 from vlog.log.state.history import History
 from vlog.log.state.rollback import extends
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 
 
 class Returned(NamedTuple):

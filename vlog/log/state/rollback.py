@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from vlog.errors import RollbackError
 from vlog.log.checked.rows import stored_tree
 from vlog.log.state.event_copy import Copied
-from vlog.store.sql import Head, Snapshot
+from vlog.store.snapshot import Head, Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 
 

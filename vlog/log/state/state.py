@@ -18,7 +18,6 @@ from vlog.errors import (
 from vlog.log.checked.events import Config
 from vlog.log.checked.rows import stored_tree
 from vlog.log.state.history import History
-from vlog.log.state.location import open_store
 from vlog.log.state.origins import check_origin, claim_origin
 from vlog.log.state.returned import Returned, has_lost, lost_removals, still_held
 from vlog.log.state.rollback import check_extends
@@ -26,7 +25,8 @@ from vlog.log.write.commit import Commit
 from vlog.log.write.sealed import SealedCommit, Successors, is_sealed
 from vlog.log.write.sequencer import Sequencer
 from vlog.store.interface import Store
-from vlog.store.sql import Snapshot
+from vlog.store.location import open_store
+from vlog.store.snapshot import Snapshot
 from vlog.system.clock import now_ms
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import VerifierKey, parse_vkey

@@ -23,7 +23,7 @@ from vlog.log.checked.tip import Tip
 from vlog.log.write.duplicates import Earlier, Identity, identity, retry_tag
 from vlog.log.write.source_chains import SentLinks, SourceChains
 from vlog.prepare.schema import Draft
-from vlog.store.sql import Node, Transaction
+from vlog.store.snapshot import Node, Transaction
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import Frontier, leaf_hash
 from vlog.tlog.tree import Tree

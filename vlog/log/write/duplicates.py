@@ -17,7 +17,7 @@ from vlog.log.checked.rows import check_row
 from vlog.log.write.source_chains import is_checked, own_id, unnumbered
 from vlog.prepare.schema import Draft
 from vlog.redact.redactor import FAILED
-from vlog.store.sql import ERASED_TAG, Snapshot
+from vlog.store.snapshot import ERASED_TAG, Snapshot
 from vlog.tlog.tree import Tree
 
 Identity = tuple[object, ...]

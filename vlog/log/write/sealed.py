@@ -12,10 +12,10 @@ from vlog.entry.fields import LOCAL_SUBMITTER, LOG_EVENT, Entry, compact_json, p
 from vlog.errors import UnavailableError, VlogError
 from vlog.log.checked.events import HOLD_ADD, SEALED_EVENTS, SUCCESSOR, Config
 from vlog.log.checked.rows import prove_entry, stored_tree
-from vlog.log.state.location import SEALED_KEY_FILE
 from vlog.log.write.commit import Commit
+from vlog.store.location import SEALED_KEY_FILE
 from vlog.store.schema import require_format
-from vlog.store.sql import Transaction
+from vlog.store.snapshot import Transaction
 from vlog.system.files import file_version
 from vlog.tlog.tree import Tree
 from vlog.verify.sealing import SealedRemoval

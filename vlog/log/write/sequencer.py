@@ -12,7 +12,7 @@ from vlog.log.state.history import History
 from vlog.log.state.rollback import check_extends, newest_of
 from vlog.log.write.commit import Commit
 from vlog.store.interface import Store
-from vlog.store.sql import Head, Snapshot
+from vlog.store.snapshot import Head, Snapshot
 from vlog.tlog.checkpoint import Checkpoint, sign_checkpoint
 from vlog.tlog.policy import Policy
 

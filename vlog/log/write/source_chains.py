@@ -7,7 +7,7 @@ from vlog.entry.fields import ZERO_HASH, Entry, compact_json, parse_details
 from vlog.errors import EvidenceError
 from vlog.log.checked.rows import checked_disclosure
 from vlog.prepare.schema import Draft
-from vlog.store.sql import Snapshot
+from vlog.store.snapshot import Snapshot
 from vlog.tlog.tree import Tree
 
 SentLinks = dict[tuple[str | None, str | None], tuple[int, str | None]]

@@ -5,7 +5,7 @@ from aiohttp import web
 from vlog.api.settings import parse_setting
 from vlog.api.tokens import parse_scopes
 from vlog.server.calls import admit, json_answer
-from vlog.server.orders import Order, read_order
+from vlog.server.requests import Order, read_order
 
 routes = web.RouteTableDef()
 

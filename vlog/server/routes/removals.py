@@ -8,7 +8,7 @@ from pydantic import Field
 from vlog.entry.events import Selector
 from vlog.entry.fields import MAX_INTEGER
 from vlog.server.calls import admit, json_answer
-from vlog.server.orders import Order, read_order
+from vlog.server.requests import Order, read_order
 
 routes = web.RouteTableDef()
 Seq = Annotated[int, Field(ge=1, le=MAX_INTEGER)]

@@ -14,7 +14,7 @@ from vlog.store.postgres.engine import LockTimeoutError, PostgresEngine
 from vlog.store.postgres.schema import POLICY, migration
 from vlog.store.postgres.vacuum import vacuum
 from vlog.store.schema import VERSION, known_format, tables_of
-from vlog.store.sql import Snapshot, Transaction
+from vlog.store.snapshot import Snapshot, Transaction
 
 _LOCK_SECONDS = 8
 _HANG_SECONDS = 5

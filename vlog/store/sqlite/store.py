@@ -13,7 +13,7 @@ from vlog.errors import EvidenceError, UnavailableError, VlogError
 from vlog.store.engine import with_values
 from vlog.store.pool import IdleConnections
 from vlog.store.schema import VERSION, known_format
-from vlog.store.sql import Head, Snapshot, Transaction
+from vlog.store.snapshot import Head, Snapshot, Transaction
 from vlog.store.sqlite.schema import APPLICATION_ID, NEEDS_VACUUM, migration
 
 _BUSY_TIMEOUT_MS = 5000

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from vlog.errors import InputError, UnavailableError
 from vlog.store.interface import Store
-from vlog.store.sql import Head
+from vlog.store.snapshot import Head
 from vlog.store.sqlite.store import SQLiteStore, create_database
 from vlog.system.files import write_durably
 
