@@ -8,8 +8,8 @@ from hashlib import sha256
 import pytest
 
 from tests.support.processes import call
-from vlog.entry.limits import MAX_BODY_BYTES
-from vlog.ingest.importers.importing import largest_batches
+from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
+from vlog.prepare.sending import batches
 
 
 def lines(count):
@@ -64,8 +64,8 @@ def test_a_payload_larger_than_a_request(log):
 
 def test_requests_fill_up_to_the_limit():
     half = b"x" * (MAX_BODY_BYTES // 2)
-    assert list(map(len, largest_batches([half, half[1:], b"x"]))) == [2, 1]
-    assert list(map(len, largest_batches([half, half]))) == [1, 1]
+    assert list(map(len, batches([half, half[1:], b"x"], MAX_BATCH, MAX_BODY_BYTES))) == [2, 1]
+    assert list(map(len, batches([half, half], MAX_BATCH, MAX_BODY_BYTES))) == [1, 1]
 
 
 @pytest.mark.sqlite

@@ -176,7 +176,7 @@ def test_a_wrong_address_or_token_costs_no_entry(log, vlog, tmp_path):
 )
 def test_only_a_problem_that_names_an_entry_sets_it_aside(log, relay, vlog, problem, set_aside):
     refusal = 400, {"type": "urn:vlog:problem:bad-input", **problem}
-    relay.on_append = lambda body, forward: refusal if b"bad" in body else forward(body)
+    relay.on_append = lambda body, forward: refusal if b'"bad"' in body else forward(body)
     with log.client(relay.url) as client:
         client.record(call(0, session_id="bad"))
         client.record(call(1))

@@ -6,11 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vlog
+from tests.support.signing import sign_checkpoint
 from tests.tlog.reference import mth, path
 from vlog.entry.disclosure import (
     close_commitment,
     derive_salts,
     disclose,
+    link_holds,
     open_commitment,
     parse_disclosure,
     parse_leaf,
@@ -26,8 +28,7 @@ from vlog.entry.fields import (
     parse_parts,
 )
 from vlog.errors import EvidenceError, InputError
-from vlog.tlog.checkpoint import sign_checkpoint
-from vlog.tlog.note import Signer
+from vlog.keys.signers import SeedSigner
 from vlog.tlog.proof import Proof
 
 SALTS = derive_salts(bytes(16))
@@ -50,14 +51,14 @@ def test_the_worked_example(shared):
     assert len(example["entries"]) == 3
     for case in example["entries"]:
         whole = disclose(Entry(**case["entry"]), [case["salts"][part] for part in PARTS])
-        assert whole.link_holds() is True
+        assert link_holds(whole.entry, whole.withheld()) is True
         assert parse_leaf(case["leaf"].encode()) == whole.leaf()
         for name, hidden in {"": [], "_action_only": list(PARTS)[1:], "_expired": PARTS}.items():
             data = case[f"disclosure{name}"].encode()
             assert whole.hide(hidden).encode() == data
             assert parse_disclosure(data).leaf().encode() == case["leaf"].encode()
     leaves = tuple(case["leaf"].encode() for case in example["entries"])
-    signer = Signer("example.com/vlog", bytes.fromhex(example["key_seed_hex"]))
+    signer = SeedSigner("example.com/vlog", bytes.fromhex(example["key_seed_hex"]))
     checkpoint = sign_checkpoint(3, mth(leaves), [signer])
     assert (str(signer.vkey), checkpoint.encode().decode()) == (example["vkey"], example["checkpoint"])
     first = example["entries"][0]
@@ -156,5 +157,5 @@ def test_details_survive_the_api():
 def test_the_unrolled_commitment_is_that_of_the_disclosure():
     """Every field differs, so one that is left out or out of place shows."""
     entry, seed = Entry(1, 2, *(f"value of {name}" for name in Entry._fields[2:])), bytes(range(16))
-    commitment = close_commitment(open_commitment(entry, seed), entry[-4:])
+    commitment = close_commitment(open_commitment(entry, seed), entry)
     assert commitment == disclose(entry, derive_salts(seed)).leaf().commitment

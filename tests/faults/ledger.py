@@ -15,6 +15,7 @@ from tests.log.tamper import edit
 from tests.support.processes import call
 from tests.support.stores import in_postgres
 from vlog import EvidenceError, verify_proof
+from vlog.api.wire import PLACEMENT
 from vlog.cli import vlog as commands
 from vlog.tlog.checkpoint import check_signed, parse_checkpoint
 from vlog.tlog.note import parse_vkey
@@ -113,7 +114,7 @@ class Ledger:
     def append(self, log, entries=None):
         entries = entries or self.batch()
         head, placements = log.append(json.dumps(entries).encode())
-        self.keep(entries, head.encode(), [placed.to_json() for placed in placements])
+        self.keep(entries, head.encode(), list(map(PLACEMENT.encode, placements)))
 
     def post(self, http, entries=None):
         entries = entries or self.batch()

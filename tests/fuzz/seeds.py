@@ -9,15 +9,15 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from tests.support.signing import sign_checkpoint
 from vlog.entry.disclosure import Leaf
 from vlog.keys.seeds import format_seed
-from vlog.tlog.checkpoint import sign_checkpoint
+from vlog.keys.signers import SeedSigner
+from vlog.log.write.signing import sign_succession
 from vlog.tlog.encoding import encode_base64
 from vlog.tlog.merkle import leaf_hash, node_hash
-from vlog.tlog.note import Signer
 from vlog.tlog.policy import parse_policy
 from vlog.tlog.proof import parse_proof
-from vlog.tlog.succession import sign_succession
 from vlog.tlog.witnessing import AddCheckpoint
 from vlog.verify.evidence import BadLeaf, Fork, encode_evidence
 from vlog.witness.key import WitnessKey
@@ -43,7 +43,7 @@ PROOFS = [vector["proof"].encode() for vector in _vectors("proofs") if vector.ge
 DISCLOSURES = sorted({parse_proof(proof).extra for proof in PROOFS})
 BUNDLES = [vector["bundle"].encode() for vector in _vectors("bundles") if vector.get("vkey") == VKEY]
 
-SIGNER = Signer("log.example", bytes(32))
+SIGNER = SeedSigner("log.example", bytes(32))
 _ML_DSA = MLDSA44PrivateKey.from_seed_bytes(bytes(32))
 WITNESS_KEYS = [
     format_seed(b"w" * 32),
@@ -63,7 +63,7 @@ _FIRST, _SECOND = map(leaf_hash, LEAVES)
 _HEAD = sign_checkpoint(2, node_hash(_FIRST, _SECOND), [SIGNER])
 CHECKPOINTS = [_HEAD.encode() + witness.cosign(_HEAD, 5).line().encode() for witness in _WITNESSES]
 ADD_CHECKPOINTS = [AddCheckpoint(1, [_SECOND], _HEAD).encode(), AddCheckpoint(0, [], _HEAD).encode()]
-SUCCESSIONS = [sign_succession(SIGNER, Signer("log.example", b"n" * 32)).note.encode()]
+SUCCESSIONS = [sign_succession(SIGNER, SeedSigner("log.example", b"n" * 32)).note.encode()]
 EVIDENCE = [
     encode_evidence(Fork(sign_checkpoint(1, _SECOND, [SIGNER]), _HEAD, _FIRST, [_SECOND])),
     encode_evidence(BadLeaf(_HEAD, 1, [(LEAVES[0], [_SECOND]), (LEAVES[1], [_FIRST])])),

@@ -16,8 +16,9 @@ from tests.ingest.importers.claw import read_interactions
 from vlog.api.query import Query, parse_query
 from vlog.api.settings import DEFAULTS, parse_setting
 from vlog.api.tokens import parse_scopes
+from vlog.api.views import FindingFilter
 from vlog.client.remote import RemoteLog
-from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
+from vlog.entry.disclosure import derive_salts, disclose, link_holds, parse_disclosure, parse_leaf
 from vlog.entry.events import REMOVE, removal_in
 from vlog.entry.fields import KINDS, LOG_EVENT, Entry, compact_json, entry_to_json, parse_details, parse_parts
 from vlog.errors import VlogError
@@ -29,9 +30,9 @@ from vlog.ingest.proxy.conversation import Conversation
 from vlog.ingest.proxy.events import EventStream
 from vlog.ingest.proxy.messages import parse_messages, refusal
 from vlog.ingest.proxy.recording import Recorder
-from vlog.keys.key_file import KeyRing
+from vlog.keys.key_file import KeyFile
 from vlog.keys.seeds import format_seed, parse_seed
-from vlog.log.read.trail import FindingFilter, RunTally, TaskTally, findings_in, task_in
+from vlog.log.read.trail import RunTally, TaskTally, findings_in, task_in
 from vlog.net.endpoint import Answer, Endpoint
 from vlog.prepare.schema import Redaction, make_drafts
 from vlog.prepare.sending import encode_entry
@@ -123,7 +124,7 @@ def disclosure(data):
     parsed = parse_disclosure(data)
     assert parsed.encode() == data
     assert surely(parse_leaf, parsed.hide(["args"]).leaf().encode()) == parsed.leaf()
-    parsed.link_holds()
+    link_holds(parsed.entry, parsed.withheld())
     compact_json(entry_to_json(parsed.entry, parsed.withheld())).encode()
 
 
@@ -354,6 +355,6 @@ TARGETS = {
     "event-stream": Target(event_stream, seeds.EVENT_STREAMS),
     "hook-event": Target(hook_event, seeds.HOOKS),
     "key-file": Target(key_file, seeds.KEY_FILES),
-    "key-ring": Target(in_a_file(lambda path: KeyRing(path, "log")), [format_seed(bytes(32)) * 2]),
+    "key-ring": Target(in_a_file(lambda path: KeyFile(path, "log")), [format_seed(bytes(32)) * 2]),
     "witness-key": Target(lambda data: WitnessKey("w", data), seeds.WITNESS_KEYS),
 }

@@ -168,11 +168,11 @@ def test_a_loss_is_counted_with_no_folder_to_count_it_in(vlog, tmp_path):
 
 
 def test_a_shipper_that_is_stuck_holds_up_the_next_only_so_long(tmp_path, monkeypatch):
-    monkeypatch.setattr(hook, "_TURN_SECONDS", 0.1)
+    monkeypatch.setattr(hook, "TURN_SECONDS", 0.1)
     sender = Sender(Target(tmp_path, "default", None, None, None), tmp_path)
     with open_marker(tmp_path / "turn") as stuck, open_marker(tmp_path / "turn") as working:
         assert try_lock(stuck)
-        assert hook._wait_for_turn(sender, working)
+        assert hook.wait_for_turn(sender, working)
 
 
 def test_no_failure_blocks_the_agent(vlog, tmp_path):

@@ -1,5 +1,6 @@
 """The key file, its rotation, and the origin that a key signs for."""
 
+import re
 import shutil
 
 import pytest
@@ -13,12 +14,13 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from tests.log.tamper import edit, fill, remove
-from vlog.errors import InputError
-from vlog.keys.key_file import KeyRing
-from vlog.keys.seeds import LogKey, format_seed, parse_seed
+from vlog.errors import EvidenceError, InputError
+from vlog.keys.key_file import KeyFile
+from vlog.keys.seeds import format_seed, parse_seed
+from vlog.keys.signers import SeedSigner
+from vlog.log.checked.tip import VerifiedTip, load_tip
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.log.write.rotation import retire_key, rotate_key
 
 ORIGIN = "example.com/log"
 SEED, OTHER_SEED = bytes(range(32)), bytes(range(1, 33))
@@ -32,7 +34,10 @@ def pem(key, form=PrivateFormat.PKCS8, password=None):
 
 
 def seeds(log):
-    return [key.seed for key in KeyRing(log.folder / "key", log.key().name).load().values()]
+    return [
+        parse_seed(block, log.folder)
+        for block in re.findall(rb"(?s)-----BEGIN.*?END PRIVATE KEY-----", (log.folder / "key").read_bytes())
+    ]
 
 
 def append_to(folder):
@@ -43,9 +48,9 @@ def append_to(folder):
 def test_each_form_of_a_key_gives_its_seed(tmp_path):
     for data in (SEED, pem(KEY), pem(KEY, PrivateFormat.OpenSSH)):
         (tmp_path / "key").write_bytes(data)
-        ring = KeyRing(tmp_path / "key", ORIGIN)
-        assert [key.seed for key in ring.load().values()] == [SEED]
-        assert ring.load() is ring.load()
+        ring = KeyFile(tmp_path / "key", ORIGIN)
+        assert list(ring.signers()) == list(ring.secrets()) == [str(SeedSigner(ORIGIN, SEED).vkey)]
+        assert ring.secrets() is ring.secrets()
 
 
 def test_what_is_no_usable_key_is_refused_with_the_cause(tmp_path):
@@ -66,32 +71,34 @@ def test_a_damaged_key_file_is_refused_on_opening(folder):
         Log(folder)
 
 
-def test_a_key_owns_only_the_very_head_that_it_made():
-    key = LogKey(ORIGIN, SEED)
-    head = key.make_head(2, bytes(32), 1)
-    assert key.made(head)
-    changes = {"vkey": str(LogKey(ORIGIN, OTHER_SEED).vkey), "size": 3, "root": SEED, "last_event": 0}
-    assert not [name for name, value in changes.items() if key.made(head._replace(**{name: value}))]
+@pytest.mark.parametrize("change", [{"size": 3}, {"root": SEED}, {"last_event": 0}, {"mac": bytes(32)}])
+def test_a_key_owns_only_the_very_head_that_it_made(log, change):
+    log.create_token("gw", ["read"])
+    with log.store.read() as snapshot:
+        head, ring = snapshot.head(), log.history.ring.secrets()
+        assert isinstance(load_tip(snapshot, head, ring, None), VerifiedTip)
+        with pytest.raises(EvidenceError, match="head was altered"):
+            load_tip(snapshot, head._replace(**change), ring, None)
 
 
 def test_a_rotation_takes_two_steps_and_uses_no_key_twice(folder, log):
     [first], old = seeds(log), log.key()
     with pytest.raises(InputError, match="only one key"):
-        retire_key(log)
+        log.retire_key()
     with pytest.raises(InputError, match="used that key"):
-        rotate_key(log, first)
-    assert rotate_key(log, SEED) == log.key() != old
+        log.rotate_key(first)
+    assert log.rotate_key(SEED) == log.key() != old
     assert seeds(log) == [first, SEED]
     with pytest.raises(InputError, match="two keys are signing"):
-        rotate_key(log, None)
-    assert retire_key(log) == str(old)
+        log.rotate_key(None)
+    assert log.retire_key() == str(old)
     assert seeds(log) == [SEED]
     with pytest.raises(InputError, match="used that key"):
-        rotate_key(log, first)
+        log.rotate_key(first)
 
 
 def test_a_rotation_leaves_its_head_synced_and_in_the_database(folder, log):
-    rotate_key(log, None)
+    log.rotate_key(None)
     signed = log.checkpoint().encode()
     assert edit(folder, "SELECT checkpoint FROM head") == [(signed,)]
     assert (folder / "checkpoint.synced").read_bytes() == signed
@@ -101,7 +108,7 @@ def test_retiring_destroys_what_a_crashed_rotation_left_and_logs_nothing(folder,
     [first] = seeds(log)
     (folder / "key").write_bytes(format_seed(first) + format_seed(SEED))
     (folder / ".key.draft").write_bytes(format_seed(SEED))
-    assert retire_key(log) == str(LogKey(log.key().name, SEED).vkey)
+    assert log.retire_key() == str(SeedSigner(log.key().name, SEED).vkey)
     assert (seeds(log), log.checkpoint().size) == ([first], 0)
     assert not (folder / ".key.draft").exists()
 

@@ -5,7 +5,8 @@ from hashlib import sha256
 from unittest.mock import patch
 
 from tests.log.tamper import append
-from vlog.entry.events import REMOVE, Selector
+from vlog.api.removals import Selector
+from vlog.entry.events import REMOVE
 from vlog.entry.fields import PARTS
 
 NOON = 1_772_366_400_000

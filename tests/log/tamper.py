@@ -90,7 +90,7 @@ def counted_steps(log):
     """Yields a list that grows by one for every 100 instructions that the writer's SQL runs."""
     steps = []
     with log.store.write() as transaction:
-        writer = transaction.engine._connection
+        writer = transaction.engine.connection
     writer.set_progress_handler(lambda: bool(steps.append(1)), 100)
     yield steps
     writer.set_progress_handler(None)

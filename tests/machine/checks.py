@@ -35,7 +35,7 @@ def check_heads(world, logs, histories):
 
 def listed(world, log):
     """The entries that senders sent, by seq, and the log events."""
-    entries = world.open(log).page(Query(), None, 1000, False).entries
+    entries = world.open(log).page(Query(), None, 1000, False).items
     events = [entry for entry in entries if entry.kind == "log_event"]
     return {entry.seq: entry for entry in entries if entry.kind != "log_event"}, events
 

@@ -12,13 +12,12 @@ from tests.machine.model import WHOLE, Token, parts_taken
 from tests.machine.senders import CHAIN_LENGTH, Call, ClawRow, NavraRow, marked
 from tests.machine.tampering import EDITS, tamper
 from tests.machine.world import CRASHES
+from vlog.api.removals import Selector
 from vlog.api.tokens import token_digest
-from vlog.entry.events import Selector
 from vlog.errors import InputError, RollbackError, TokenError, UnavailableError
 from vlog.ingest.importers.claw import chain_rows
-from vlog.log.write.rotation import retire_key, rotate_key
 from vlog.ops.backup import back_up
-from vlog.ops.successor import SuccessorOrder, settle_sealed, start_successor
+from vlog.ops.successor import SuccessorOptions, settle_sealed, start_successor
 
 picks = st.integers(0, 11)
 """Chooses among what there is, the newest first."""
@@ -214,10 +213,10 @@ class LogMachine(Driver):
         """Rotate, unless a rotation is under way, and then perhaps retire."""
         live = self.model.live
         if not live.two_keys:
-            if self.attempt(live, lambda real: rotate_key(real, None), None if retire else crash)[0]:
+            if self.attempt(live, lambda real: real.rotate_key(None), None if retire else crash)[0]:
                 live.two_keys, live.rotations = True, live.rotations + 1
             self.take_note()
-        if retire and live.two_keys and self.attempt(live, retire_key, crash)[0]:
+        if retire and live.two_keys and self.attempt(live, lambda real: real.retire_key(), crash)[0]:
             live.two_keys = False
 
     # Processes
@@ -283,7 +282,7 @@ class LogMachine(Driver):
         world, old = self.world, self.model.live
         world.stop()
         origin = f"example.com/log-{len(self.model.logs)}"
-        order = SuccessorOrder(origin, force=not self.is_rolled_back, keep_config=keep_config)
+        order = SuccessorOptions(origin, force=not self.is_rolled_back, keep_config=keep_config)
         replaced = start_successor(world.folder(old), world.database, order)
         self.model.succeed(replaced.sealed.name, origin, keep_config)
         self.backups, self.known_size = [], 0

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from tests.machine.world import insert
-from vlog.log.checked.rows import disclose_row
-from vlog.log.checked.salts import pack_salts
-from vlog.log.write.duplicates import stored_tag
+from vlog.log.checked.rows import stored_tag
+from vlog.log.checked.salts import disclose_row, pack_salts
 from vlog.store.schema import TABLES
 
 EDITS = {

@@ -8,10 +8,10 @@ from unittest.mock import patch
 from vlog.entry.fields import PARTS
 from vlog.errors import RollbackError
 from vlog.log.checked import marks
-from vlog.log.state.checkpoint_files import Guard
+from vlog.log.state.checkpoint_files import CheckpointFiles
 from vlog.log.state.history import History
 from vlog.log.write.commit import Commit
-from vlog.log.write.duplicates import Earlier
+from vlog.log.write.duplicates import Duplicates
 from vlog.log.write.sequencer import Sequencer
 from vlog.store.snapshot import ERASED_TAG
 
@@ -54,9 +54,9 @@ def _remains_decide():
         return draft.entry.timestamp_ms is None or real(earlier, held, draft)
 
     with (
-        _around(Earlier, "_candidates", candidates),
-        _around(Earlier, "add", add),
-        _around(Earlier, "_is_same", is_same),
+        _around(Duplicates, "_candidates", candidates),
+        _around(Duplicates, "add", add),
+        _around(Duplicates, "_is_same", is_same),
     ):
         yield
 
@@ -71,14 +71,14 @@ def _foreign_heads_ignored():
 
     def known(real, history):
         found = real(history)
-        return found if found.signed or not history.ring.load() else found._replace(copied=None)
+        return found if found.signed or not history.ring.secrets() else found._replace(copied=None)
 
     def copy_events(real, sequencer, tip):
         with suppress(RollbackError):
             real(sequencer, tip)
 
     with (
-        _around(Guard, "_open", open_file),
+        _around(CheckpointFiles, "_open", open_file),
         _around(History, "known", known),
         _around(Sequencer, "_copy_events", copy_events),
     ):

@@ -86,9 +86,7 @@ class World:
         self._crash = None
         self._stack = stack = ExitStack()
         self.root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vlog-machine-")))
-        stack.enter_context(
-            patch.object(sequencer, "sign_checkpoint", self._signing(sequencer.sign_checkpoint))
-        )
+        stack.enter_context(patch.object(sequencer, "sign_tip", self._signing(sequencer.sign_tip)))
         for store in (SQLiteStore, PostgresStore):
             stack.enter_context(patch.object(store, "write", self._writing(store.write)))
         if postgres:

@@ -6,11 +6,10 @@ import pytest
 
 from tests.log.tamper import fill, put_back
 from tests.ops.test_sealed import OLD, audit, people, replace
+from vlog.api.removals import Selector
 from vlog.api.tokens import token_digest
-from vlog.entry.events import Selector
 from vlog.errors import EvidenceError
 from vlog.log.log import Log
-from vlog.log.write.rotation import retire_key, rotate_key
 from vlog.ops.backup import back_up
 
 pytestmark = pytest.mark.sqlite
@@ -63,8 +62,8 @@ def test_a_token_reads_a_database_from_before_a_retirement(folder, tmp_path):
     with Log(folder) as log:
         digest = token_digest(log.create_token("reader", ["read"]))
         back_up(log, tmp_path / "copy", False)
-        rotate_key(log, None)
-        retire_key(log)
+        log.rotate_key(None)
+        log.retire_key()
     put_back(folder, tmp_path / "copy")
     with Log(folder) as log:
         assert log.authorize(digest, "read")[0].name == "reader"

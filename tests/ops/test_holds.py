@@ -4,13 +4,12 @@ import pytest
 
 from tests.log.tamper import append, put_back, remove
 from tests.support.processes import call
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.entry.fields import MAX_INTEGER
 from vlog.errors import InputError, NotFoundError, UnavailableError
 from vlog.log.log import Log
-from vlog.log.write.rotation import rotate_key
 from vlog.ops.backup import back_up
-from vlog.ops.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOptions, start_successor
 
 ALICE = Selector(obo_sub="alice")
 
@@ -66,8 +65,8 @@ def test_a_hold_outlasts_a_restore_to_before_a_rotation(folder, tmp_path):
         two_entries(log)
         log.add_hold(ALICE, "case")
         back_up(log, tmp_path / "copy", False)
-        rotate_key(log, None)
+        log.rotate_key(None)
         assert plan(log) == (1, 2)
     put_back(folder, tmp_path / "copy")
-    with Log(start_successor(folder, None, SuccessorOrder()).sealed) as sealed:
+    with Log(start_successor(folder, None, SuccessorOptions()).sealed) as sealed:
         assert plan(sealed) == (1, 2)

@@ -10,21 +10,20 @@ from tests.log.tamper import append, edit, fill, lose_database, put_back, remove
 from tests.log.write.test_retries import chain
 from tests.support.processes import call, eventually
 from tests.support.traces import traces
+from vlog.api.removals import Selector
 from vlog.api.tokens import token_digest
-from vlog.entry.events import Selector
 from vlog.errors import EvidenceError, RollbackError, TokenError, TrustError, UnavailableError
 from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.log.write.rotation import retire_key, rotate_key
 from vlog.ops.backup import back_up
-from vlog.ops.successor import SuccessorOrder, settle_sealed, start_successor
+from vlog.ops.successor import SuccessorOptions, settle_sealed, start_successor
 
 OLD = ("--log", "default.old-1")
 ALICE = Selector(obo_sub="alice")
 
 
 def replace(folder, **options):
-    replaced = start_successor(folder, None, SuccessorOrder(force=True, **options))
+    replaced = start_successor(folder, None, SuccessorOptions(force=True, **options))
     settle_sealed(replaced.sealed, None)
     return replaced
 
@@ -90,7 +89,7 @@ def sealed(folder):
 def test_a_removal_needs_evidence_from_the_successor_that_the_log_named(folder, sealed):
     with Log(sealed) as log, Log(folder) as successor:
         assert audit(log, [log.key()]).erased == 1
-        [(_, genuine)] = log.sealed_removals(0, 9)
+        [(_, genuine)] = log.sealed_removals(0, 9).items
         unnamed = json.dumps({**json.loads(genuine), "handovers": []}).encode()
         edit(sealed, "UPDATE sealed_removals SET evidence = ?", (unnamed,))
         with pytest.raises(TrustError, match="give its vkey"):
@@ -120,7 +119,7 @@ def test_one_logs_evidence_excuses_nothing_in_another(folder, sealed):
         edit(
             second,
             "UPDATE sealed_removals SET evidence = ? WHERE id = 1",
-            (first.sealed_removals(1, 1)[0][1],),
+            (first.sealed_removals(1, 1).items[0][1],),
         )
         with pytest.raises(EvidenceError, match="logs no removal from this log"):
             audit(log)
@@ -128,8 +127,8 @@ def test_one_logs_evidence_excuses_nothing_in_another(folder, sealed):
 
 def test_a_successor_may_rotate_its_key(folder, sealed):
     with Log(folder) as successor:
-        rotate_key(successor, None)
-        retire_key(successor)
+        successor.rotate_key(None)
+        successor.retire_key()
     with Log(sealed) as log:
         log.expire(None, 3, "expiry", False)
         assert audit(log, [log.key()]).expired == 3
@@ -157,8 +156,8 @@ def test_what_was_removed_and_revoked_stays_so_after_a_restore(folder, tmp_path,
         log.add_hold(Selector((4, 4)), "case 1")
         log.revoke_token("leaked")
         if retired:
-            rotate_key(log, None)
-            retire_key(log)
+            log.rotate_key(None)
+            log.retire_key()
         size = log.checkpoint().size
     put_back(folder, tmp_path / "copy")
     remove(folder, "revoked", *["key"] * key_lost)
@@ -225,7 +224,7 @@ def test_keep_config_carries_settings_and_holds_and_lists_them(vlog, folder, kee
         log.add_hold(ALICE, "case 1")
         log.add_hold(Selector((2, 2)), "case 2")
         log.create_token("gw", ["append"])
-        rotate_key(log, None)
+        log.rotate_key(None)
     put_back(folder, vlog.cwd / "copy")
     said = vlog("successor", *["--keep-config"] * keep).err
     listed = ("setting redact on", "setting retention 400d", ": case 1", "Hold 7 stays with the old log")

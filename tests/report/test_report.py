@@ -9,10 +9,11 @@ from itertools import pairwise
 
 from tests.log.tamper import append, edit, fill
 from tests.support.processes import call
+from vlog.api.query import Query
+from vlog.api.removals import Selector
 from vlog.entry.disclosure import disclose
-from vlog.entry.events import Selector
 from vlog.log.checked.events import draft_event
-from vlog.report.gathering import ReportOrder, make_report
+from vlog.report.gathering import ReportOptions, make_report
 from vlog.report.page import render_report
 
 HOUR = 3_600_000
@@ -121,7 +122,7 @@ def test_a_malformed_log_event_fails_the_audit(log):
     def audit(_, see):
         see(disclose(event, ["0" * 32] * 7))
 
-    report = make_report(log, audit, [log.key()], False, ReportOrder(None, None, HOUR, 5), 0)
+    report = make_report(log, audit, [log.key()], False, ReportOptions(None, None, HOUR, 5), 0)
     assert b"seq 1: this log event is malformed" in render_report(report)
 
 
@@ -156,4 +157,4 @@ def test_silences_are_the_gaps_between_sorted_times(log):
     for longer in (1000, 2500, 7001):
         gaps = [(a, b) for a, b in pairwise([*sorted(times), now]) if b - a > longer]
         assert gaps
-        assert [(gap.from_ms, gap.to_ms) for gap in log.silences(longer, None, None, None)] == gaps
+        assert [(gap.from_ms, gap.to_ms) for gap in log.silences(longer, Query())] == gaps

@@ -9,7 +9,7 @@ from tests.support.stores import stores
 from tests.witness.parties import Witness, write_policy
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.log import Log
-from vlog.sinks.copies import open_shelf
+from vlog.sinks.copies import open_copy
 from vlog.sinks.publishing import publish
 from vlog.tlog.tiles import Tile
 
@@ -22,7 +22,7 @@ def monitor(vlog, copy, vkey, *options):
 
 def before_swap(copy, step):
     """A shelf that takes a step once its first tiles are written, and before the checkpoint is."""
-    shelf, steps = open_shelf(copy.place), [step]
+    shelf, steps = open_copy(copy.place), [step]
     swap = shelf.swap_checkpoint
 
     def swap_late(old, new):
@@ -40,7 +40,7 @@ def fork(vlog):
 
 
 def test_a_monitor_follows_the_copy_alone(vlog, log, copy):
-    vkey, shelf = str(log.key()), open_shelf(copy.place)
+    vkey, shelf = str(log.key()), open_copy(copy.place)
     publish(log, log.checkpoint(), shelf)
     assert (copy.paths(), monitor(vlog, copy, vkey)) == ({"checkpoint"}, (0, 0))
     fill(log, 3, tool_result="private")
@@ -59,7 +59,7 @@ def test_a_monitor_follows_the_copy_alone(vlog, log, copy):
 
 def test_tiles_come_first_and_the_checkpoint_never_goes_back(vlog, log, copy):
     fill(log, 2)
-    first = publish(log, log.checkpoint(), open_shelf(copy.place))
+    first = publish(log, log.checkpoint(), open_copy(copy.place))
     fill(log, 1)
 
     def die():
@@ -68,13 +68,13 @@ def test_tiles_come_first_and_the_checkpoint_never_goes_back(vlog, log, copy):
     with pytest.raises(UnavailableError):
         publish(log, log.checkpoint(), before_swap(copy, die))
     assert (copy.size(), {"tile/0/000.p/3", "tile/entries/000.p/3"} <= copy.paths()) == (2, True)
-    assert publish(log, log.checkpoint(), open_shelf(copy.place)).size == 3
-    assert (publish(log, first, open_shelf(copy.place)).size, copy.size()) == (3, 3)
+    assert publish(log, log.checkpoint(), open_copy(copy.place)).size == 3
+    assert (publish(log, first, open_copy(copy.place)).size, copy.size()) == (3, 3)
 
 
 def test_publishers_that_race_leave_the_largest_head(vlog, log, copy):
     heads = [fill(log, 70).checkpoint for _ in range(10)]
-    shelf = open_shelf(copy.place)
+    shelf = open_copy(copy.place)
     for slow, quick in ((0, 1), (2, 3), (5, 4)):  # On an empty place; overtaken; and overtaking.
         late = before_swap(copy, lambda quick=quick: publish(log, heads[quick], shelf))
         assert publish(log, heads[slow], late).size == copy.size() == heads[max(slow, quick)].size
@@ -89,7 +89,7 @@ def test_another_history_is_refused_even_in_a_race(vlog, log, copy):
     with fork(vlog) as forked:
         fill(log, 2)
         fill(forked, 2)
-        shelf = open_shelf(copy.place)
+        shelf = open_copy(copy.place)
 
         def rival():
             with pytest.raises(EvidenceError, match=r"000\.p/4 is not this log's"):
@@ -108,8 +108,8 @@ def test_another_history_is_refused_even_in_a_race(vlog, log, copy):
 
 
 def test_a_write_that_conflicts_is_tried_again_and_then_compared(log, bucket, s3_url, monkeypatch):
-    direct, rivals = open_shelf(bucket.place), {}
-    monkeypatch.setattr("vlog.sinks.copies._CONFLICT_PAUSES", [0] * 3)
+    direct, rivals = open_copy(bucket.place), {}
+    monkeypatch.setattr("vlog.sinks.copies.CONFLICT_PAUSES", (0, 0))
 
     def conflicts(url):
         """Each rival of a path conflicts once. It writes its bytes or, if it has none, fails too."""
@@ -122,14 +122,14 @@ def test_a_write_that_conflicts_is_tried_again_and_then_compared(log, bucket, s3
 
     with conflicting(s3_url, conflicts) as url:
         monkeypatch.setenv("AWS_ENDPOINT_URL", url)
-        shelf, head = open_shelf(bucket.place), fill(log, 1).checkpoint
+        shelf, head = open_copy(bucket.place), fill(log, 1).checkpoint
         hashes, entries = log.tile(Tile(0, 0, 1)), log.tile(Tile(None, 0, 1))
         rivals |= {"tile/0/000.p/1": [hashes], "tile/entries/000.p/1": [None] * 2, "checkpoint": [None]}
         publish(log, head, shelf)
         assert not any(rivals.values())
         assert (bucket.size(), bucket.get("tile/entries/000.p/1").content) == (1, entries)
 
-        rivals |= {"tile/0/000.p/2": [bytes(64)], "tile/0/000.p/3": [None] * 3}
+        rivals |= {"tile/0/000.p/2": [bytes(64)], "tile/0/000.p/3": [None] * 7}
         with pytest.raises(EvidenceError, match="is not this log's"):
             publish(log, fill(log, 1).checkpoint, shelf)
         with pytest.raises(UnavailableError, match="kept conflicting"):
@@ -139,7 +139,7 @@ def test_a_write_that_conflicts_is_tried_again_and_then_compared(log, bucket, s3
 
 def test_a_bucket_gets_cache_headers_and_its_errors_are_explained(vlog, log, bucket):
     fill(log, 1)
-    publish(log, log.checkpoint(), open_shelf(bucket.place))
+    publish(log, log.checkpoint(), open_copy(bucket.place))
     headers = {path: bucket.get(path).headers for path in bucket.paths()}
     tile = ("public, max-age=31536000, immutable", "application/octet-stream")
     assert {path: (found["Cache-Control"], found["Content-Type"]) for path, found in headers.items()} == {

@@ -1,23 +1,25 @@
 """The shortcuts of large logs, against a plain filter over every entry."""
 
 import random
+from functools import partial
 
 import pytest
 
 from tests.log.tamper import append
 from tests.support.processes import call
+from vlog.api.paging import pages
 from vlog.api.query import Query
 from vlog.store import grouping, search
 
 
 @pytest.fixture
 def entries(log, monkeypatch):
-    monkeypatch.setattr(search, "_WINDOW", 8)
-    monkeypatch.setattr(grouping, "_WINDOW", 8)
-    monkeypatch.setattr(search, "_NAMES_LISTED", 4)
+    monkeypatch.setattr(search, "WINDOW", 8)
+    monkeypatch.setattr(grouping, "WINDOW", 8)
+    monkeypatch.setattr(search, "NAMES_LISTED", 4)
     chance = random.Random(9)
     for batch in range(10):
-        log.sequencer._clock = lambda batch=batch: 10**13 + batch
+        log.state.clock = lambda batch=batch: 10**13 + batch
         late = (0, 0, 0, 0, 0, 0, 0, 0, 0, -200)
         append(
             log,
@@ -30,7 +32,7 @@ def entries(log, monkeypatch):
                 for n in range(30)
             ),
         )
-    return log.page(Query(), None, 1000, False).entries
+    return log.page(Query(), None, 1000, False).items
 
 
 def queries():
@@ -72,9 +74,7 @@ def test_pages_hold_every_session_once(log, entries):
         for entry in entries:
             if entry.session_id and matches(query, entry):
                 seqs.setdefault(entry.session_id, []).append(entry.seq)
-        found = []
-        while page := log.sessions(query, found[-1].last_seq if found else None, 6):
-            found += page
+        found = [item for page in pages(partial(log.sessions, query), size=6) for item in page]
         expected = sorted(
             ((name, len(own), own[0], own[-1]) for name, own in seqs.items()), key=lambda row: -row[3]
         )

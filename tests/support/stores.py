@@ -8,13 +8,17 @@ from unittest.mock import patch
 
 from tests.support.cluster import INITDB, Cluster
 from tests.support.programs import require
-from vlog.log import folder
-from vlog.log.state import state as base
+from vlog.log import folder, log
 from vlog.store import location
+from vlog.system.layout import POSTGRES_FILE
 
 
 def in_postgres(log_folder):
-    return (log_folder / location.POSTGRES_FILE).exists()
+    return (log_folder / POSTGRES_FILE).exists()
+
+
+def _open_store(path, database):
+    return location.open_store(path, database or (stores.url(path) if in_postgres(path) else None))
 
 
 class Stores:
@@ -71,15 +75,12 @@ class Stores:
     def serving(self):
         """Gives `Log` and `create_log` in this process what VLOG_DATABASE gives the commands."""
 
-        def open_store(path, database):
-            return location.open_store(path, database or (self.url(path) if in_postgres(path) else None))
-
         def create_store(path, database, *rest):
             location.create_store(path, database or self.environment(path).get("VLOG_DATABASE"), *rest)
 
         try:
             with (
-                patch.object(base, "open_store", open_store),
+                patch.object(log, "open_store", _open_store),
                 patch.object(folder, "create_store", create_store),
             ):
                 yield

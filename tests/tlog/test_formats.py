@@ -2,10 +2,12 @@ from contextlib import nullcontext
 
 import pytest
 
+from tests.support.signing import sign_checkpoint
 from tests.tlog.reference import ML_DSA_WITNESS, WITNESS, Key, b64, head_text, mth
 from vlog.errors import EvidenceError, InputError, LimitError, TrustError
-from vlog.tlog.checkpoint import check_signed, other_key_notice, parse_checkpoint, sign_checkpoint
-from vlog.tlog.note import Signer, parse_note, parse_vkey
+from vlog.keys.signers import SeedSigner
+from vlog.tlog.checkpoint import check_signed, other_key_notice, parse_checkpoint
+from vlog.tlog.note import parse_note, parse_vkey
 from vlog.tlog.proof import parse_proof
 from vlog.tlog.tiles import Tile, format_bundle, parse_bundle, parse_tile_path, tile_hashes, tiles_between
 from vlog.tlog.tree import Tree
@@ -20,7 +22,7 @@ PROOF = f"c2sp.org/tlog-proof@v1\nextra aGk=\nindex 3\n{b64(ROOT)}\n\n".encode()
 
 
 def test_signing_matches_the_reference():
-    signer = Signer(KEY.name, KEY.seed)
+    signer = SeedSigner(KEY.name, KEY.seed)
     assert str(signer.vkey) == KEY.vkey
     assert sign_checkpoint(7, ROOT, [signer]).encode() == CHECKPOINT
 

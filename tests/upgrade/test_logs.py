@@ -242,8 +242,8 @@ def test_a_sealed_removal_allows_changes_to_its_own_rows_in_its_own_transaction(
 
 @on_postgres
 def test_a_migration_waits_for_no_reader_and_gives_way_to_a_long_writer(vlog, old, monkeypatch, caplog):
-    monkeypatch.setattr(postgres, "_MIGRATION_WAIT_MS", 50)
-    monkeypatch.setattr(postgres, "_MIGRATION_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(postgres, "MIGRATION_WAIT_MS", 50)
+    monkeypatch.setattr(postgres, "MIGRATION_PAUSE_SECONDS", 0)
     other = postgres_store(stores.cluster.server_role(stores.database(old)), "example.com/other")
     with Log(old) as log, other.read() as reading:
         assert reading.format() == 1

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
+from tests.support.signing import sign_checkpoint
 from tests.tlog.reference import mth
 from vlog.entry.disclosure import derive_salts, disclose
 from vlog.entry.events import Removal
 from vlog.entry.fields import INTEGER_FIELDS, PARTS, ZERO_HASH, Entry, link_hash
-from vlog.tlog.checkpoint import sign_checkpoint
-from vlog.tlog.note import Signer
+from vlog.keys.signers import SeedSigner
 from vlog.verify.auditor import AuditError, Auditor, Block
 
 CALL = Entry(*(1 if name in INTEGER_FIELDS else "x" for name in Entry._fields))._replace(details="{}")
-SIGNER = Signer("log.example", bytes(32))
+SIGNER = SeedSigner("log.example", bytes(32))
 
 
 def history(*changes):
@@ -109,7 +109,7 @@ def test_every_signed_head_must_be_of_this_history():
 
 def test_a_block_is_taken_only_if_it_follows_and_no_head_is_to_be_checked_in_it():
     entries = history(*[{}] * 5)
-    block = Block(1, head(entries[2:4]).root, entries[1].entry.hash, entries[3].entry.hash, 10, 10)
+    block = Block(1, head(entries[2:4]).root, entries[2].entry, entries[3].entry)
 
     def takes(block, *sizes):
         auditor = Auditor([head(entries[:size]) for size in sizes])
@@ -123,8 +123,8 @@ def test_a_block_is_taken_only_if_it_follows_and_no_head_is_to_be_checked_in_it(
         False,
         False,
     ]
-    assert not takes(block._replace(prev_hash="ab" * 32))
-    assert not takes(block._replace(first_logged_at_ms=9))
+    assert not takes(block._replace(first=entries[3].entry))
+    assert not takes(block._replace(first=block.first._replace(logged_at_ms=9)))
 
 
 def test_each_successor_that_excuses_something_is_named_once():

@@ -8,8 +8,8 @@ from tests.verify.test_auditor import CALL, history, removal
 from tests.verify.test_vectors import BUNDLES
 from vlog.api.query import Query
 from vlog.errors import VlogError
-from vlog.verify.bundle import MAX_LINE_BYTES, Tally, check_bundle
-from vlog.verify.bundle_filter import LEAF, Matcher
+from vlog.verify.bundle import MAX_LINE_BYTES, Judge, check_bundle
+from vlog.verify.bundle_filter import LEAF, BundleFilter
 from vlog.verify.proof import trust_from
 
 VECTORS = {vector["name"]: vector for vector in BUNDLES}
@@ -46,16 +46,20 @@ def test_the_cause_is_named(vector, message):
 
 
 def test_the_first_debt_is_named_and_only_a_removal_that_pays_one_is_needed():
-    tally = Tally(Query(), ())
+    judge = Judge(BundleFilter({}), ())
     first, second, other, paying = history(
         {"hide": ["subject"]}, {"hide": ["details"]}, removal(2, ["subject"]), removal(1, ["subject"], 3)
     )
-    assert tally.judge(first) and tally.judge(second)
-    assert (tally.settle(other), tally.first_unsettled()) == (False, (1, "subject"))
-    assert (tally.settle(paying), tally.first_unsettled()) == (True, (2, "details"))
+    assert judge.is_match(first) and judge.is_match(second)
+    assert (judge.settle(other), judge.first_unsettled()) == (False, (1, "subject"))
+    assert (judge.settle(paying), judge.first_unsettled()) == (True, (2, "details"))
 
 
 def test_a_filter_reads_its_own_parts_and_the_leaf_refutes_first():
-    assert Matcher(Query(kind="finding", session="s")).reads == ["action", "context"]
-    assert [Matcher(Query(since=time)).refuted_by(CALL, ()) for time in (0, 1, 2)] == [None, None, "action"]
-    assert Matcher(Query(tool="other", logged_since=2)).refuted_by(CALL, ()) == LEAF
+    assert BundleFilter(Query(kind="finding", session="s").chosen()).reads == ["action", "context"]
+    assert [BundleFilter(Query(since=time).chosen()).refuted_by(CALL, ()) for time in (0, 1, 2)] == [
+        None,
+        None,
+        "action",
+    ]
+    assert BundleFilter(Query(tool="other", logged_since=2).chosen()).refuted_by(CALL, ()) == LEAF

@@ -218,12 +218,12 @@ def test_odd_entries_break_no_view(vlog, explore):
 def test_activity_counts_only_the_newest_matches(vlog, monkeypatch):
     vlog("init")
     vlog.append(*(call(outcome=outcome) for outcome in "abababab"))
-    monkeypatch.setattr(views, "_CHARTED_ENTRIES", 3)
+    monkeypatch.setattr(views, "CHARTED_ENTRIES", 3)
     with Log(vlog.folder) as log:
         for query, first, counted in (
             (Query(), 6, 3),
             (Query(outcome="a"), 3, 3),
             (Query(outcome="c"), 1, 0),
         ):
-            start, _, buckets = log.activity(query, 90)
+            start, _, buckets = log.activity(query)
             assert (start, sum(bucket[-1] for bucket in buckets)) == (first, counted)

@@ -10,10 +10,10 @@ from typing import Any
 
 from benchmarks.common import Row, made_up_entries
 from benchmarks.filling import fill
-from vlog.api.query import MAX_PAGE
+from vlog.api.paging import MAX_PAGE
+from vlog.api.views import FindingFilter
 from vlog.log.folder import create_log
 from vlog.log.log import Log
-from vlog.log.read.trail import FindingFilter
 
 _SMALL = 10_000
 _ITERATIONS = 50

@@ -15,8 +15,9 @@ from urllib.parse import urlsplit
 
 from benchmarks.common import ROUNDS, VLOG, Row, listening, made_up_entries
 from tests.support.cluster import INITDB, Cluster
-from vlog.log.folder import create_log, log_folder
+from vlog.log.folder import create_log
 from vlog.log.log import Log
+from vlog.system.layout import log_folder
 
 _BATCH, _BATCHES = 500, 32
 _ENTRIES = _BATCH * _BATCHES

@@ -13,8 +13,9 @@ from pathlib import Path
 import httpx2
 
 from benchmarks.common import VLOG, Row, made_up_entries
-from vlog.log.folder import create_log, log_folder
+from vlog.log.folder import create_log
 from vlog.log.log import Log
+from vlog.system.layout import log_folder
 
 _LOGS = 1000
 _ENTRIES = 100

@@ -1,8 +1,13 @@
 """The keys that a log has had."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from vlog.tlog.succession import Succession, open_succession
+import base58
+
+from vlog.tlog.note import VerifierKey
+from vlog.tlog.succession import Succession
+
+_ED25519_MULTICODEC = b"\xed\x01"
 
 
 class KeyRecord(NamedTuple):
@@ -17,15 +22,7 @@ class KeyHistory(NamedTuple):
     predecessors: list[str] = []  # noqa: RUF012
     """The origins of the logs that this one has replaced."""
 
-    def to_json(self) -> dict[str, Any]:
-        notes = [succession.note.encode().decode() for succession in self.successions]
-        keys = [record._asdict() for record in self.keys]
-        return {"keys": keys, "successions": notes, "predecessors": self.predecessors}
 
-
-def key_history_from_json(document: dict[str, Any]) -> KeyHistory:
-    return KeyHistory(
-        [KeyRecord._make(item[name] for name in KeyRecord._fields) for item in document["keys"]],
-        [open_succession(text.encode()) for text in document["successions"]],
-        list(map(str, document.get("predecessors", ()))),  # Release 1 sends none.
-    )
+def describe_key(vkey: VerifierKey) -> dict[str, str]:
+    did = "did:key:z" + base58.b58encode(_ED25519_MULTICODEC + vkey.public_key).decode()
+    return {"origin": vkey.name, "vkey": str(vkey), "did": did}

@@ -1,41 +1,69 @@
-"""The filters that the command line and the API share, and the shapes of their answers."""
+"""The filters. The command line, the API, the MCP tools and both stores all take them from `Query`."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 
-from vlog.entry.fields import KINDS, MAX_INTEGER, Entry
+from vlog.entry.fields import INTEGER_FIELDS, KINDS, MAX_INTEGER
 from vlog.errors import InputError
 from vlog.text.times import parse_time
 
-MAX_PAGE = 1000
-OTHERS = "(others)"
-"""Stands for the names that a view has no room to count one by one."""
-Item = TypeVar("Item")
-_TIMES = ("since", "until", "logged_since", "logged_until")
+
+class Filter(NamedTuple):
+    field: str
+    metavar: str
+    help: str
+    test: Literal["=", ">=", "<", "contains"] = "="
+    """`contains` ignores ASCII case, and is `=` in an export."""
+
+    @property
+    def is_time(self) -> bool:
+        return self.metavar == "TIME"
+
+
+def _name(field: str, whose: str) -> Filter:
+    return Filter(field, "TEXT", f"The {whose} name contains this, ignoring ASCII case.", "contains")
+
+
+_SINCE = "Sent at or after: a date, an ISO time (UTC by default), or an age such as 7d."
+_LOGGED_SINCE = "Logged at or after, by the log's clock."
+_Text = str | None
+_Number = int | None
 
 
 class Query(NamedTuple):
     """Every filter that is set must hold. Ranges include their start and exclude their end."""
 
-    agent: str | None = None
-    tool: str | None = None
-    outcome: str | None = None
-    session: str | None = None
-    trace: str | None = None
-    run: str | None = None
-    kind: str | None = None
-    submitter: str | None = None
-    source: str | None = None
-    source_seq: int | None = None
-    since: int | None = None
-    until: int | None = None
-    logged_since: int | None = None
-    logged_until: int | None = None
+    agent: Annotated[_Text, _name("agent_name", "agent's")] = None
+    tool: Annotated[_Text, _name("tool_name", "tool's")] = None
+    outcome: Annotated[
+        _Text, Filter("outcome", "TEXT", "Exactly this outcome, such as error or denied_acl.")
+    ] = None
+    session: Annotated[_Text, Filter("session_id", "ID", "In this session.")] = None
+    trace: Annotated[_Text, Filter("trace_id", "ID", "In this trace.")] = None
+    run: Annotated[_Text, Filter("run_id", "ID", "In this run.")] = None
+    kind: Annotated[_Text, Filter("kind", "KIND", "Of this kind, such as tool_call or log_event.")] = None
+    submitter: Annotated[
+        _Text, Filter("submitter", "NAME", "Appended by this token, or by local or vlog.")
+    ] = None
+    source: Annotated[_Text, Filter("source", "NAME", "Imported from this source.")] = None
+    source_seq: Annotated[_Number, Filter("source_seq", "N", "With this seq in its source.")] = None
+    since: Annotated[_Number, Filter("timestamp_ms", "TIME", _SINCE, ">=")] = None
+    until: Annotated[_Number, Filter("timestamp_ms", "TIME", "Sent before.", "<")] = None
+    logged_since: Annotated[_Number, Filter("logged_at_ms", "TIME", _LOGGED_SINCE, ">=")] = None
+    logged_until: Annotated[_Number, Filter("logged_at_ms", "TIME", "Logged before.", "<")] = None
+
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
     def parameters(self) -> dict[str, str]:
         """Text that `parse_query` reads back."""
-        chosen = {name: value for name, value in self._asdict().items() if value is not None}
-        return {name: f"{value:012}" if name in _TIMES else str(value) for name, value in chosen.items()}
+        chosen = self.chosen().items()
+        return {name: f"{value:012}" if FILTERS[name].is_time else str(value) for name, value in chosen}
+
+
+FILTERS: dict[str, Filter] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(Query, include_extras=True).items()
+}
 
 
 def parse_integer(text: str, what: str, low: int = 0, high: int = MAX_INTEGER) -> int:
@@ -44,12 +72,12 @@ def parse_integer(text: str, what: str, low: int = 0, high: int = MAX_INTEGER) -
     return int(text)
 
 
-def _parse_filter(name: str, text: str, now_ms: int) -> str | int:
-    if name in _TIMES:
+def _parse_filter(meaning: Filter, text: str, now_ms: int) -> str | int:
+    if meaning.is_time:
         return parse_time(text, now_ms)
-    if name == "source_seq":
+    if meaning.field in INTEGER_FIELDS:
         return parse_integer(text, "it")
-    if name == "kind" and text not in KINDS:
+    if meaning.field == "kind" and text not in KINDS:
         raise InputError(f"it must be one of {', '.join(KINDS)}")
     try:
         text.encode()
@@ -61,46 +89,10 @@ def _parse_filter(name: str, text: str, now_ms: int) -> str | int:
 def parse_query(parameters: Mapping[str, str | None], now_ms: int) -> Query:
     """Read the filters among `parameters`; other keys are the caller's business."""
     filters: dict[str, Any] = {}
-    for name in Query._fields:
+    for name, meaning in FILTERS.items():
         if (text := parameters.get(name)) is not None:
             try:
-                filters[name] = _parse_filter(name, text, now_ms)
+                filters[name] = _parse_filter(meaning, text, now_ms)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
     return Query(**filters)
-
-
-class Page(NamedTuple):
-    entries: list[Entry]
-    cursor: int | None
-    """The seq to go on from, or None after the last match."""
-
-
-class ViewPage(NamedTuple, Generic[Item]):
-    """It may be short though more follows."""
-
-    items: list[Item]
-    cursor: int | None
-    """None after the last item."""
-
-
-def view_pages(
-    read: Callable[[int | None, int], ViewPage[Item]], limit: int, size: int = MAX_PAGE
-) -> Iterator[list[Item]]:
-    """The first `limit` items (0 for all), in pages of up to `size`. `read` takes a cursor and a limit."""
-    cursor, left = None, limit or MAX_INTEGER
-    while left > 0:
-        items, cursor = read(cursor, min(left, size))
-        yield items
-        left = 0 if cursor is None else left - len(items)
-
-
-class Session(NamedTuple):
-    session_id: str
-    entries: int
-    first_ms: int
-    last_ms: int
-    first_seq: int
-    last_seq: int
-    agent_name: str
-    """The agent of its first matching entry."""

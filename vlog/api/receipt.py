@@ -1,6 +1,6 @@
 """What an append answers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vlog.entry.fields import PARTS
 from vlog.tlog.checkpoint import Checkpoint
@@ -28,11 +28,6 @@ class Placement(NamedTuple):
         if self.removed:
             return [part for part in PARTS if part != "action"]
         return ["action", "chain"] if self.of_another else []
-
-    def to_json(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {"seq": self.seq, "hash": self.hash, "duplicate": self.duplicate}
-        fields |= {name: True for name in ("removed", "by_mark") if getattr(self, name)}
-        return fields if self.source_check is None else {**fields, "source_check": self.source_check}
 
 
 class Appended(NamedTuple):

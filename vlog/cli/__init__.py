@@ -12,45 +12,61 @@ import click
 from vlog.cli.shared.output import say
 from vlog.errors import VlogError
 
-_COMMANDS = {
-    "init": "running.init:init",
-    "serve": "running.serve:serve",
-    "demo": "running.demo:demo",
-    "key": "running.keys:key",
-    "token": "running.tokens:token",
-    "append": "recording.append:append",
-    "import": "recording.imports:import_",
-    "proxy": "recording.proxy:proxy",
-    "hook": "recording.hook:hook",
-    "spool": "recording.spool:spool",
-    "audit": "looking.audit:audit",
-    "sessions": "looking.sessions:sessions",
-    "runs": "looking.trail:runs",
-    "flows": "looking.trail:flows",
-    "findings": "looking.trail:findings",
-    "silences": "proving.report:silences",
-    "export": "proving.export:export",
-    "report": "proving.report:report",
-    "mcp": "looking.mcp:mcp",
-    "checkpoint": "proving.prove:checkpoint",
-    "consistency": "proving.prove:consistency",
-    "prove": "proving.prove:prove",
-    "verify": "proving.verify:verify",
-    "verify-page": "proving.verify_page:verify_page",
-    "erase": "removing:erase",
-    "expire": "removing:expire",
-    "hold": "removing:hold",
-    "config": "running.config:config",
-    "pii": "running.pii:pii",
-    "witness": "watching.witness:witness",
-    "monitor": "watching.monitor:monitor",
-    "logs": "running.tenants:logs",
-    "move": "running.tenants:move",
-    "upgrade": "running.tenants:upgrade",
-    "publish": "watching.publish:publish",
-    "backup": "running.restore:backup",
-    "successor": "running.restore:successor",
+_GROUPS = {
+    "Set up and run": [
+        ("init", "running.init", "Create a log"),
+        ("serve", "running.serve", "Serve the folder's logs over HTTP"),
+        ("demo", "running.demo", "Start a throwaway log with made-up traffic"),
+        ("key", "running.keys", "Print, list or rotate the log's keys"),
+        ("token", "running.tokens", "Create, list and revoke tokens"),
+        ("config", "running.config", "Show and change a log's settings"),
+        ("pii", "running.pii", "Set up the redaction of people's names"),
+        ("logs", "running.tenants", "List the logs in the data folder"),
+    ],
+    "Record calls": [
+        ("append", "recording.append", "Append entries from JSON"),
+        ("import", "recording.imports", "Import navra's or Claw's records"),
+        ("proxy", "recording.proxy", "Record every call to an MCP server"),
+        ("hook", "recording.hook", "Record a Claude Code or Codex hook event"),
+        ("spool", "recording.spool", "Look after entries that are not shipped yet"),
+    ],
+    "See what agents did": [
+        ("audit", "looking.audit", "Show entries, or with --verify check the whole log"),
+        ("sessions", "looking.trail", "List sessions"),
+        ("runs", "looking.trail", "List runs, or show one"),
+        ("flows", "looking.trail", "List the tasks of flows"),
+        ("findings", "looking.trail", "List the findings of tasks"),
+        ("silences", "proving.report", "List the times in which a submitter sent nothing"),
+        ("mcp", "looking.mcp", "Let an MCP client read the log"),
+    ],
+    "Prove and verify": [
+        ("checkpoint", "proving.prove", "Print the newest checkpoint"),
+        ("consistency", "proving.prove", "Check that the log has only grown"),
+        ("prove", "proving.prove", "Print a proof of one entry"),
+        ("export", "proving.export", "Write matching entries as JSON Lines, CSV or a bundle"),
+        ("report", "proving.report", "Audit the log, and write a page about a period"),
+        ("verify", "proving.verify", "Check a proof, a bundle or evidence offline"),
+        ("verify-page", "proving.verify_page", "Write a web page that does the same"),
+    ],
+    "Remove content": [
+        ("erase", "removing", "Remove the content of entries"),
+        ("expire", "removing", "Remove old entries whole"),
+        ("hold", "removing", "Protect entries from both"),
+    ],
+    "Watch from outside": [
+        ("witness", "watching.witness", "Cosign other people's logs"),
+        ("monitor", "watching.monitor", "Check that a log only grows"),
+        ("publish", "watching.publish", "Write the public tree as static files"),
+    ],
+    "Back up and move": [
+        ("backup", "running.restore", "Copy a log"),
+        ("successor", "running.restore", "Replace a log that refuses to sign"),
+        ("move", "running.tenants", "Move a log from SQLite to PostgreSQL"),
+        ("upgrade", "running.tenants", "Bring a log's database to the newest format"),
+    ],
 }
+"""Each command with its module and its summary, so that the help imports none."""
+_MODULES = {name: module for commands in _GROUPS.values() for name, module, _ in commands}
 
 
 def _parse_once(command: click.Command, ctx: click.Context, args: list[str]) -> list[str]:
@@ -65,19 +81,26 @@ def _parse_once(command: click.Command, ctx: click.Context, args: list[str]) -> 
 def _strict(command: click.Command) -> click.Command:
     command.parse_args = partial(_parse_once, command)  # type: ignore[method-assign]
     for subcommand in command.commands.values() if isinstance(command, click.Group) else ():
-        _strict(subcommand)
+        _strict(subcommand).short_help = (subcommand.help or "").partition("\n")[0]  # Or click would cut it.
     return command
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in _MODULES:
             return None
-        module, name = _COMMANDS[cmd_name].split(":")
-        return _strict(getattr(importlib.import_module(f"vlog.cli.{module}"), name))
+        found = vars(importlib.import_module(f"vlog.cli.{_MODULES[cmd_name]}")).values()
+        return _strict(
+            next(item for item in found if isinstance(item, click.Command) and item.name == cmd_name)
+        )
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:11}", summary) for name, _, summary in commands])
 
     def invoke(self, ctx: click.Context) -> None:
         try:

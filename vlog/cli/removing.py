@@ -3,24 +3,21 @@
 import functools
 import re
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import click
 
+from vlog.api.protocols import LogReader
 from vlog.api.query import parse_integer
+from vlog.api.removals import ERASED_BY_DEFAULT, Hold, Removed, Selector
 from vlog.api.settings import retention_warning
 from vlog.cli.shared.options import Command, json_option, not_empty
-from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.shared.target import Target, with_target
-from vlog.entry.events import ERASED_BY_DEFAULT, Removed, Selector, in_order
-from vlog.entry.fields import MAX_INTEGER, parse_parts
+from vlog.entry.fields import MAX_INTEGER, in_order, parse_parts
 from vlog.errors import InputError
 from vlog.text.times import format_time
-
-if TYPE_CHECKING:
-    from vlog.client.remote import RemoteLog
-    from vlog.log.log import Log
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 _yes = click.option("--yes", is_flag=True, help="Do not ask first.")
@@ -52,7 +49,7 @@ def _describe(removed: Removed, action: str) -> str:
     return f"{action} {removed.entries:,} {'entry' if removed.entries == 1 else 'entries'}{span}.{held}"
 
 
-def _name_predecessors(log: "Log | RemoteLog", selector: Selector, advice: str) -> None:
+def _name_predecessors(log: LogReader, selector: Selector, advice: str) -> None:
     if not selector.seqs and (origins := log.key_history().predecessors):
         say(
             f"This log has replaced {', '.join(origins)}, which this command does not reach. "
@@ -60,9 +57,7 @@ def _name_predecessors(log: "Log | RemoteLog", selector: Selector, advice: str) 
         )
 
 
-def _carry_out(
-    remove: Callable[[bool], Removed], verb: str, what: str, dry_run: bool, yes: bool, as_json: bool
-) -> Removed:
+def _carry_out(remove: Callable[[bool], Removed], verb: str, what: str, dry_run: bool, yes: bool) -> Removed:
     if not (dry_run or yes) and (planned := remove(True)).entries:
         say(_describe(planned, f"This will {verb}{what}"))
         if not sys.stdin.isatty():
@@ -74,9 +69,7 @@ def _carry_out(
     action = (
         f"Would {verb}{what}" if dry_run or (removed.entries and not yes) else f"{verb.capitalize()}d{what}"
     )
-    show_json({**removed._asdict(), "dry_run": dry_run or not yes}) if as_json else show(
-        _describe(removed, action)
-    )
+    emit({**removed._asdict(), "dry_run": dry_run or not yes}, _describe(removed, action))
     return removed
 
 
@@ -94,13 +87,12 @@ def erase(
     parts: tuple[str, ...],
     dry_run: bool,
     yes: bool,
-    as_json: bool,
 ) -> None:
     """Remove the content of entries. Every head and proof stays valid."""
     chosen = in_order(parse_parts(parts) or ERASED_BY_DEFAULT)
     with target.open(patient=True) as log:
         remove = functools.partial(log.erase, selector, chosen, reason)
-        removed = _carry_out(remove, "erase", f" {', '.join(chosen)} of", dry_run, yes, as_json)
+        removed = _carry_out(remove, "erase", f" {', '.join(chosen)} of", dry_run, yes)
         _name_predecessors(log, selector, "Erase from it too")
     if removed.held and not dry_run:
         raise InputError(f"the erasure is not complete: a hold protects {removed.held:,} of those named")
@@ -121,20 +113,13 @@ def expire(
     reason: str,
     dry_run: bool,
     yes: bool,
-    as_json: bool,
 ) -> None:
     """Remove old entries whole, leaving their leaves."""
     if older_than is not None and (warning := retention_warning(older_than)):
         say(warning)
     with target.open(patient=True) as log:
-        _carry_out(
-            functools.partial(log.expire, older_than, through_seq, reason),
-            "expire",
-            "",
-            dry_run,
-            yes,
-            as_json,
-        )
+        remove = functools.partial(log.expire, older_than, through_seq, reason)
+        _carry_out(remove, "expire", "", dry_run, yes)
 
 
 @click.group()
@@ -146,45 +131,34 @@ def hold() -> None:
 @_with_selector
 @json_option
 @with_target
-def add(target: Target, selector: Selector, reason: str, as_json: bool) -> None:
+def add(target: Target, selector: Selector, reason: str) -> None:
     """Place a hold and print its id. It also covers matching entries that come later."""
     with target.open() as log:
         number = log.add_hold(selector, reason)
         _name_predecessors(log, selector, "Hold its entries too")
-    show_json({"id": number}) if as_json else show(str(number))
+    emit({"id": number}, str(number))
+
+
+def _row(found: Hold) -> Sequence[object]:
+    number, on, seqs, alias, reason, by, since = found
+    return number, f"seq {seqs[0]} to {seqs[1]}" if seqs else f"{on} {alias}", format_time(since), by, reason
 
 
 @hold.command("list")
 @json_option
 @with_target
-def list_(target: Target, as_json: bool) -> None:
+def list_(target: Target) -> None:
     """List the holds in force. Sessions and people appear under pseudonyms."""
     with target.open() as log:
-        holds = log.holds()
-    if as_json:
-        for found in holds:
-            show_json(found._asdict())
-    elif not holds:
-        say("No holds.")
-    else:
-        Table("ID", "ON", "SINCE", "BY", "REASON").show(
-            (
-                number,
-                f"seq {seqs[0]} to {seqs[1]}" if seqs else f"{on} {alias}",
-                format_time(since),
-                by,
-                reason,
-            )
-            for number, on, seqs, alias, reason, by, since in holds
-        )
+        emit_rows([log.holds()], Table("ID", "ON", "SINCE", "BY", "REASON"), _row, "No holds.")
 
 
 @hold.command()
 @click.argument("number", metavar="ID", type=click.IntRange(1, MAX_INTEGER))
 @json_option
 @with_target
-def release(target: Target, number: int, as_json: bool) -> None:
+def release(target: Target, number: int) -> None:
     """Release a hold."""
     with target.open() as log:
         seq = log.release_hold(number)
-    show_json({"id": number, "seq": seq}) if as_json else show(f"Released hold {number} at seq {seq}.")
+    emit({"id": number, "seq": seq}, f"Released hold {number} at seq {seq}.")

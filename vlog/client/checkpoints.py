@@ -1,9 +1,8 @@
 """A sender's watch on its log: every head must be signed by a pinned key, and extend those seen before."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
 
-from vlog.api.keys import KeyHistory
+from vlog.api.protocols import AnyLog
 from vlog.api.receipt import Appended
 from vlog.client.spool import Spool
 from vlog.errors import EvidenceError, NotFoundError, RollbackError, UnavailableError
@@ -12,15 +11,7 @@ from vlog.tlog.merkle import check_consistency
 from vlog.tlog.note import VerifierKey
 
 
-class Destination(Protocol):
-    def append(self, body: bytes) -> Appended: ...
-
-    def key_history(self) -> KeyHistory: ...
-
-    def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]: ...
-
-
-class Heads:
+class CheckpointWatch:
     """The newest head is kept in the spool, so that it outlives the process. Without keys nothing is checked."""
 
     def __init__(self, spool: Spool, keys: Sequence[VerifierKey]) -> None:
@@ -32,9 +23,7 @@ class Heads:
         notes = {key.name: self._spool.note(f"head {key.name}") for key in self.keys}
         return {origin: parse_checkpoint(note) for origin, note in notes.items() if note}
 
-    def check(
-        self, log: Destination, appended: Appended, count: int, before: Mapping[str, Checkpoint]
-    ) -> None:
+    def check(self, log: AnyLog, appended: Appended, count: int, before: Mapping[str, Checkpoint]) -> None:
         """`before` was the newest when the request left. Answers may overtake each other, but not that."""
         head, placements = appended
         if len(placements) != count:
@@ -55,7 +44,7 @@ class Heads:
                 return
 
 
-def _check_one_history(log: Destination, old: Checkpoint, new: Checkpoint) -> None:
+def _check_one_history(log: AnyLog, old: Checkpoint, new: Checkpoint) -> None:
     try:
         proof = log.consistency_proof(old.size, new.size)[1] if old.size < new.size else []
         check_consistency(old.size, old.root, new.size, new.root, proof)

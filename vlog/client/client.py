@@ -6,7 +6,6 @@ import functools
 import json
 import logging
 import os
-import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from vlog.client.addresses import address_of
-from vlog.client.checkpoints import Heads
+from vlog.client.checkpoints import CheckpointWatch
 from vlog.client.helpers import RunHelpers
 from vlog.client.losses import Losses
 from vlog.client.receipts import check_same
@@ -27,6 +26,7 @@ from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
 from vlog.prepare.mending import mended
 from vlog.prepare.schema import make_draft
 from vlog.prepare.sending import encode_entry
+from vlog.system.retrying import retry
 from vlog.text.reading import read_values
 from vlog.verify.proof import check_proof, trust_from
 
@@ -66,7 +66,7 @@ class Client(RunHelpers[None]):
         address = address_of(self._log.endpoint.url, (key.name for key in self._policy.log_keys))
         self._spool = Spool(folder, address, max_spool_bytes, redact)
         self._losses = Losses(folder, address.key)
-        self._heads = Heads(self._spool, self._policy.log_keys)
+        self._heads = CheckpointWatch(self._spool, self._policy.log_keys)
         self._shipper = Shipper(
             self._spool, self._losses, address.place, lambda: nullcontext(self._log), self._heads, on_error
         )
@@ -120,12 +120,7 @@ class Client(RunHelpers[None]):
         if given.get("id") is not None and given.get("timestamp_ms") is None:
             line = json.dumps({**json.loads(line), "timestamp_ms": None}).encode()
             sent = sent._replace(timestamp_ms=None)
-        for pause in _RETRY_SECONDS:
-            try:
-                return self._append(line, sent)
-            except UnavailableError:
-                time.sleep(pause)
-        return self._append(line, sent)
+        return retry(lambda: self._append(line, sent), UnavailableError, _RETRY_SECONDS)
 
     def _append(self, line: bytes, sent: Entry) -> Receipt:
         before = self._heads.newest()

@@ -1,17 +1,18 @@
 """Moving a spool's entries to the log: in order, and exactly once thanks to their retry keys."""
 
 import logging
-import random
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 
+from vlog.api.protocols import AnyLog
 from vlog.client.addresses import Address, address_known_only_by, lineage_of
-from vlog.client.checkpoints import Destination, Heads
+from vlog.client.checkpoints import CheckpointWatch
 from vlog.client.losses import Losses
 from vlog.client.spool import Queued, Spool
 from vlog.errors import InputError, LimitError, UnavailableError, VlogError
+from vlog.system.retrying import backoff, retry
 from vlog.system.state_file import StateError
 
 _IDLE_SECONDS = 1.0
@@ -33,8 +34,8 @@ class Shipper:
         spool: Spool,
         losses: Losses,
         place: str,
-        connect: Callable[[], AbstractContextManager[Destination]],
-        heads: Heads,
+        connect: Callable[[], AbstractContextManager[AnyLog]],
+        heads: CheckpointWatch,
         on_error: Callable[[VlogError], object] | None = None,
     ) -> None:
         self._spool = spool
@@ -43,7 +44,7 @@ class Shipper:
         self._connect = connect
         self._heads = heads
         self._on_error = on_error
-        self._log: Destination | None = None
+        self._log: AnyLog | None = None
         self._resources = ExitStack()
         self._failure: VlogError | None = None
         self._refusal: VlogError | None = None
@@ -100,29 +101,34 @@ class Shipper:
             except Exception:
                 logger.exception("on_error failed")
 
+    def _attempt(self) -> None:
+        try:
+            self._work.clear()
+            busy = self._ship_all()
+            self._failure, self._spool_fails = None, False
+            if not (busy or self._work.wait(_IDLE_SECONDS)) and self._untidy:
+                self._untidy = False
+                self._spool.tidy()
+        except Exception as error:  # Whatever it is, the thread must outlive it.
+            self._failure = failure = error if isinstance(error, VlogError) else UnavailableError(repr(error))
+            self._spool_fails |= isinstance(error, StateError)
+            raise failure from None
+
+    def _pause(self, seconds: float) -> bool:
+        """Returns whether to stop."""
+        self._hurry.wait(0 if self._stop.is_set() else seconds)
+        self._hurry.clear()
+        return self._stop.is_set()
+
     def _run(self) -> None:
-        failures, complaint = 0, ""
-        with self._resources:
+        def complain(failure: Exception) -> None:
+            if isinstance(failure, VlogError) and not self._stop.is_set():
+                self._report(failure, f"Entries wait in {self._spool.folder}")
+
+        with self._resources, suppress(VlogError):
             while not self._stop.is_set():
-                self._work.clear()
-                try:
-                    busy = self._ship_all()
-                    failures, complaint, self._failure, self._spool_fails = 0, "", None, False
-                    pause = _GATHER_SECONDS
-                    if not (busy or self._work.wait(_IDLE_SECONDS)) and self._untidy:
-                        self._untidy = False
-                        self._spool.tidy()
-                except Exception as error:  # Whatever it is, the thread must outlive it.
-                    if self._stop.is_set():
-                        return
-                    self._failure = error if isinstance(error, VlogError) else UnavailableError(repr(error))
-                    self._spool_fails |= isinstance(error, StateError)
-                    if complaint != (complaint := str(error)):
-                        self._report(self._failure, f"Entries wait in {self._spool.folder}")
-                    failures += 1
-                    pause = min(_MAX_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10)) * random.uniform(0.5, 1)
-                self._hurry.wait(pause)
-                self._hurry.clear()
+                retry(self._attempt, VlogError, backoff(0.2, _MAX_BACKOFF_SECONDS), complain, self._pause)
+                self._pause(_GATHER_SECONDS)
 
     def _ship_all(self) -> bool:
         """Returns whether more may be waiting."""
@@ -138,7 +144,7 @@ class Shipper:
                 self._ship_accounts()
             return bool(batch)
 
-    def _identify(self) -> tuple[Destination, str]:
+    def _identify(self) -> tuple[AnyLog, str]:
         """The log and its origin, and in `_strays` the addresses of other logs. Asked before each sending,
         since another log may have come to the same place."""
         log = self._log = self._log or self._resources.enter_context(self._connect())
@@ -187,11 +193,11 @@ class Shipper:
                     self._send(log, [account.line()])
                     self._losses.reported(account)
 
-    def _send(self, log: Destination, lines: Sequence[bytes]) -> None:
+    def _send(self, log: AnyLog, lines: Sequence[bytes]) -> None:
         before = self._heads.newest()
         self._heads.check(log, log.append(b"\n".join(lines)), len(lines), before)
 
-    def _ship(self, log: Destination, origin: str, batch: Sequence[Queued]) -> None:
+    def _ship(self, log: AnyLog, origin: str, batch: Sequence[Queued]) -> None:
         try:
             self._send(log, [queued.line for queued in batch])
         except InputError as error:

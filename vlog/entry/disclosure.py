@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from vlog.entry.fields import (
+    CHAIN,
     CHAINED_PARTS,
     MAX_INTEGER,
     PARTS,
@@ -28,6 +29,7 @@ _SALT = re.compile(r"[0-9a-f]{32}")
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _PART_LINE = re.compile(rb"\[%b(?:,(?:null|%b|%b)){1,10}\]" % (_STRING, _NUMBER, _STRING))
 _SALT_SLICES = [slice(32 * number, 32 * number + 32) for number in range(len(PARTS))]
+_BEFORE_CHAIN = list(zip(_SALT_SLICES, PARTS.values(), strict=True))[:-1]
 
 
 class Leaf(NamedTuple):
@@ -49,47 +51,30 @@ def derive_salts(seed: bytes) -> list[str]:
     return [stream[place] for place in _SALT_SLICES]
 
 
-Opening = tuple[bytes, str]
+PartDigests = tuple[bytes, str]
 """The digests of the first six parts, and the salt of the seventh."""
 
 
-def open_commitment(entry: Entry, seed: bytes) -> Opening:
-    """What `disclose(...).leaf()` hashes before `chain`, which is known only under the write lock.
-
-    This is most of the cost of an append and of an audit, so it is spelled out.
-    """
+def open_commitment(entry: Entry, seed: bytes) -> PartDigests:
+    """Hash all parts but `chain`, which is known only under the write lock. It is quicker than `disclose`."""
     salts, dumps = shake_256(seed).hexdigest(16 * len(PARTS)), orjson.dumps
-    # fmt: off
-    (_, _, kind, time, submitter, agent, tool, outcome, key, permissions, session, run, trace, duration,
-     label, source, source_seq, check, subject, acts, args, args_size, args_hash, result, result_size,
-     result_hash, details, _, _, _, _) = entry
-    # fmt: on
-    context = (
-        salts[32:64],
-        key,
-        permissions,
-        session,
-        run,
-        trace,
-        duration,
-        label,
-        source,
-        source_seq,
-        check,
-    )
-    digests = (
-        sha256(dumps((salts[:32], kind, time, submitter, agent, tool, outcome))).digest(),
-        sha256(dumps(context)).digest(),
-        sha256(dumps((salts[64:96], subject, acts))).digest(),
-        sha256(dumps((salts[96:128], args, args_size, args_hash))).digest(),
-        sha256(dumps((salts[128:160], result, result_size, result_hash))).digest(),
-        sha256(dumps((salts[160:192], details))).digest(),
-    )
-    return b"".join(digests), salts[192:]
+    fields: tuple[object, ...] = entry
+    digests = [sha256(dumps((salts[salt], *fields[part]))).digest() for salt, part in _BEFORE_CHAIN]
+    return b"".join(digests), salts[_SALT_SLICES[-1]]
 
 
-def close_commitment(opening: Opening, chain: tuple[object, ...]) -> bytes:
-    return sha256(opening[0] + sha256(orjson.dumps((opening[1], *chain))).digest()).digest()
+def close_commitment(digests: PartDigests, fields: Sequence[object]) -> bytes:
+    """Finish the commitment with the `chain` part of an entry's fields."""
+    return sha256(digests[0] + sha256(orjson.dumps((digests[1], *fields[CHAIN]))).digest()).digest()
+
+
+def link_holds(entry: Entry, withheld: Collection[str]) -> bool | None:
+    """Whether `hash` is navra's hash of the entry, or None where a part that it needs is withheld."""
+    if withheld and not {*CHAINED_PARTS, "chain"}.isdisjoint(withheld):
+        return None
+    if entry.seq == 1 and entry.prev_hash != ZERO_HASH:
+        return False
+    return entry.hash == link_hash(entry, entry.seq, entry.prev_hash)
 
 
 def _digest(line: bytes) -> bytes:
@@ -120,15 +105,6 @@ class Disclosure(NamedTuple):
             for part, line in zip(PARTS, self.lines, strict=True)
         ]
         return Disclosure(without(self.entry, hidden), lines)
-
-    def link_holds(self) -> bool | None:
-        """Whether `hash` is navra's hash of the entry, or None where a part that it needs is withheld."""
-        if not {*CHAINED_PARTS, "chain"}.isdisjoint(self.withheld()):
-            return None
-        entry = self.entry
-        if entry.seq == 1 and entry.prev_hash != ZERO_HASH:
-            return False
-        return entry.hash == link_hash(entry, entry.seq, entry.prev_hash)
 
     def encode(self) -> bytes:
         header = f"vlog/1 {self.entry.seq} {self.entry.logged_at_ms}".encode()

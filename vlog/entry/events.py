@@ -1,78 +1,14 @@
-"""Removals and holds: what is ordered, and what the log event says."""
+"""What a verifier reads in a log event: the event before it, and any removal."""
 
-import re
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from vlog.entry.fields import LOG_EVENT, PARTS, Entry, parse_details
-from vlog.entry.limits import clip
 from vlog.errors import EvidenceError, InputError
 
 REMOVE = "vlog.remove"
 SEALED = "vlog.sealed."
 """Starts the name of an event that a successor logs for a sealed log."""
 SEALED_REMOVE = SEALED + "remove"
-ERASED_BY_DEFAULT = ("subject", "args", "result", "details", "chain")
-MAX_REASON_BYTES = 1000
-
-
-class Selector(NamedTuple):
-    """Entries named in exactly one way."""
-
-    seqs: tuple[int, int] | None = None
-    session: str | None = None
-    obo_sub: str | None = None
-
-    def check(self, reason: str) -> None:
-        """Also the reason given for acting on them, which stays in the log for good."""
-        if sum(way is not None for way in self) != 1 or "" in self:
-            raise InputError("name the entries by exactly one of seq, session and obo_sub, and not empty")
-        if self.seqs and not 1 <= self.seqs[0] <= self.seqs[1]:
-            raise InputError("a range of seqs runs upwards from 1")
-        try:
-            f"{self.session}{self.obo_sub}{reason}".encode()
-        except UnicodeEncodeError:
-            raise InputError("the session, obo_sub or reason is not UTF-8") from None
-        if not reason.strip() or len(reason.encode()) > MAX_REASON_BYTES:
-            raise InputError(f"give a reason of at most {MAX_REASON_BYTES:,} bytes")
-        check_nameless(reason, self.obo_sub)
-
-    def as_stored(self) -> "Selector":
-        """Entries hold these clipped."""
-        return Selector(self.seqs, self.session and clip(self.session), self.obo_sub and clip(self.obo_sub))
-
-    def matches(self, entry: Entry) -> bool:
-        if self.seqs:
-            return self.seqs[0] <= entry.seq <= self.seqs[1]
-        return entry.session_id == self.session if self.session else entry.obo_sub == self.obo_sub
-
-
-def check_nameless(reason: str, person: str | None) -> None:
-    if person and re.search(rf"(?<!\w){re.escape(person)}(?!\w)", reason, re.IGNORECASE):
-        raise InputError("the reason names the person, and is never removed; cite a case number instead")
-
-
-class Removed(NamedTuple):
-    """What a removal did, or in a dry run would do."""
-
-    entries: int
-    held: int
-    """Matching entries that a hold protected."""
-    first_seq: int | None
-    last_seq: int | None
-    events: int
-
-
-class Hold(NamedTuple):
-    id: int
-    """The seq of the event that placed it."""
-    on: str
-    """`seqs`, `session` or `obo_sub`."""
-    seqs: tuple[int, int] | None
-    pseudonym: str | None
-    reason: str
-    by: str
-    created_at_ms: int
 
 
 class Removal(NamedTuple):
@@ -104,5 +40,10 @@ def read_removal(entry: Entry, before: int) -> Removal:
     raise EvidenceError(f"seq {entry.seq} is not a well-formed removal event")
 
 
-def in_order(parts: Collection[str]) -> list[str]:
-    return [part for part in PARTS if part in parts]
+def previous_event(event: Entry) -> int:
+    """The seq of the log event before this one, or 0."""
+    if event.kind == LOG_EVENT and event.details is not None and not event.removed:
+        previous = parse_details(event.details).get("prev_event")
+        if type(previous) is int and 0 <= previous < event.seq:
+            return previous
+    raise EvidenceError(f"seq {event.seq} is not a well-formed log event")

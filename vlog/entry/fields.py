@@ -80,6 +80,7 @@ PARTS = {
     "details": _from_to("details", "details"),
     "chain": _from_to("prev_hash", "source_hash"),
 }
+CHAIN = PARTS["chain"]
 CHAINED_PARTS = frozenset({"action", "args", "result"})
 INTEGER_FIELDS = frozenset(
     {"seq", "logged_at_ms", "timestamp_ms", "duration_us", "source_seq", "tool_args_size", "tool_result_size"}
@@ -161,3 +162,11 @@ def parse_details(text: str) -> dict[str, Any]:
     if not isinstance(details, dict) or too_deep(details):
         raise InputError("the entry's details are not a JSON object within the limits")
     return details
+
+
+def details_of(entry: Entry) -> dict[str, Any]:
+    return parse_details(entry.details) if entry.details else {}
+
+
+def in_order(parts: Collection[str]) -> list[str]:
+    return [part for part in PARTS if part in parts]

@@ -1,33 +1,53 @@
 """The `key` file: one PEM block, or two while a key is being rotated."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from vlog.keys.seeds import LogKey, format_seed, parse_seed
+from vlog.keys.secrets import Secrets, SeedSecrets
+from vlog.keys.seeds import format_seed, parse_seed
+from vlog.keys.signers import SeedSigner, Signer
 from vlog.system.files import file_version, remove_drafts, write_durably
 
 _BLOCK_END = re.compile(rb"(?<=-----END PRIVATE KEY-----)")
 
 
-class KeyRing:
+class _Keys(NamedTuple):
+    version: object
+    seeds: dict[str, bytes]
+    signers: dict[str, Signer]
+    secrets: dict[str, Secrets]
+
+
+class KeyFile:
+    """Both a `SignerRing` and a `SecretsRing`. It is read again whenever it changes."""
+
     def __init__(self, path: Path, origin: str) -> None:
         self._path = path
         self._origin = origin
-        self._loaded: tuple[object, dict[str, LogKey]] = (None, {})
-        self.load()
+        self._loaded = _Keys(None, {}, {}, {})
+        self._load()
 
-    def load(self) -> dict[str, LogKey]:
-        """By vkey, oldest first; none in a copy without the file. Another process may have rotated them."""
-        if (version := file_version(self._path)) is None:
-            return {}
-        if self._loaded[0] != version:
-            *blocks, rest = _BLOCK_END.split(self._path.read_bytes())
-            keys = [LogKey(self._origin, parse_seed(block, self._path)) for block in blocks or [rest]]
-            self._loaded = (version, {str(key.vkey): key for key in keys})
-        return self._loaded[1]
+    def _load(self) -> _Keys:
+        if (keys := self._loaded).version != (version := file_version(self._path)):
+            keys = _Keys(version, {}, {}, {})
+            *blocks, rest = _BLOCK_END.split(self._path.read_bytes() if version else b"")
+            for block in blocks or [rest] * bool(version):
+                signer = SeedSigner(self._origin, seed := parse_seed(block, self._path))
+                name = str(signer.vkey)
+                keys.seeds[name], keys.signers[name] = seed, signer
+                keys.secrets[name] = SeedSecrets(signer.vkey, seed)
+            self._loaded = keys
+        return keys
 
-    def replace(self, keys: Sequence[LogKey]) -> None:
-        """Call it under the log's write lock."""
+    def signers(self) -> Mapping[str, Signer]:
+        return self._load().signers
+
+    def secrets(self) -> Mapping[str, Secrets]:
+        return self._load().secrets
+
+    def keep(self, vkeys: Sequence[str], new_seed: bytes | None = None) -> None:
+        seeds = [*map(self._load().seeds.__getitem__, vkeys), *filter(None, [new_seed])]
         remove_drafts(self._path)  # One could keep a key that is being destroyed.
-        write_durably(self._path, b"".join(format_seed(key.seed) for key in keys))
+        write_durably(self._path, b"".join(map(format_seed, seeds)))

@@ -1,21 +1,16 @@
-"""The signing key: its files, and the MAC over a stored head that is keyed from it."""
+"""Reading and writing an Ed25519 seed."""
 
 import codecs
-import hmac
 from pathlib import Path
 
-import base58
 from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from vlog.errors import InputError
-from vlog.store.snapshot import Head
-from vlog.tlog.note import Signer, VerifierKey
 
-SEED_SIZE = 32
+KEY_SIZE = 32
 _MAX_KEY_FILE_BYTES = 64 << 10
-_ED25519_MULTICODEC = b"\xed\x01"
 
 
 def read_seed(path: Path) -> bytes:
@@ -25,12 +20,12 @@ def read_seed(path: Path) -> bytes:
 
 
 def parse_seed(data: bytes, path: Path) -> bytes:
-    if len(data) == SEED_SIZE:
+    if len(data) == KEY_SIZE:
         return data
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"PRIVATE KEY-----" not in data:
         raise InputError(
-            f"{path} is not a private key: it has {len(data)} bytes where a raw seed has {SEED_SIZE}, "
+            f"{path} is not a private key: it has {len(data)} bytes where a raw seed has {KEY_SIZE}, "
             "and it is neither PKCS#8 PEM nor an OpenSSH private key"
         )
     load = serialization.load_ssh_private_key if b"OPENSSH" in data else serialization.load_pem_private_key
@@ -51,48 +46,3 @@ def format_seed(seed: bytes) -> bytes:
     return Ed25519PrivateKey.from_private_bytes(seed).private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-
-
-def describe_key(vkey: VerifierKey) -> dict[str, str]:
-    did = "did:key:z" + base58.b58encode(_ED25519_MULTICODEC + vkey.public_key).decode()
-    return {"origin": vkey.name, "vkey": str(vkey), "did": did}
-
-
-def pseudonym(key: bytes, on: str, value: str | None) -> str:
-    return hmac.digest(key, f"{on}\n{value}".encode(), "sha256").hex()[:32]
-
-
-def xor(key: bytes, mask: bytes) -> bytes:
-    """An empty mask changes nothing."""
-    return (int.from_bytes(key) ^ int.from_bytes(mask)).to_bytes(len(key))
-
-
-def fingerprint_key(pseudonym_key: bytes, mask: bytes) -> bytes:
-    """A successor logs the mask that gives it its predecessor's key."""
-    return xor(hmac.digest(pseudonym_key, b"vlog/1 fingerprints", "sha256"), mask)
-
-
-class LogKey(Signer):
-    def __init__(self, origin: str, seed: bytes) -> None:
-        super().__init__(origin, seed)
-        self.seed = seed
-        self._mac_key = hmac.digest(seed, b"vlog/1 head mac", "sha256")
-        self._vkey_text = str(self.vkey)
-
-    def make_head(self, size: int, root: bytes, last_event: int) -> Head:
-        """A head that only this key's holder can make, yet which convinces nobody else.
-
-        It can be stored before the commit is known to be durable; a signature cannot.
-        """
-        text = f"{self._vkey_text}\n{size}\n{root.hex()}\n{last_event}\n"
-        return Head(
-            self._vkey_text, size, root, last_event, hmac.digest(self._mac_key, text.encode(), "sha256")
-        )
-
-    def unmask(self, mask: bytes) -> bytes:
-        """The key for pseudonyms. It outlives rotations: each logs the mask that suits the new key."""
-        return xor(hmac.digest(self.seed, b"vlog/1 pseudonyms", "sha256"), mask)
-
-    def made(self, head: Head) -> bool:
-        expected = self.make_head(head.size, head.root, head.last_event)
-        return hmac.compare_digest(head.mac, expected.mac) and head.vkey == expected.vkey

@@ -1,33 +1,22 @@
-"""Where logs lie on disk, and how one comes to exist."""
+"""Creating a log."""
 
 import os
-import re
 import secrets
 from pathlib import Path
 
 from vlog.errors import InputError
-from vlog.keys.seeds import SEED_SIZE, LogKey, format_seed
+from vlog.keys.key_file import KeyFile
+from vlog.keys.seeds import KEY_SIZE, format_seed
+from vlog.log.checked.tip import make_head
 from vlog.log.log import Log
 from vlog.log.state.origins import check_unused
-from vlog.store.location import KEY_FILE, create_store
+from vlog.store.location import create_store
 from vlog.system.files import building, holds_files, write_durably
+from vlog.system.layout import KEY_FILE
 from vlog.tlog.merkle import EMPTY_ROOT
 from vlog.tlog.note import check_key_name
 
-_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 _MAX_ORIGIN_BYTES = 255  # The most that an ML-DSA cosignature can name.
-
-
-def log_folder(directory: Path, name: str) -> Path:
-    if not _NAME.fullmatch(name):
-        raise InputError(
-            "a log's name is 1 to 64 lower-case letters, digits and . _ -, starting with no mark"
-        )
-    return directory / "logs" / name
-
-
-def log_names(directory: Path) -> list[str]:
-    return sorted(path.name for path in directory.glob("logs/*/") if _NAME.fullmatch(path.name))
 
 
 def fill_new_log(
@@ -38,11 +27,12 @@ def fill_new_log(
     if len(check_key_name(origin, "the origin").encode()) > _MAX_ORIGIN_BYTES:
         raise InputError(f"the origin is longer than {_MAX_ORIGIN_BYTES} bytes")
     check_unused(draft.parent, origin)
-    seed = seed or os.urandom(SEED_SIZE)
+    seed = seed or os.urandom(KEY_SIZE)
     write_durably(draft / KEY_FILE, format_seed(seed))
-    create_store(draft, database, origin, LogKey(origin, seed).make_head(0, EMPTY_ROOT, 0))
+    [first] = KeyFile(draft / KEY_FILE, origin).secrets().values()
+    create_store(draft, database, origin, make_head(first, 0, EMPTY_ROOT, 0))
     with Log(draft, database=database) as log:
-        log.sequencer.sign_head()
+        log.sequencer.sign_newest()
 
 
 def create_log(

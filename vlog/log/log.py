@@ -1,12 +1,148 @@
 """An open log. The command line and the server both work through this class."""
 
-from vlog.log.admin.configuration import Administering
-from vlog.log.admin.removing import Removing
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from vlog.errors import EvidenceError, InputError, VlogError
+from vlog.keys.key_file import KeyFile
+from vlog.keys.secrets import SecretsRing
+from vlog.keys.signers import SignerRing
+from vlog.log.admin.configuration import Configuration
+from vlog.log.admin.holds import Holds
+from vlog.log.admin.removing import Removals
 from vlog.log.read.exporting import Exporting
 from vlog.log.read.listing import Listing
-from vlog.log.read.views import Viewing
+from vlog.log.read.proving import Proving
+from vlog.log.read.views import Views
+from vlog.log.state.checkpoint_files import CheckpointFiles, CheckpointRecord
+from vlog.log.state.history import History
+from vlog.log.state.state import LogState
+from vlog.log.state.successors import Successors, is_sealed
 from vlog.log.write.appending import Appending
+from vlog.log.write.ordering import Administer, administer
+from vlog.log.write.rotation import retire_key, rotate_key
+from vlog.log.write.sequencer import Sequencer
+from vlog.store.interface import Store
+from vlog.store.location import open_store
+from vlog.system.clock import now_ms
+from vlog.system.layout import KEY_FILE, SEALED_KEY_FILE
+from vlog.tlog.checkpoint import Checkpoint
+from vlog.tlog.note import VerifierKey, parse_vkey
+
+logger = logging.getLogger(__name__)
 
 
-class Log(Appending, Listing, Viewing, Exporting, Administering, Removing):
-    """Each base class is one kind of work. RemoteLog has the same methods for a log behind a server."""
+def _stored_vkey(store: Store) -> VerifierKey:
+    with store.read() as snapshot, suppress(InputError):
+        return parse_vkey(snapshot.head().vkey)
+    raise EvidenceError("the key named in the database's head is malformed")
+
+
+class Log:
+    """It meets `AnyLog`, as `RemoteLog` does. A part that is not passed in is opened from the folder.
+
+    `store`, `state`, `history` and `sequencer` are for `vlog.ops`. Other callers use the methods.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        clock: Callable[[], int] = now_ms,
+        database: str | None = None,
+        *,
+        store: Store | None = None,
+        signers: SignerRing | None = None,
+        secrets: SecretsRing | None = None,
+        record: CheckpointRecord | None = None,
+    ) -> None:
+        self.folder, self.clock = folder, clock
+        reopen = partial(open_store, folder, database)
+        self.store = store = store or reopen()
+        try:
+            vkey = _stored_vkey(store)
+            keys, sealed_keys = (KeyFile(folder / name, vkey.name) for name in (KEY_FILE, SEALED_KEY_FILE))
+            self.history = History(
+                folder, store, vkey, secrets or keys, sealed_keys, record or CheckpointFiles(folder)
+            )
+        except BaseException:
+            store.close()
+            raise
+        successors = None
+        if not self.history.ring.secrets() and is_sealed(folder):
+            successors = Successors(folder, vkey.name, partial(Log, clock=clock, database=database))
+        self.state = LogState(folder, store, self.history, successors, clock, reopen)
+        self.sequencer = Sequencer(store, signers or keys, self.state)
+        self.is_shared = store.shared
+        self._add_reading(self.state, self.sequencer.checkpoint)
+        self._add_writing(self.state, self.sequencer, signers or keys)
+        self._add_administration(self.state, partial(administer, self.state, store, self.sequencer))
+
+    def _add_reading(self, state: LogState, newest: Callable[[], Checkpoint]) -> None:
+        self.key, self.key_history, self.has_key = state.key, state.key_history, state.has_key
+        self.config, self.last_verified_config = state.config, state.last_verified_config
+        self.authorize, self.policy = state.authorize, state.policy
+        self.size, self.checked_size = state.size, state.checked_size
+        listing, views, proving = Listing(state), Views(state), Proving(state, newest)
+        self.page, self.entry = listing.page, listing.entry
+        self.sessions, self.records = listing.sessions, listing.records
+        self.runs, self.timeline, self.activity = views.runs, views.timeline, views.activity
+        self.tasks, self.findings, self.silences = views.tasks, views.findings, views.silences
+        self.checkpoint, self.witnessed_checkpoint = newest, proving.witnessed_checkpoint
+        self.prove, self.prove_all, self.tile = proving.prove, proving.prove_all, proving.tile
+        self.inclusion_proof, self.consistency_proof = proving.inclusion_proof, proving.consistency_proof
+        self.sealed_removals, self.export = proving.sealed_removals, Exporting(state, proving).export
+
+    def _add_writing(self, state: LogState, sequencer: Sequencer, signers: SignerRing) -> None:
+        appending = Appending(state, sequencer)
+        self.append, self.prepare, self.submit = appending.append, appending.prepare, appending.submit
+        self.last_known_redact = appending.last_known_redact
+        self.inquire, self.settle, self.copy_events = (
+            sequencer.inquire,
+            sequencer.settle,
+            sequencer.copy_events,
+        )
+        self.check_keys, self.probe, self.commit_age = (
+            sequencer.check_keys,
+            sequencer.probe,
+            sequencer.commit_age,
+        )
+        self.rotate_key = partial(rotate_key, sequencer, signers)
+        self.retire_key = partial(retire_key, sequencer, signers)
+
+    def _add_administration(self, state: LogState, ordering: Administer) -> None:
+        config, holds = Configuration(state, ordering, self.sequencer), Holds(state, ordering)
+        removals = Removals(state, ordering, holds, self.store)
+        self.tokens, self.create_token, self.revoke_token = (
+            config.tokens,
+            config.create_token,
+            config.revoke_token,
+        )
+        self.settings, self.set_setting, self.adopt_policy = (
+            config.settings,
+            config.set_setting,
+            config.adopt_policy,
+        )
+        self.holds, self.add_hold, self.release_hold = holds.holds, holds.add_hold, holds.release_hold
+        self.erase, self.expire = removals.erase, removals.expire
+        self.remove_again, self.scrub = removals.remove_again, removals.scrub
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            self.sequencer.close()
+        except (VlogError, OSError) as error:  # Every entry is safe; the next writer stores a signature.
+            where = {"log": self.folder.name}
+            logger.warning("The last signature was not stored in the database: %s", error, extra=where)
+        finally:
+            if self.state.successors:
+                self.state.successors.close()
+            self.store.close()

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from vlog.errors import InputError
 from vlog.log.log import Log
-from vlog.log.state.checkpoint_files import Guard
+from vlog.log.state.checkpoint_files import CheckpointFiles
 from vlog.log.state.revocations import REVOKED_FILE
 from vlog.store.copying import copy_tables
-from vlog.store.location import DATABASE_FILE, KEY_FILE, SEALED_KEY_FILE
 from vlog.store.sqlite.store import SQLiteStore, create_database
 from vlog.system.files import building, holds_files, write_durably
+from vlog.system.layout import DATABASE_FILE, KEY_FILE, SEALED_KEY_FILE
 from vlog.tlog.checkpoint import Checkpoint
 
 
@@ -22,15 +22,17 @@ def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
     if with_key and not keys:
         raise InputError("this copy of the log has no key; leave out --with-key")
     with building(folder) as draft:
-        with log.content().read() as source:
+        with log.state.content().read() as source:
             create_database(draft / DATABASE_FILE, head := source.head())
             with closing(SQLiteStore(draft / DATABASE_FILE)) as copy:
                 copy_tables(source, copy)
         with closing(SQLiteStore(draft / DATABASE_FILE)) as copy, copy.write() as transaction:
             checkpoint = log.sequencer.sign_copy(transaction)
             transaction.set_head(head, checkpoint.encode())
-        Guard(draft).advance(checkpoint, [], lambda _: None, sync=True)
-        if (revoked := log.folder / REVOKED_FILE).exists() and log.successors:  # Its own events lack them.
+        CheckpointFiles(draft).advance(checkpoint, [], lambda _: None, sync=True)
+        if (
+            revoked := log.folder / REVOKED_FILE
+        ).exists() and log.state.successors:  # Its own events lack them.
             write_durably(draft / REVOKED_FILE, revoked.read_bytes())
         for path in keys:
             write_durably(draft / path.name, path.read_bytes())

@@ -5,17 +5,19 @@ that is free, and the next is taken up once the quorum is met or nobody is left 
 """
 
 import logging
-import random
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from vlog.errors import InputError, UnavailableError
 from vlog.log.log import Log
-from vlog.log.state.ask_witnesses import Heard
+from vlog.log.state.ask_witnesses import WitnessAnswer
 from vlog.log.state.witnessed import save_witnessed
 from vlog.net.witness import InconsistentError, WitnessClient
+from vlog.system.retrying import backoff, retry
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import Signature
 from vlog.tlog.policy import Policy
@@ -35,13 +37,14 @@ class _Round:
 
 
 @dataclass
-class _Witness:
+class _AskedWitness:
     name: str
     client: WitnessClient
     size: int = 0
     """What it is thought to hold. A 409 corrects it."""
     working_on: _Round | None = None
-    failures: int = 0
+    pauses: Iterator[float] | None = None
+    """None unless it is failing."""
     retry_at: float = 0.0
     renew_at: float = 0.0
 
@@ -54,7 +57,7 @@ class Cosigner:
         self._logger = logging.LoggerAdapter(logging.getLogger(__name__), {"log": log.folder.name})
         self._renew_seconds = renew_seconds
         self._policy: Policy | None = None
-        self._witnesses: list[_Witness] = []
+        self._witnesses: list[_AskedWitness] = []
         self._round: _Round | None = None
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="cosigner", daemon=True)
@@ -71,16 +74,13 @@ class Cosigner:
             pass
 
     def _run(self) -> None:
-        complaint = ""
-        while True:
-            try:
-                self._step()
-                complaint = ""
-            except Exception as error:  # Whatever it is, the thread must outlive it.
-                if complaint != (complaint := str(error)):
-                    self._logger.error("Heads are not being cosigned: %s", error)
-            if self._stop.wait(_TICK_SECONDS):
-                return
+        def complain(error: Exception) -> None:
+            self._logger.error("Heads are not being cosigned: %s", error)
+
+        with suppress(Exception):  # The thread outlives any error, so one gets here only on stopping.
+            while not self._stop.is_set():
+                retry(self._step, Exception, repeat(_TICK_SECONDS), complain, self._stop.wait)
+                self._stop.wait(_TICK_SECONDS)
 
     def _step(self) -> None:
         policy = self._log.policy()
@@ -105,7 +105,7 @@ class Cosigner:
         for name, (key, url) in policy.witnesses.items() if policy else ():
             try:
                 if url:
-                    self._witnesses.append(_Witness(name, WitnessClient(key, url, _TIMEOUT_SECONDS)))
+                    self._witnesses.append(_AskedWitness(name, WitnessClient(key, url, _TIMEOUT_SECONDS)))
             except InputError as error:
                 self._logger.error("Witness %s did not cosign, and will not be asked: %s", name, error)
 
@@ -122,22 +122,21 @@ class Cosigner:
             current.saved = signatures
         return True
 
-    def _ask(self, witness: _Witness, current: _Round) -> None:
+    def _ask(self, witness: _AskedWitness, current: _Round) -> None:
         try:
             current.signatures[witness.name] = self._cosign(witness, current.head)
-            if witness.failures:
+            if witness.pauses:
                 self._logger.info("Witness %s is cosigning again", witness.name)
-            witness.failures, witness.renew_at = 0, time.monotonic() + self._renew_seconds
+            witness.pauses, witness.renew_at = None, time.monotonic() + self._renew_seconds
         except Exception as error:
-            if not witness.failures and not self._stop.is_set():
+            if not witness.pauses and not self._stop.is_set():
                 self._logger.warning("Witness %s did not cosign: %s", witness.name, error)
-            witness.failures += 1
-            pause = min(_MAX_BACKOFF_SECONDS, _TICK_SECONDS * 2 ** min(witness.failures, 10))
-            witness.retry_at = time.monotonic() + pause * random.uniform(0.5, 1)
+            witness.pauses = witness.pauses or backoff(2 * _TICK_SECONDS, _MAX_BACKOFF_SECONDS)
+            witness.retry_at = time.monotonic() + next(witness.pauses)
         finally:
             witness.working_on = None
 
-    def _cosign(self, witness: _Witness, head: Checkpoint) -> Signature:
+    def _cosign(self, witness: _AskedWitness, head: Checkpoint) -> Signature:
         try:
             for _ in range(_CONFLICTS):
                 if witness.size > head.size:
@@ -151,7 +150,7 @@ class Cosigner:
                 witness.size = answer
             raise UnavailableError(f"it says that it holds a head of size {witness.size:,}")
         except UnavailableError as refusal:  # It may know a head that this log has lost.
-            heard = Heard(witness.client.key, witness.size)
+            heard = WitnessAnswer(witness.client.key, witness.size)
             if isinstance(refusal, InconsistentError) and witness.size:
                 heard.refused = head
             witness.size = 0
@@ -162,7 +161,7 @@ class Cosigner:
                     self._log.history.hear(heard)
             raise
 
-    def _proof(self, witness: _Witness, head: Checkpoint) -> list[bytes]:
+    def _proof(self, witness: _AskedWitness, head: Checkpoint) -> list[bytes]:
         with self._using_log:
             if self._stop.is_set():
                 raise UnavailableError("the log is closing")

@@ -5,10 +5,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from vlog.entry.events import Hold
+from vlog.api.removals import Hold
 from vlog.entry.fields import LOCAL_SUBMITTER, Entry, parse_details
 from vlog.errors import EvidenceError
-from vlog.keys.seeds import fingerprint_key, xor
+from vlog.keys.secrets import fingerprint_key, xor
 from vlog.log.checked import fingerprints
 from vlog.log.checked.events import HOLD_ADD, INHERIT, SETTING_SET, Config, events_after
 from vlog.log.checked.rows import check_row, stored_tree
@@ -17,7 +17,7 @@ from vlog.log.log import Log
 _AN_EVENT = 2000
 
 
-class Estate(NamedTuple):
+class Inheritance(NamedTuple):
     """What is left of the old log."""
 
     config: Config
@@ -52,32 +52,32 @@ def erased_rows(log: Log, config: Config) -> Iterator[Entry]:
                     yield erased_ids.undated(check_row(tree, row).entry)
 
 
-def _fingerprints(estate: Estate, key: bytes) -> Iterator[tuple[list[str], int]]:
+def _fingerprints(inheritance: Inheritance, key: bytes) -> Iterator[tuple[list[str], int]]:
     """Some at a time, each with a time that all their rows are dated before."""
-    for event in estate.events() if estate.pseudonym_key else ():
+    for event in inheritance.events() if inheritance.pseudonym_key else ():
         if listed := fingerprints.listed_in(event):
             yield listed, parse_details(event.details or "")["fingerprinted_until_ms"]
-    rows = iter(estate.erased_rows())
+    rows = iter(inheritance.erased_rows())
     while some := list(islice(rows, _AN_EVENT)):
         yield fingerprints.of_removed(key, some)
 
 
-def inherit(log: Log, estate: Estate, keep_config: bool) -> None:
+def inherit(log: Log, inheritance: Inheritance, keep_config: bool) -> None:
     """Log it in the successor, which has only its first entry."""
-    by, old, old_key = LOCAL_SUBMITTER, estate.config, estate.pseudonym_key
+    by, old, old_key = LOCAL_SUBMITTER, inheritance.config, inheritance.pseudonym_key
     with log.sequencer.commit() as commit:
         own_key, first = commit.pseudonym_key(), old.marks.details()
-        if keep_config and old_key and estate.kept_holds():
+        if keep_config and old_key and inheritance.kept_holds():
             own_key, first["mask"] = old_key, xor(own_key, old_key).hex()
         key = fingerprint_key(old_key, old.fingerprint_mask) if old_key else fingerprint_key(own_key, b"")
-        batches = _fingerprints(estate, key)
+        batches = _fingerprints(inheritance, key)
         batch = next(batches, None)
         if first or batch:
             mask = xor(fingerprint_key(own_key, b""), key).hex()
             commit.log_event(INHERIT, by=by, fingerprint_mask=mask, **first)
         for name, setting in old.settings.items() if keep_config else ():
             commit.log_event(SETTING_SET, by=by, name=name, value=setting.value)
-        for hold in estate.kept_holds() if keep_config else ():
+        for hold in inheritance.kept_holds() if keep_config else ():
             commit.log_event(HOLD_ADD, by=by, reason=hold.reason, on=hold.on, pseudonym=hold.pseudonym)
     while batch:
         with log.sequencer.commit() as commit:

@@ -1,22 +1,23 @@
 """Working out what an old log has lost, and what is left of it for its successor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vlog.errors import EvidenceError, UnavailableError, VlogError
-from vlog.keys.key_file import KeyRing
-from vlog.keys.seeds import LogKey
+from vlog.keys.key_file import KeyFile
+from vlog.keys.secrets import Secrets
 from vlog.log.checked.events import Config
 from vlog.log.log import Log
-from vlog.log.state.checkpoint_files import Guard
+from vlog.log.state.checkpoint_files import CheckpointFiles
 from vlog.log.state.event_copy import EventCopy
 from vlog.log.state.returned import common_size
 from vlog.log.state.rollback import extends, newest_of
-from vlog.ops.inheriting import Estate, erased_rows, stored_events
-from vlog.store.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
+from vlog.ops.inheriting import Inheritance, erased_rows, stored_events
+from vlog.store.location import MissingDatabaseError
 from vlog.system.files import holds_files
+from vlog.system.layout import KEY_FILE, SEALED_KEY_FILE
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.note import VerifierKey
 from vlog.tlog.policy import Policy
@@ -24,8 +25,8 @@ from vlog.tlog.policy import Policy
 
 class Loss(NamedTuple):
     keys: list[VerifierKey]
-    signers: list[LogKey]
-    """Those of its keys whose secret half is left."""
+    key_file: KeyFile
+    """It is empty if the key is lost."""
     last_head: Checkpoint
     """The largest head that the old log is known to have signed."""
     reached: int
@@ -37,7 +38,7 @@ class Loss(NamedTuple):
     diverged: bool
     """Whether the database also contradicts a signed head, rather than just falling short of it."""
     can_sign: bool
-    estate: Estate
+    inheritance: Inheritance
 
     def details(self) -> dict[str, Any]:
         return {
@@ -57,31 +58,31 @@ def _largest(heads: Sequence[Checkpoint]) -> Checkpoint:
     return largest
 
 
-def _ring(folder: Path, origin: str) -> dict[str, LogKey]:
+def _key_file(folder: Path, origin: str) -> KeyFile:
     """An earlier run may have sealed the key before it was interrupted."""
-    return KeyRing(folder / KEY_FILE, origin).load() or KeyRing(folder / SEALED_KEY_FILE, origin).load()
+    return KeyFile(folder / (KEY_FILE if (folder / KEY_FILE).exists() else SEALED_KEY_FILE), origin)
 
 
 def _sizes_in_files(folder: Path) -> tuple[int, int]:
     """How far the log came by the files beside its database, and how far their copy of the events is whole."""
-    guard, events = Guard(folder), EventCopy(folder)
-    here = max(guard.size_signed_here(), last.size if (last := events.last()) else 0)
-    return max([here, *(head.size for head in guard.read_unverified())]), here if events.config() else 0
+    files, events = CheckpointFiles(folder), EventCopy(folder)
+    here = max(files.size_signed_here(), last.size if (last := events.last()) else 0)
+    return max([here, *(head.size for head in files.read_unverified())]), here if events.config() else 0
 
 
-def _pseudonym_key(ring: dict[str, LogKey], config: Config, first_vkey: str) -> bytes | None:
+def _pseudonym_key(ring: Mapping[str, Secrets], config: Config, first_vkey: str) -> bytes | None:
     key = ring.get(next(reversed(config.keys), first_vkey))
-    return key.unmask(config.pseudonym_mask) if key else None
+    return key.pseudonym_key(config.pseudonym_mask) if key else None
 
 
-def _estate(log: Log, ring: dict[str, LogKey]) -> Estate:
+def _inheritance(log: Log, ring: Mapping[str, Secrets]) -> Inheritance:
     copy = log.history.events
     try:
         config = log.history.latest_config()
     except EvidenceError:
         config = copy.config() or Config()
     is_copied = (copied := copy.config()) is not None and copied.last_event >= config.last_event
-    return Estate(
+    return Inheritance(
         config,
         _pseudonym_key(ring, config, str(log.history.stored_vkey)),
         lambda: (line.event for line in copy) if is_copied else stored_events(log),
@@ -91,13 +92,13 @@ def _estate(log: Log, ring: dict[str, LogKey]) -> Estate:
 
 def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | None) -> Loss:
     history = log.history
-    ring = _ring(log.folder, history.origin)
+    ring = (key_file := _key_file(log.folder, history.origin)).secrets()
     keys = [key.vkey for key in ring.values()] or history.keys
     for checkpoint in saved:
         check_signed(checkpoint, keys)
         with suppress(EvidenceError):
             history.learn(checkpoint)
-    heads, can_sign = list(saved), bool(history.ring.load())
+    heads, can_sign = list(saved), log.has_key()
     try:
         answers = history.ask(policy)
     except VlogError:  # A damaged database may not yield its policy.
@@ -106,7 +107,7 @@ def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | Non
         heads += [heard.latest] if heard.latest and history.is_own(heard.latest) else []
         with suppress(EvidenceError):
             history.hear(heard)
-    heads += Guard(log.folder).read(keys)[0]
+    heads += CheckpointFiles(log.folder).read(keys)[0]
     try:
         heads.append(log.checkpoint())
     except EvidenceError:
@@ -125,30 +126,31 @@ def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | Non
         diverged = common < kept or any(
             old.size <= kept and not extends(snapshot, head, old) for old in heads
         )
-    estate = _estate(log, ring)
-    claims = history.standing(history.claims, estate.config)
+    inheritance = _inheritance(log, ring)
+    claims = history.standing(history.claims, inheritance.config)
     in_files, copied = _sizes_in_files(log.folder)
     last_head = _largest(heads)
     reached = max([last_head.size, in_files, *(claim.size for claim in claims)])
     sizes = (reached, kept, max(common, copied))
-    return Loss(keys, list(ring.values()), last_head, *sizes, diverged, can_sign, estate)
+    return Loss(keys, key_file, last_head, *sizes, diverged, can_sign, inheritance)
 
 
 def _assess_remains(folder: Path, saved: Sequence[Checkpoint]) -> Loss:
     """The database is gone or unreadable, so the origin comes from a head that the key signed."""
-    guard, copy = Guard(folder), EventCopy(folder)
-    ring = _ring(folder, _largest([*guard.read_unverified(), *saved]).origin)
+    files, copy = CheckpointFiles(folder), EventCopy(folder)
+    key_file = _key_file(folder, _largest([*files.read_unverified(), *saved]).origin)
+    ring = key_file.secrets()
     if not (keys := [key.vkey for key in ring.values()]):
         raise UnavailableError(f"{folder} has neither a database nor a key; `vlog init` starts a new log")
     for checkpoint in saved:
         check_signed(checkpoint, keys)
-    last_head, config = _largest([*guard.read(keys)[0], *saved]), copy.config() or Config()
+    last_head, config = _largest([*files.read(keys)[0], *saved]), copy.config() or Config()
     in_files, copied = _sizes_in_files(folder)
-    estate = Estate(
+    inheritance = Inheritance(
         config, _pseudonym_key(ring, config, str(keys[0])), lambda: (line.event for line in copy), list
     )
     return Loss(
-        keys, list(ring.values()), last_head, max(last_head.size, in_files), 0, copied, False, False, estate
+        keys, key_file, last_head, max(last_head.size, in_files), 0, copied, False, False, inheritance
     )
 
 

@@ -4,13 +4,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from vlog.errors import InputError, UnavailableError
-from vlog.log.audit.stored import Progress, audit_folder, own_keys
+from vlog.log.audit.served import Progress
+from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
 from vlog.store.copying import copy_tables, tables_to_copy
-from vlog.store.location import DATABASE_FILE, POSTGRES_FILE, SEALED_FILE, mark_postgres, postgres_store
+from vlog.store.location import mark_postgres, postgres_store
 from vlog.store.snapshot import SealedError
 from vlog.store.sqlite.store import SQLiteStore
 from vlog.system.files import sync_folder
+from vlog.system.layout import DATABASE_FILE, POSTGRES_FILE, SEALED_FILE
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.note import parse_vkey
 
@@ -18,7 +20,7 @@ from vlog.tlog.note import parse_vkey
 def _seal(folder: Path, url: str, progress: Progress) -> None:
     """Only once the log is seen to be sound and the database fit to take it."""
     with Log(folder) as log:
-        if log.successors:
+        if log.state.successors:
             raise InputError("a sealed log stays where it is, since it cannot sign its head in a new place")
         audit_folder(log, own_keys(log), progress, [])
         if not (target := postgres_store(url, log.key().name, prepare=True)).is_vacant():

@@ -19,7 +19,7 @@ _JUMP_WHILE_STOPPED_MS = 7 * 24 * _HOUR_MS
 logger = logging.getLogger(__name__)
 
 
-class _Reading(NamedTuple):
+class _ClockReading(NamedTuple):
     """A reading of the clock that was believed."""
 
     setting_seq: int
@@ -31,12 +31,12 @@ class Retention:
     """Call `tend` every few seconds. It does a pass when one is due."""
 
     def __init__(self) -> None:
-        self._believed: _Reading | None = None
+        self._believed: _ClockReading | None = None
         self._due = 0.0
         self._paused = False
         self._unscrubbed = True
 
-    def _last_believed(self, log: Log, setting: Setting) -> _Reading:
+    def _last_believed(self, log: Log, setting: Setting) -> _ClockReading:
         """Setting the retention again is how an operator vouches for the clock."""
         reading = self._believed
         if reading is None and (path := log.folder / _STATE_FILE).exists():
@@ -44,13 +44,13 @@ class Retention:
                 state = json.loads(path.read_bytes())
                 if state["format"] != 1:
                     raise UnavailableError("the retention file has a newer format. Upgrade vlog")
-                reading = _Reading(int(state["setting_seq"]), int(state["wall_ms"]))
+                reading = _ClockReading(int(state["setting_seq"]), int(state["wall_ms"]))
             except (ValueError, KeyError, TypeError, OverflowError):
                 reading = None
         return (
             reading
             if reading and reading.setting_seq == setting.seq
-            else _Reading(setting.seq, setting.set_at_ms)
+            else _ClockReading(setting.seq, setting.set_at_ms)
         )
 
     def tend(self, log: Log, go_on: Callable[[], bool] = lambda: True) -> None:
@@ -63,7 +63,7 @@ class Retention:
         if monotonic() < self._due and self._believed and self._believed.setting_seq == setting.seq:
             return
         _, believed_ms, believed_at = self._last_believed(log, setting)
-        now = _Reading(setting.seq, log.clock(), monotonic())
+        now = _ClockReading(setting.seq, log.clock(), monotonic())
         allowed_ms = _JUMP_WHILE_STOPPED_MS
         if believed_at is not None:
             allowed_ms = _JUMP_MS + round((monotonic() - believed_at) * 1000)
@@ -92,7 +92,7 @@ class Retention:
             self._unscrubbed = True
             removed = log.expire(*order, dry_run=False, go_on=still_wanted)
             if go_on() and not still_wanted():  # Cut short by a new setting, so no pass may follow.
-                log.store.scrub()
+                log.scrub()
             self._unscrubbed = not go_on()
             if removed.entries:
                 logger.info("Expired %d entries", removed.entries, extra={"log": log.folder.name})

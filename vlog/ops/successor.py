@@ -11,17 +11,18 @@ from vlog.errors import EvidenceError, InputError
 from vlog.log.checked.events import SUCCESSOR
 from vlog.log.folder import fill_new_log
 from vlog.log.log import Log
-from vlog.log.write.sealed import first_name
+from vlog.log.state.successors import first_name
+from vlog.log.write.signing import sign_seal
 from vlog.ops.inheriting import inherit
 from vlog.ops.loss import Loss, assessing
-from vlog.store.location import KEY_FILE, SEALED_KEY_FILE, MissingDatabaseError
+from vlog.store.location import MissingDatabaseError
 from vlog.system.files import building, holds_files, sync_folder
+from vlog.system.layout import KEY_FILE, SEALED_KEY_FILE
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.policy import Policy
-from vlog.verify.sealing import sign_seal
 
 
-class SuccessorOrder(NamedTuple):
+class SuccessorOptions(NamedTuple):
     origin: str | None = None
     seed: bytes | None = None
     saved: Sequence[Checkpoint] = ()
@@ -41,7 +42,7 @@ class Replaced(NamedTuple):
 def has_successor(folder: Path, database: str | None) -> bool:
     if holds_files(folder) and not (folder / KEY_FILE).exists():
         with suppress(EvidenceError, MissingDatabaseError), Log(folder, database=database) as log:
-            return bool(log.successors and log.successors.logs())
+            return bool(log.state.successors and log.state.successors.logs())
     return False
 
 
@@ -53,43 +54,43 @@ def _places(folder: Path) -> tuple[Path, Path]:
     return folder, next(name for name in names if not name.exists())
 
 
-def _begin(log: Log, loss: Loss, order: SuccessorOrder) -> None:
+def _begin(log: Log, loss: Loss, options: SuccessorOptions) -> None:
     if any(key.public_key == log.key().public_key for key in loss.keys):
         raise InputError("the successor needs a new key")
     details = loss.details()
-    if earlier := loss.estate.config.predecessors:
+    if earlier := loss.inheritance.config.predecessors:
         details["earlier"] = earlier
-    if loss.signers:
-        details["seal"] = sign_seal(loss.signers, log.key())
+    if loss.key_file.secrets():
+        details["seal"] = sign_seal(loss.key_file, log.key())
     with log.sequencer.commit() as commit:
-        commit.log_event(SUCCESSOR, by=LOCAL_SUBMITTER, reason=order.reason, **details)
-    inherit(log, loss.estate, order.keep_config)
+        commit.log_event(SUCCESSOR, by=LOCAL_SUBMITTER, reason=options.reason, **details)
+    inherit(log, loss.inheritance, options.keep_config)
 
 
-def start_successor(folder: Path, database: str | None, order: SuccessorOrder) -> Replaced:
+def start_successor(folder: Path, database: str | None, options: SuccessorOptions) -> Replaced:
     """Put a new log in the old one's place, and the old one aside, unable to sign. Then call `settle_sealed`."""
     with ExitStack() as old:
-        loss = old.enter_context(assessing(folder, database, order.saved, order.policy))
-        if loss.can_sign and not order.force:
+        loss = old.enter_context(assessing(folder, database, options.saved, options.policy))
+        if loss.can_sign and not options.force:
             refusal = InputError(
                 "this log can still sign, and nothing shows that it lost entries; --force replaces it"
             )
-            if loss.estate.config.predecessors:
+            if loss.inheritance.config.predecessors:
                 refusal.add_note("To finish an interrupted run, give --log with the sealed log's name.")
             raise refusal
-        if first_name(folder.name) != folder.name and not ((folder / KEY_FILE).exists() or order.force):
+        if first_name(folder.name) != folder.name and not ((folder / KEY_FILE).exists() or options.force):
             raise InputError(
                 "this log is sealed, and its successor is not beside it: put that folder there. If it is lost "
                 "or was never finished, --force starts another, without its holds and revocations"
             )
-        if order.origin == loss.last_head.origin:
+        if options.origin == loss.last_head.origin:
             raise InputError("the successor needs a new origin: witnesses hold the old one's history")
         home, aside = _places(folder)
         with building(home) as draft:
-            fill_new_log(draft, home.name, order.origin, order.seed, database)
+            fill_new_log(draft, home.name, options.origin, options.seed, database)
             with Log(draft, database=database) as log:
-                _begin(log, loss, order)
-            replaced = Replaced(home, aside, loss, loss.estate.loses_fingerprints())
+                _begin(log, loss, options)
+            replaced = Replaced(home, aside, loss, loss.inheritance.loses_fingerprints())
             old.close()
             with suppress(FileNotFoundError):
                 (folder / KEY_FILE).rename(folder / SEALED_KEY_FILE)

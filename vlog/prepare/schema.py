@@ -26,17 +26,9 @@ from vlog.redact.redactor import Redactor
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _CLIPPABLE = (
-    *(
-        "agent_name",
-        "tool_name",
-        "outcome",
-        "agent_permissions",
-        "session_id",
-        "run_id",
-        "trace_id",
-        "ifc_label",
-    ),
-    *("source", "obo_sub", "act_chain", "tool_args", "tool_result", "source_prev_hash", "source_hash"),
+    *("agent_name", "tool_name", "outcome", "agent_permissions", "session_id", "run_id", "trace_id"),
+    *("ifc_label", "source", "obo_sub", "act_chain", "tool_args", "tool_result"),
+    *("source_prev_hash", "source_hash"),
 )
 _clippable = itemgetter(*map(Entry._fields.index, _CLIPPABLE))
 _SPELLINGS = {
@@ -83,8 +75,13 @@ class SentEntry(TypedDict, total=False):
 
 
 _check_shape = TypeAdapter(SentEntry).validator.validate_python
-_NOTHING: dict[str, Any] = dict.fromkeys(SentEntry.__annotations__)
-_in_order = itemgetter(*_NOTHING)
+_DEFAULTS: dict[str, Any] = {
+    "kind": "tool_call",
+    "agent_name": "anonymous",
+    "duration_us": 0,
+    **dict.fromkeys(("agent_permissions", "session_id", "ifc_label", "tool_args", "tool_result"), ""),
+}
+_BLANK: dict[str, Any] = Entry(0, 0)._replace(**_DEFAULTS)._asdict()
 
 
 class SourceLink(NamedTuple):
@@ -127,8 +124,6 @@ def _explain(error: ValidationError) -> InputError:
 
 
 def _as_text(name: str, value: object) -> str:
-    if isinstance(value, str):
-        return value
     try:
         text = compact_json(value)
         if text.count("[") + text.count("{") <= MAX_DEPTH or not too_deep(value):
@@ -150,43 +145,26 @@ def _defaults(kind: str, details: dict[str, Any]) -> tuple[str | None, str | Non
 
 
 def _unclipped(sent: dict[str, Any], submitter: str) -> Entry:
-    # fmt: off
-    (name, outcome, kind, time, agent, key, permissions, session, run, trace, duration, label, source, source_seq,
-     source_prev_hash, source_hash, subject, acts, args, args_size, args_hash, result, result_size, result_hash,
-     details) = _in_order(_NOTHING | sent)
-    # fmt: on
-    kind = kind or "tool_call"
-    if kind != "tool_call" or (
-        details and run is not None
-    ):  # Outside a run, a call's details are the sender's own.
-        defaults = _defaults(kind, details or {})
-        name, outcome = defaults[0] if name is None else name, defaults[1] if outcome is None else outcome
-    if name is None or outcome is None:
-        raise InputError(f"{'tool_name' if name is None else 'outcome'} is required")
-    if key is not None and len(key.encode()) > MAX_ID_BYTES:
+    if None in sent.values():
+        sent = {name: value for name, value in sent.items() if value is not None}
+    row = _BLANK | sent  # In the order of the entry's fields.
+    row["submitter"], details = submitter, row["details"]
+    # Outside a run, a call's details are the sender's own.
+    if row["kind"] != "tool_call" or (details and "run_id" in sent):
+        name, outcome = _defaults(row["kind"], details or {})
+        row |= {"tool_name": sent.get("tool_name", name), "outcome": sent.get("outcome", outcome)}
+    if row["tool_name"] is None or row["outcome"] is None:
+        raise InputError(f"{'tool_name' if row['tool_name'] is None else 'outcome'} is required")
+    if "id" in sent and len(sent["id"].encode()) > MAX_ID_BYTES:
         raise InputError(f"id is longer than {MAX_ID_BYTES} bytes")
-    if details is not None and len((details := _as_text("details", details)).encode()) > MAX_DETAILS_BYTES:
+    for name in ("details", "act_chain", "tool_args", "tool_result"):
+        if name in sent and type(sent[name]) is not str:
+            row[name] = _as_text(name, sent[name])
+    if details is not None and len(row["details"].encode()) > MAX_DETAILS_BYTES:
         raise LimitError("details is larger than 1 MiB")
-    if source is None and not (source_seq is source_prev_hash is source_hash is None):
-        source = "navra" if submitter == LOCAL_SUBMITTER else submitter
-    if acts is not None:
-        acts = _as_text("act_chain", acts)
-    if type(args) is not str:
-        args = "" if args is None else _as_text("tool_args", args)
-    if type(result) is not str:
-        result = "" if result is None else _as_text("tool_result", result)
-    # fmt: off
-    return tuple.__new__(Entry, (
-        0, 0,
-        kind, time, submitter, "anonymous" if agent is None else agent, name, outcome,
-        key, permissions or "", session or "", run, trace, duration or 0, label or "", source, source_seq, None,
-        subject, acts,
-        args, args_size, args_hash,
-        result, result_size, result_hash,
-        details,
-        None, None, source_prev_hash, source_hash,
-    ))
-    # fmt: on
+    if "source" not in sent and ("source_seq" in sent or "source_prev_hash" in sent or "source_hash" in sent):
+        row["source"] = "navra" if submitter == LOCAL_SUBMITTER else submitter
+    return tuple.__new__(Entry, row.values())
 
 
 def _clipped(entry: Entry) -> Entry:

@@ -7,14 +7,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
-from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
+from vlog.entry.limits import (
+    MAX_DEPTH,
+    MAX_DETAILS_BYTES,
+    MAX_ID_BYTES,
+    MAX_VALUES,
+    clip,
+    clip_payload,
+    too_deep,
+)
 from vlog.redact.redactor import Redactor
+from vlog.text.reading import most_values
 
 # Far more than the log keeps, so that it can redact a secret that straddles its own cut.
 SENT_TEXT_BYTES = 64 << 10
 _LONGEST_INTEGER_BITS = 14_000  # Python writes no more than 4,300 decimal digits.
-_BATCH_ENTRIES = 1000
-_BATCH_BYTES = 4 << 20
 _json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -117,15 +124,20 @@ def encode_entry(entry: Mapping[str, Any], redactor: Redactor | None = None) -> 
     return json.dumps(fields, separators=(",", ":")).encode()
 
 
-def batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """Group encoded entries into requests, in order."""
+def batches(
+    lines: Iterable[bytes], most_entries: int = 1000, most_bytes: int = 4 << 20
+) -> Iterator[list[bytes]]:
+    """Group encoded entries, in order, into requests that are within these bounds and the server's limit on values."""
     batch: list[bytes] = []
-    size = 0
+    size = values = 0
     for line in lines:
-        batch.append(line)
-        size += len(line)
-        if len(batch) == _BATCH_ENTRIES or size >= _BATCH_BYTES:
+        more = most_values(line.decode())
+        if batch and (
+            len(batch) == most_entries or size + len(line) > most_bytes or values + more > MAX_VALUES
+        ):
             yield batch
-            batch, size = [], 0
+            batch, size, values = [], 0, 0
+        batch.append(line)
+        size, values = size + len(line) + 1, values + more
     if batch:
         yield batch

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from vlog.entry.fields import compact_json
-from vlog.redact.rules import Finding, find_personal
+from vlog.redact.rules import Span, find_personal
 
 FAILED = "[redacted by PII filter]"
 FindNames = Callable[[str], Iterable[tuple[int, int]]]
@@ -49,14 +49,14 @@ class _Unescaped:
         code = int(match[form], 10 if form == "decimal" else 16)
         return "\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code)
 
-    def place(self, finding: Finding) -> Finding:
+    def place(self, finding: Span) -> Span:
         start, end = (at + self._shifts[bisect_right(self._starts, at) - 1] for at in finding[:2])
-        return Finding(start, end, finding.type)
+        return Span(start, end, finding.type)
 
 
-def _merged(findings: list[Finding]) -> list[Finding]:
+def _merged(findings: list[Span]) -> list[Span]:
     """Of those that overlap, the first gives its type to all. The sort is stable, so rules keep their rank."""
-    merged: list[Finding] = []
+    merged: list[Span] = []
     for found in sorted(findings, key=lambda found: found.start):
         if merged and found.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, found.end))
@@ -73,7 +73,7 @@ def _is_json(text: str) -> bool:
     return text.lstrip()[0] in '{["'
 
 
-def _in_json(text: str, findings: list[Finding], depth: int = 0) -> Iterator[tuple[int, int, str]]:
+def _in_json(text: str, findings: list[Span], depth: int = 0) -> Iterator[tuple[int, int, str]]:
     """Each replacement kept inside one string, or standing for one whole number."""
     place = 0
     for token in _JSON_TOKEN.finditer(text):
@@ -85,9 +85,7 @@ def _in_json(text: str, findings: list[Finding], depth: int = 0) -> Iterator[tup
             past += 1
         if past == place:
             continue
-        inside = [
-            Finding(max(start, first), min(end, last), kind) for first, last, kind in findings[place:past]
-        ]
+        inside = [Span(max(start, first), min(end, last), kind) for first, last, kind in findings[place:past]]
         if token[1]:
             yield start, end, f'"[REDACTED:{inside[0].type}]"'
         elif depth < _MAX_QUOTING and _is_json(json.loads(token[0])):
@@ -97,24 +95,24 @@ def _in_json(text: str, findings: list[Finding], depth: int = 0) -> Iterator[tup
 
 
 def _in_quoted_json(
-    text: str, start: int, end: int, findings: list[Finding], depth: int
+    text: str, start: int, end: int, findings: list[Span], depth: int
 ) -> Iterator[tuple[int, int, str]]:
     """The same for a string that holds JSON, which must stay JSON too."""
     places = [*(unit.start() for unit in _JSON_CHARACTER.finditer(text, start, end)), end]
     inner = json.loads(f'"{text[start:end]}"')
     moved = [
-        Finding(bisect_right(places, first) - 1, bisect_left(places, last), kind)
+        Span(bisect_right(places, first) - 1, bisect_left(places, last), kind)
         for first, last, kind in findings
     ]
     for first, last, marker in _in_json(inner, _merged(moved), depth):
         yield places[first], places[last], compact_json(marker)[1:-1]
 
 
-def _markers(findings: list[Finding]) -> Iterator[tuple[int, int, str]]:
+def _markers(findings: list[Span]) -> Iterator[tuple[int, int, str]]:
     return ((start, end, f"[REDACTED:{kind}]") for start, end, kind in findings)
 
 
-def _find_escaped(text: str, find: Callable[[str], Iterable[Finding]]) -> list[Finding]:
+def _find_escaped(text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:
     if "%" in text and _URL_ESCAPE.search(text):
         view = _Unescaped(text, _ANY_ESCAPE)
         findings = _merged(list(map(view.place, find(view.text))))
@@ -131,7 +129,7 @@ def _find_escaped(text: str, find: Callable[[str], Iterable[Finding]]) -> list[F
     return list(find(text))
 
 
-def _replace(text: str, find: Callable[[str], Iterable[Finding]]) -> str:
+def _replace(text: str, find: Callable[[str], Iterable[Span]]) -> str:
     findings = _find_escaped(text, find)
     if not findings:
         return text
@@ -161,7 +159,7 @@ class Redactor:
         text = _replace(text, find_personal)
         if (find := self._find_names) is None:
             return text
-        return _replace(text, lambda view: (Finding(*span, "name") for span in find(view[:names_within])))
+        return _replace(text, lambda view: (Span(*span, "name") for span in find(view[:names_within])))
 
     def text(self, text: str) -> str:
         try:

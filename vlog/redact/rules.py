@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 
-class Finding(NamedTuple):
+class Span(NamedTuple):
     start: int
     end: int
     type: str
@@ -180,7 +180,7 @@ _NUMERIC = [rank for rank, rule in enumerate(_RULES) if not rule.cues]
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
-def find_personal(text: str) -> Iterator[Finding]:
+def find_personal(text: str) -> Iterator[Span]:
     """In no order, and they may overlap."""
     lower = text.lower()
     ranks = [rank for cue, rank in (_CUED if "_" in text else _CUED_WITHOUT_UNDERSCORE) if cue in lower]
@@ -188,11 +188,11 @@ def find_personal(text: str) -> Iterator[Finding]:
     if b"0000" in shape:
         for match in _IBAN.finditer(text):
             if length := _iban_length(match[1]):
-                yield Finding(match.start(), match.start() + length, "iban")
+                yield Span(match.start(), match.start() + length, "iban")
         if b"0" * 9 in shape:
             ranks += _NUMERIC
     for rule in map(_RULES.__getitem__, sorted(set(ranks))):
         for match in rule.pattern.finditer(text):
             group = next((name for name, value in match.groupdict().items() if value), 0)
             if rule.holds(match[group]):
-                yield Finding(match.start(group), match.end(group), rule.type)
+                yield Span(match.start(group), match.end(group), rule.type)

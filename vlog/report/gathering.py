@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from vlog.api.query import OTHERS
+from vlog.api.protocols import LogReader
+from vlog.api.views import OTHERS, Bucket
 from vlog.entry.disclosure import Disclosure
-from vlog.entry.fields import LOG_EVENT, Entry
+from vlog.entry.fields import LOG_EVENT, Entry, details_of
 from vlog.entry.limits import clip
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, NotFoundError, TrustError, UnavailableError
 from vlog.log.checked.events import Config
-from vlog.log.read.silences import Bucket, check_threshold, find_silences
-from vlog.log.read.trail import details_of
+from vlog.log.read.silences import check_threshold, find_silences
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.encoding import encode_base64
 from vlog.tlog.note import VerifierKey
@@ -45,17 +45,11 @@ _PRIVATE = (
 )
 
 
-class ReportOrder(NamedTuple):
+class ReportOptions(NamedTuple):
     since: int | None
     until: int | None
     silence_ms: int
     sample: int
-
-
-class _Heads(Protocol):
-    def checkpoint(self) -> Checkpoint: ...
-
-    def witnessed_checkpoint(self) -> Checkpoint: ...
 
 
 @dataclass
@@ -85,8 +79,8 @@ class _Submitter:
 
 
 class _Gatherer:
-    def __init__(self, order: ReportOrder, head: Checkpoint | None) -> None:
-        self._order = order
+    def __init__(self, options: ReportOptions, head: Checkpoint | None) -> None:
+        self._options = options
         self._head = head
         self.config = Config()
         self.entries = self.last_seq = 0
@@ -99,7 +93,7 @@ class _Gatherer:
         self.sample: list[tuple[int, Entry]] = []
 
     def see(self, disclosure: Disclosure) -> None:
-        entry, (since, until, silence_ms, _) = disclosure.entry, self._order
+        entry, (since, until, silence_ms, _) = disclosure.entry, self._options
         if (self._head and entry.seq > self._head.size) or entry.timestamp_ms is None:
             return
         if entry.kind == LOG_EVENT:
@@ -126,14 +120,14 @@ class _Gatherer:
                 counter[name or ""] += 1
         if self._head:
             lot = int.from_bytes(sha256(self._head.root + entry.seq.to_bytes(8)).digest())
-            (heapq.heappush if len(self.sample) < self._order.sample else heapq.heappushpop)(
+            (heapq.heappush if len(self.sample) < self._options.sample else heapq.heappushpop)(
                 self.sample, (-lot, entry)
             )
 
     def _note_event(self, event: Entry) -> None:
         """Those after the period too: they may have removed something from it."""
         self.config.apply(event)
-        if event.logged_at_ms >= (self._order.since or 0):
+        if event.logged_at_ms >= (self._options.since or 0):
             details = {name: value for name, value in details_of(event).items() if name not in _PRIVATE}
             if "ranges" in details:
                 ranges = details.pop("ranges")
@@ -173,9 +167,14 @@ def _witnesses(
 
 
 def make_report(
-    log: _Heads, audit: Audit, keys: Sequence[VerifierKey], pinned: bool, order: ReportOrder, now_ms: int
+    log: LogReader,
+    audit: Audit,
+    keys: Sequence[VerifierKey],
+    pinned: bool,
+    options: ReportOptions,
+    now_ms: int,
 ) -> dict[str, Any]:
-    check_threshold(order.silence_ms)
+    check_threshold(options.silence_ms)
     head = witnessed = None
     try:
         witnessed = log.witnessed_checkpoint()
@@ -185,7 +184,7 @@ def make_report(
         head = log.checkpoint()
     except EvidenceError:  # The audit will say what is wrong.
         head = None
-    found = _Gatherer(order, head)
+    found = _Gatherer(options, head)
     verification: dict[str, Any] = {"keys": list(dict.fromkeys(map(str, keys))), "key_pinned": pinned}
     try:
         audited = audit([known for known in (head, witnessed) if known], found.see)
@@ -196,17 +195,17 @@ def make_report(
     silences = find_silences(
         found.buckets.values(),
         found.config.tokens.values(),
-        order.silence_ms,
-        order.since,
-        order.until,
+        options.silence_ms,
+        options.since,
+        options.until,
         now_ms,
     )
     shown = ("seq", "timestamp_ms", "kind", "agent_name", "tool_name", "outcome")
     return {
         "format": "vlog-report/1",
         "made_at_ms": now_ms,
-        "since": order.since,
-        "until": order.until,
+        "since": options.since,
+        "until": options.until,
         "origin": keys[0].name,
         "head": head
         and {"size": head.size, "root": encode_base64(head.root), "checkpoint": head.encode().decode()},
@@ -216,7 +215,7 @@ def make_report(
         "calls": {name: dict(counter.most_common()) for name, counter in found.calls.items()},
         "calls_by_day": sorted(found.days.items()),
         "submitters": {name: vars(submitter) for name, submitter in sorted(found.submitters.items())},
-        "silence_ms": order.silence_ms,
+        "silence_ms": options.silence_ms,
         "silences": [silence._asdict() for silence in silences],
         "events": found.events,
         "holds": [hold._asdict() for hold in found.config.holds.values()],

@@ -8,16 +8,21 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from vlog.api.query import MAX_PAGE, parse_integer
+from vlog.api.paging import MAX_PAGE
+from vlog.api.query import FILTERS, Query, parse_integer, parse_query
 from vlog.api.receipt import Appended
 from vlog.api.tokens import token_digest
+from vlog.api.wire import Form, Value
 from vlog.entry.fields import MAX_INTEGER
 from vlog.errors import InputError, TokenError
 from vlog.log.log import Log
 from vlog.log.write.appending import TRIES, Read, StaleError, Submission
 from vlog.server.host import HOST, Host
 from vlog.server.hosted import HostedLog
+from vlog.server.workers import Arguments, Lane
+from vlog.system.clock import now_ms
 
+PAGED = (*FILTERS, "cursor", "limit")
 _DEFAULT_PAGE = 100
 _SMALL_BYTES = 16 << 10
 _LEAST_ENTRY_BYTES = 200
@@ -51,14 +56,22 @@ class Call(NamedTuple):
         if size is not None and size <= _SMALL_BYTES and self.log.last_known_redact() != "names":
             return await self.hosted.submit(prepare, 1 + size // _LEAST_ENTRY_BYTES, self.token_name)
         submission = await self.hosted.parsers.run(prepare)
-        return await self.hosted.submit(lambda: submission, len(submission.drafts), self.token_name)
+        return await self.hosted.submit(lambda: submission, len(submission.batch.entries), self.token_name)
 
     def integer(self, name: str, low: int = 0, high: int = MAX_INTEGER) -> int | None:
         text = self.parameters.get(name)
         return None if text is None else parse_integer(text, name, low, high)
 
-    def page_size(self) -> int:
-        return self.integer("limit", 1, MAX_PAGE) or _DEFAULT_PAGE
+    def paging(self, least: int = 1) -> tuple[int | None, int]:
+        """The cursor and the limit."""
+        cursor, limit = self.integer("cursor"), self.integer("limit", least, MAX_PAGE)
+        return cursor, _DEFAULT_PAGE if limit is None else limit
+
+    def query(self) -> Query:
+        return parse_query(self.parameters, now_ms())
+
+    def flag(self, name: str) -> bool:
+        return self.choice(name, "false", "true") == "true"
 
     def required_integer(self, name: str, low: int = 0) -> int:
         if (number := self.integer(name, low)) is None:
@@ -89,10 +102,10 @@ def _is_light(request: web.Request) -> bool:
 async def _token_name(request: web.Request, hosted: HostedLog, digest: str, scope: str) -> str:
     token = None
     # An append is judged again under the write lock, so what was last known is enough to admit a light one.
-    tip = hosted.log.history.tips.newest
-    if scope == "append" and tip and tip.config.setting("rate-limit") in (None, "off") and _is_light(request):
+    known = hosted.log.last_verified_config()
+    if scope == "append" and known and known.setting("rate-limit") in (None, "off") and _is_light(request):
         with suppress(TokenError):
-            token = (config := tip.config).authorize(digest, scope)
+            token = (config := known).authorize(digest, scope)
     if token is None:
         lane = hosted.receipts if scope == "append" else hosted.lookups
         token, config = await lane.run(hosted.log.authorize, digest, scope)
@@ -129,6 +142,13 @@ async def admit(request: web.Request, scope: str | None, parameters: Collection[
 def json_answer(document: object, status: int = 200) -> web.Response:
     body = json.dumps(document, separators=(",", ":")).encode()
     return web.Response(status=status, body=body, content_type="application/json")
+
+
+async def answer(
+    lane: Lane, form: Form[Value], work: Callable[[*Arguments], Value], *arguments: *Arguments
+) -> web.Response:
+    """Do the work and encode its result, both off the event loop."""
+    return await lane.run(lambda: json_answer(form.encode(work(*arguments))))
 
 
 def text_answer(data: bytes) -> web.Response:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from aiohttp import web
 
 from vlog.errors import InputError, NotFoundError, UnavailableError, VlogError, with_notes
-from vlog.log.folder import log_folder, log_names
 from vlog.log.log import Log
 from vlog.server.hosted import HostedLog
 from vlog.server.workers import Pools
 from vlog.system.files import holds_files
+from vlog.system.layout import log_folder, log_names
 
 _ROUND_SECONDS = 2
 _PAUSE_SECONDS = 0.25

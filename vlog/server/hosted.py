@@ -43,7 +43,7 @@ class HostedLog:
         with ExitStack() as resources:
             resources.enter_context(log)
             with suppress(EvidenceError):  # Each request will be told.
-                log.sequencer.inquire()  # Now, so that no append waits for a witness.
+                log.inquire()  # Now, so that no append waits for a witness.
             self._resources = resources.pop_all()
         self.log = log
         self._idle_cosigner = [Cosigner(log, renew_seconds)]
@@ -72,14 +72,14 @@ class HostedLog:
 
     def _follow_policy(self) -> None:
         """The cosigner starts once there is a policy, whichever node adopted it."""
-        if self.log.policy() and self.log.history.ring.load() and self._idle_cosigner:
+        if self.log.policy() and self.log.has_key() and self._idle_cosigner:
             self._resources.enter_context(self._idle_cosigner.pop())
 
     def keep_up(self) -> None:
         """Take in what other writers have logged. Call it every few seconds, one call at a time."""
         with suppress(EvidenceError):  # Each request is told.
             self._follow_policy()
-            self.log.sequencer.settle()
+            self.log.settle()
 
     def submit(
         self, prepare: Callable[[], Submission], weight: int, submitter: str
@@ -156,12 +156,11 @@ class HostedLog:
 
     async def check_health(self) -> None:
         """Raises unless the log can sign. Only a commit shows that, so an idle log gets an empty one now and then."""
-        began = self.log.sequencer.turn_taken_at
-        if began is not None and time.monotonic() - began > _STUCK_SECONDS:
+        if self.log.commit_age() > _STUCK_SECONDS:
             raise UnavailableError(f"a commit has been under way for over {_STUCK_SECONDS:g} seconds")
         try:
             async with asyncio.timeout(_STUCK_SECONDS):
-                await self.lookups.run(self.log.sequencer.check_keys)
+                await self.lookups.run(self.log.check_keys)
                 if time.monotonic() >= self._probe_due and self._committer is None:
                     self._probe_due = float("inf")
                     self._probe = asyncio.create_task(self._commit_nothing())
@@ -173,7 +172,7 @@ class HostedLog:
 
     async def _commit_nothing(self) -> None:
         try:
-            await self.commits.run(self.log.sequencer.probe)
+            await self.commits.run(self.log.probe)
             self._note_outcome(None)
         except Exception as error:
             self._misses = 0  # A probe can see this cause, and so its end.

@@ -1,23 +1,27 @@
 """Where a static copy of a log is kept: a folder, or a bucket of an S3 service."""
 
-import random
 import re
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from vlog.errors import EvidenceError, InputError, UnavailableError
-from vlog.store.location import KEY_FILE
 from vlog.system.files import locked_folder, replacing, sync_folder
+from vlog.system.layout import KEY_FILE
+from vlog.system.retrying import backoff, retry
 from vlog.tlog.note import MAX_NOTE_BYTES
 from vlog.tlog.tiles import IMMUTABLE
 
 _CHECKPOINT = "checkpoint"
 _PLACES = "--to takes a folder, or s3://BUCKET/PREFIX"
-_CONFLICT_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+CONFLICT_PAUSES = (0.05, 1.6)
+
+
+class _ConflictError(UnavailableError):
+    pass
 
 
 class Published(NamedTuple):
@@ -25,7 +29,7 @@ class Published(NamedTuple):
     version: str = ""
 
 
-class Shelf(Protocol):
+class StaticCopy(Protocol):
     def read_checkpoint(self) -> Published | None: ...
 
     def swap_checkpoint(self, old: Published | None, new: bytes) -> bool:
@@ -52,7 +56,7 @@ def _make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
-class FolderShelf:
+class FolderCopy:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         _make_folder(folder)
@@ -84,7 +88,7 @@ class FolderShelf:
             shutil.rmtree(self._folder / path, ignore_errors=True)
 
 
-class BucketShelf:
+class BucketCopy:
     """Credentials, region and endpoint come from the usual AWS variables and files."""
 
     def __init__(self, url: str) -> None:
@@ -108,7 +112,12 @@ class BucketShelf:
             yield
         except (BotoCoreError, ClientError, ValueError) as error:
             answer = getattr(error, "response", None) if isinstance(error, ClientError) else None
-            if (answer or {}).get("Error", {}).get("Code") not in expected:
+            code = (answer or {}).get("Error", {}).get("Code")
+            if code == "ConditionalRequestConflict":
+                raise _ConflictError(
+                    f"other writes to s3://{self._bucket} kept conflicting with this one"
+                ) from None
+            if code not in expected:
                 raise UnavailableError(f"s3://{self._bucket} could not be used: {error}") from None
 
     def read_checkpoint(self) -> Published | None:
@@ -133,19 +142,14 @@ class BucketShelf:
 
         A 409 means that another write was under way. That one may fail too, so this one is tried again.
         """
-        with self._explained("PreconditionFailed"):
-            for pause in _CONFLICT_PAUSES:
-                try:
-                    self._put(path, data, **condition)
-                    return True
-                except self._client.exceptions.ClientError as error:
-                    if error.response.get("Error", {}).get("Code") != "ConditionalRequestConflict":
-                        raise
-                time.sleep(pause * random.uniform(0.5, 1))
-            raise UnavailableError(
-                f"other writes to {path} in s3://{self._bucket} kept conflicting with this one"
-            )
-        return False
+
+        def attempt() -> bool:
+            with self._explained("PreconditionFailed"):
+                self._put(path, data, **condition)
+                return True
+            return False
+
+        return retry(attempt, _ConflictError, islice(backoff(*CONFLICT_PAUSES), 6))
 
     def swap_checkpoint(self, old: Published | None, new: bytes) -> bool:
         return self._put_if(_CHECKPOINT, new, **({"IfMatch": old.version} if old else {"IfNoneMatch": "*"}))
@@ -168,9 +172,9 @@ class BucketShelf:
                 self._client.delete_object(Bucket=self._bucket, Key=item["Key"])
 
 
-def open_shelf(place: str) -> Shelf:
+def open_copy(place: str) -> StaticCopy:
     if place.lower().startswith("s3://"):
-        return BucketShelf(place)
+        return BucketCopy(place)
     if "://" in place:
         raise InputError(_PLACES)
     folder = Path(place).expanduser()
@@ -178,4 +182,4 @@ def open_shelf(place: str) -> Shelf:
         raise InputError(
             f"{folder} holds a signing key, so it must not be made public; choose another folder"
         )
-    return FolderShelf(folder)
+    return FolderCopy(folder)

@@ -5,27 +5,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
-from typing import Protocol
 
-from vlog.api.keys import KeyHistory
+from vlog.api.protocols import LogReader
+from vlog.api.wire import KEYS
 from vlog.errors import EvidenceError, InputError, UnavailableError
-from vlog.sinks.copies import Published, Shelf
+from vlog.sinks.copies import Published, StaticCopy
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.merkle import check_consistency
 from vlog.tlog.tiles import HEIGHT, WIDTH, Tile, tiles_between
 
 _AT_ONCE = 8
 _TRIES = 10
-
-
-class _Source(Protocol):
-    def checkpoint(self) -> Checkpoint: ...
-
-    def tile(self, tile: Tile) -> bytes: ...
-
-    def key_history(self) -> KeyHistory: ...
-
-    def consistency_proof(self, old_size: int, new_size: int | None) -> tuple[int, list[bytes]]: ...
 
 
 def _with_bundles(old_size: int, new_size: int) -> Iterator[Tile]:
@@ -40,7 +30,7 @@ def _parse(found: Published) -> Checkpoint:
         raise InputError(f"that place holds a `checkpoint` that is not a published head: {error}") from None
 
 
-def _check_same_history(log: _Source, published: Checkpoint, head: Checkpoint) -> None:
+def _check_same_history(log: LogReader, published: Checkpoint, head: Checkpoint) -> None:
     if published.origin != head.origin:
         raise InputError(f"that place holds a copy of {published.origin}; each log needs its own")
     old, new = sorted([published, head], key=lambda checkpoint: checkpoint.size)
@@ -55,10 +45,10 @@ def _check_same_history(log: _Source, published: Checkpoint, head: Checkpoint) -
     )
 
 
-def publish(log: _Source, head: Checkpoint, shelf: Shelf) -> Checkpoint:
+def publish(log: LogReader, head: Checkpoint, copy: StaticCopy) -> Checkpoint:
     """Returns the head that is published afterwards, which another publisher may have made larger."""
     for _ in range(_TRIES):
-        found = shelf.read_checkpoint()
+        found = copy.read_checkpoint()
         published = found and _parse(found)
         if published:
             _check_same_history(log, published, head)
@@ -68,14 +58,14 @@ def publish(log: _Source, head: Checkpoint, shelf: Shelf) -> Checkpoint:
         tiles = _with_bundles(old_size, head.size)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             while some := list(islice(tiles, 8 * _AT_ONCE)):
-                list(pool.map(lambda tile: shelf.add_tile(tile.path(), log.tile(tile)), some))
+                list(pool.map(lambda tile: copy.add_tile(tile.path(), log.tile(tile)), some))
         if (history := log.key_history()).successions:  # For monitors that follow a rotation.
-            shelf.put("v1/key", json.dumps(history.to_json()).encode())
-        if shelf.swap_checkpoint(found, head.encode()):
+            copy.put("v1/key", json.dumps(KEYS.encode(history)).encode())
+        if copy.swap_checkpoint(found, head.encode()):
             break
     else:
         raise UnavailableError(f"another publisher changed the checkpoint first, {_TRIES} times over")
     for tile in _with_bundles(old_size, head.size):
         if tile.width == WIDTH and tile.number * WIDTH < old_size >> HEIGHT * (tile.level or 0):
-            shelf.remove_under(f"{tile.path()}.p")  # Readers fall back on the full tile.
+            copy.remove_under(f"{tile.path()}.p")  # Readers fall back on the full tile.
     return head

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vlog.api.query import OTHERS, Query, Session
+from vlog.api.query import FILTERS, Query
+from vlog.api.views import OTHERS, Bucket, Session
 from vlog.errors import EvidenceError
-from vlog.log.read.silences import Bucket
 from vlog.store.search import matching
 from vlog.store.snapshot import Snapshot
-from vlog.verify.bundle_filter import FILTERED
 
-_WINDOW = 4096
+WINDOW = 4096
 _LONGEST_OUTCOME = 256
 _MOMENT = "CASE WHEN timestamp_ms < logged_at_ms THEN timestamp_ms ELSE logged_at_ms END"
 Condition = tuple[str, list[Any]]
@@ -35,8 +34,8 @@ def find_groups(
 
     It looks back in growing windows, so a page costs what it spans and not what the log holds.
     """
-    column, found = FILTERED[name], dict[str, int]()
-    last, width = size if before is None else min(size, before - 1), _WINDOW
+    column, found = FILTERS[name].field, dict[str, int]()
+    last, width = size if before is None else min(size, before - 1), WINDOW
     newest = last
     test = matching(snapshot, query, 1, size) if newest < size else None
 

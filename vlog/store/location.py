@@ -9,16 +9,10 @@ from vlog.store.interface import Store
 from vlog.store.snapshot import Head
 from vlog.store.sqlite.store import SQLiteStore, create_database
 from vlog.system.files import write_durably
+from vlog.system.layout import DATABASE_FILE, KEY_FILE, POSTGRES_FILE, SEALED_KEY_FILE
 
 if TYPE_CHECKING:
     from vlog.store.postgres.store import PostgresStore
-
-DATABASE_FILE = "log.db"
-SEALED_FILE = "log.db.sealed"
-KEY_FILE = "key"
-SEALED_KEY_FILE = "key.sealed"
-POSTGRES_FILE = "postgresql"
-"""Names the origin, and not the URL, which may hold a password and changes with a failover."""
 
 
 class MissingDatabaseError(UnavailableError):

@@ -1,24 +1,23 @@
-"""The SQL behind the audit filters."""
+"""The SQL behind the filters."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from vlog.api.query import Query
+from vlog.api.query import FILTERS, Query
+from vlog.api.removals import Selector
 from vlog.entry.disclosure import SEED_SIZE
-from vlog.entry.events import REMOVE, Selector
+from vlog.entry.events import REMOVE
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
 from vlog.errors import EvidenceError
 from vlog.store.schema import NAME_INDEXES
 from vlog.store.snapshot import Row, Snapshot
-from vlog.verify.bundle_filter import FILTERED
 
 REMOVALS = Query(kind=LOG_EVENT, tool=REMOVE)
-_SUBSTRINGS = ("agent", "tool")
-_NAMES_LISTED = 200
+NAMES_LISTED = 200
 _WALK_STEP = 1000
-_WINDOW = 4096
-_SLICE = 16 * _WINDOW
+WINDOW = 4096
+_SLICE = 16 * WINDOW
 
 
 def _indexed(snapshot: Snapshot, column: str, longest: int = 0) -> str:
@@ -38,7 +37,7 @@ def _names_containing(snapshot: Snapshot, column: str, text: str) -> list[str] |
     names = f"SELECT min({column}) FROM blackbox WHERE {_indexed(snapshot, column)}"
     sql = f"""WITH RECURSIVE names(name) AS (
             {names} UNION ALL SELECT ({names} AND {column} > name) FROM names WHERE name IS NOT NULL)
-        SELECT name FROM names WHERE {engine.contains("name")} LIMIT {_NAMES_LISTED}"""
+        SELECT name FROM names WHERE {engine.contains("name")} LIMIT {NAMES_LISTED}"""
     found = [name for (name,) in snapshot.execute(sql, [text])]
     if engine.longest_indexed is not None:
         long = _indexed(snapshot, column, engine.longest_indexed + 1)
@@ -46,7 +45,7 @@ def _names_containing(snapshot: Snapshot, column: str, text: str) -> list[str] |
             f"SELECT 1 FROM blackbox WHERE {long} AND {engine.contains(column)} LIMIT 1", [text]
         ):
             return None
-    return found if len(found) < _NAMES_LISTED else None
+    return found if len(found) < NAMES_LISTED else None
 
 
 def _equal(snapshot: Snapshot, column: str, value: object) -> str:
@@ -62,11 +61,11 @@ def matching(
     """The condition for the matches in a range of seqs, and its values."""
     tests = ["seq BETWEEN ? AND ?"]
     values: list[Any] = [first, last]
-    for name, value in query._asdict().items():
-        column = FILTERED[name]
-        if value is None or (name in _SUBSTRINGS and not (exact or value)):
-            continue
-        if name in _SUBSTRINGS and not exact:
+    for name, value in query.chosen().items():
+        column, test = FILTERS[name].field, FILTERS[name].test
+        if test == "contains" and not exact:
+            if not value:
+                continue
             value = value.encode().lower().decode()
             if (names := _names_containing(snapshot, column, value)) is not None:
                 listed = f"{column} IN ({','.join('?' * len(names))}) AND {_indexed(snapshot, column)}"
@@ -74,8 +73,8 @@ def matching(
                 values += names
                 continue
             tests.append(snapshot.engine.contains(column))
-        elif name.endswith(("since", "until")):
-            tests.append(f"{column} {'>=' if name.endswith('since') else '<'} ?")
+        elif test in (">=", "<"):
+            tests.append(f"{column} {test} ?")
         else:
             tests.append(_equal(snapshot, column, value))
         values.append(value)
@@ -111,7 +110,7 @@ def find_seqs(
     if query.logged_until is not None:
         last = min(last, first_logged_at(snapshot, query.logged_until, snapshot.head().size) - 1)
     found: list[int] = []
-    width = _WINDOW
+    width = WINDOW
     # Senders' times roughly follow seq, so the index on time narrows the scan. But that reads the whole
     # period, which must not happen for every page: so only once a stretch of the log has had no match.
     while (query.since is not None or query.until is not None) and last - first > width:

@@ -1,7 +1,8 @@
-"""The SQL that reads and extends a log, in either store."""
+"""The SQL that reads a log, in either store."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
 from vlog.entry.disclosure import Leaf
 from vlog.entry.fields import MAX_INTEGER, Entry
@@ -10,12 +11,12 @@ from vlog.store.engine import Engine, with_values
 from vlog.tlog.encoding import HASH_SIZE
 
 COLUMNS = tuple("agent_perms" if name == "agent_permissions" else name for name in Entry._fields)
-_STORED = (*COLUMNS, "salts", "retry_tag")
-_ROW_COLUMNS = ", ".join(_STORED)
+STORED_COLUMNS = (*COLUMNS, "salts", "retry_tag")
+_ROW_COLUMNS = ", ".join(STORED_COLUMNS)
 _ROWS_AT_ONCE = 64
 _MOST_AT_SOME_TIMES = 5000
-_SEAL = b"moved:"
-_LEVEL_SHIFT = 56
+MOVED = b"moved:"
+LEVEL_SHIFT = 56
 ERASED_TAG = -1
 """The retry tag of an entry with parts removed: one made from its content would confirm a guess."""
 
@@ -38,12 +39,6 @@ class Row(NamedTuple):
     retry_tag: int | None
 
 
-class Node(NamedTuple):
-    level: int
-    position: int
-    hash: bytes
-
-
 def _row(values: Sequence[Any]) -> Row:
     return tuple.__new__(Row, (tuple.__new__(Entry, values[:-2]), values[-2], values[-1]))  # `_make` is slow.
 
@@ -63,13 +58,13 @@ class Snapshot:
         if len(rows) != 1 or tuple(map(type, rows[0])) != (str, int, bytes, int, bytes) or rows[0][1] < 0:
             raise EvidenceError("the database's head is missing or malformed")
         head = Head._make(rows[0])
-        if not (head.mac.startswith(_SEAL) and len(head.mac) > HASH_SIZE):
+        if not (head.mac.startswith(MOVED) and len(head.mac) > HASH_SIZE):
             return head
         if not sealed:
             raise SealedError(
                 "this copy of the log was sealed by `vlog move`; if that was interrupted, run it again"
             )
-        return head._replace(mac=head.mac.removeprefix(_SEAL))
+        return head._replace(mac=head.mac.removeprefix(MOVED))
 
     def stored_checkpoint(self) -> bytes:
         """The newest signed head that has been stored; the head itself may be newer."""
@@ -121,7 +116,7 @@ class Snapshot:
         return list(map(Leaf._make, self.execute(sql, (first, last))))
 
     def nodes(self, level: int, position: int, count: int) -> list[bytes]:
-        first = level << _LEVEL_SHIFT | position
+        first = level << LEVEL_SHIFT | position
         sql = f"SELECT hash FROM nodes WHERE id BETWEEN ? AND ? AND {self.engine.typed('hash', 'blob')} ORDER BY id"
         return [hashed for (hashed,) in self.execute(sql, (first, first + count - 1))]
 
@@ -217,63 +212,14 @@ def _moment(timestamp_ms: int | None) -> tuple[int, int]:
     return (0, MAX_INTEGER) if timestamp_ms is None else (timestamp_ms, timestamp_ms)
 
 
-class Transaction(Snapshot):
-    def insert(
-        self,
-        rows: Sequence[tuple[object, ...]],
-        leaves: Sequence[tuple[int, int, bytes]],
-        nodes: Sequence[Node],
-    ) -> None:
-        """Each row is an entry's fields, its salts and its retry tag."""
-        self.engine.insert("blackbox", _STORED, rows)
-        self.engine.insert("leaves", Leaf._fields, leaves)
-        keyed = [(level << _LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
-        self.engine.insert("nodes", ("id", "hash"), keyed)
+class ReadStore(Protocol):
+    """What reading code is given of a store."""
 
-    def rehearse(self, tables: Sequence[str] = ("blackbox", "leaves", "nodes")) -> None:
-        """Insert no row. It fails as an insert would, for a lock on a table or a missing right."""
-        for table in tables:
-            self.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE FALSE")
+    shared: bool
+    """Whether nodes with folders of their own write to it."""
 
-    def replace_row(self, row: Row) -> None:
-        assignments = ", ".join(f"{column} = ?" for column in (*COLUMNS[1:], "salts", "retry_tag"))
-        seq, *values = row.entry
-        self.execute(
-            f"UPDATE blackbox SET {assignments} WHERE seq = ?", (*values, row.salts, row.retry_tag, seq)
-        )
+    def read(self) -> AbstractContextManager[Snapshot]:
+        """A consistent view, from any thread. It never blocks a writer."""
 
-    def delete_rows(self, ranges: Sequence[tuple[int, int]], event_seq: int) -> None:
-        for span in ranges:
-            self.execute("DELETE FROM blackbox WHERE seq BETWEEN ? AND ?", span)
-            self.execute("DELETE FROM split_runs WHERE seq BETWEEN ? AND ?", span)
-        expiries = [(first, last, event_seq) for first, last in ranges]
-        self.engine.insert("expiries", ("first_seq", "last_seq", "event_seq"), expiries)
-
-    def index_fingerprints(self, numbered: Sequence[tuple[int, int]], through: int) -> None:
-        sql = "INSERT INTO fingerprints (id, event_seq) VALUES {} ON CONFLICT DO NOTHING"
-        with_values(self.engine, sql, sorted(numbered))
-        self.engine.insert("fingerprinted", ("event_seq",), [(through,)])
-
-    def add_sealed_removal(self, number: int, ranges: str, evidence: bytes) -> None:
-        self.engine.insert("sealed_removals", ("id", "ranges", "evidence"), [(number, ranges, evidence)])
-
-    def note_split_runs(self, seqs: Sequence[int]) -> None:
-        with_values(
-            self.engine,
-            "INSERT INTO split_runs (seq) VALUES {} ON CONFLICT DO NOTHING",
-            [(seq,) for seq in seqs],
-        )
-
-    def insert_head(self, head: Head, checkpoint: bytes | None) -> None:
-        self.engine.insert("head", (*Head._fields, "checkpoint"), [(*head, checkpoint)])
-
-    def seal(self, head: Head, checkpoint: bytes) -> None:
-        self.set_head(head._replace(mac=_SEAL + head.mac), checkpoint)
-
-    def set_head(self, head: Head, checkpoint: bytes | None) -> None:
-        """The counter makes this a real write even if nothing else changes, so the commit syncs."""
-        self.execute(
-            """UPDATE head SET vkey = ?, size = ?, root = ?, last_event = ?, mac = ?,
-            checkpoint = coalesce(?, checkpoint), commits = commits + 1""",
-            (*head, checkpoint),
-        )
+    def check_structure(self) -> None:
+        """Raise EvidenceError if an index or a table's definition could hide rows from queries."""

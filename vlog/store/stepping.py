@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from vlog.store.interface import Store
-from vlog.store.snapshot import Snapshot
+from vlog.store.snapshot import ReadStore, Snapshot
 
 _STATEMENTS = 16
 
 
 @contextmanager
-def stepping(store: Store) -> Iterator[Snapshot]:
+def stepping(store: ReadStore) -> Iterator[Snapshot]:
     """Reads as a snapshot does, but moves on to a fresh one every few statements.
 
     So a row may lose parts, or go, between two statements. The caller must not wait inside the block.

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 from vlog.errors import UnavailableError
 
-_LOCK_SECONDS = 5.0
+LOCK_SECONDS = 5.0
 
 
 class FileVersion(NamedTuple):
@@ -93,7 +93,7 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
 
 def lock(descriptor: int, name: str) -> None:
     """Take a file's lock, which lasts until it is closed. A paused holder must not stop others for good."""
-    deadline, pause = time.monotonic() + _LOCK_SECONDS, 0.0002
+    deadline, pause = time.monotonic() + LOCK_SECONDS, 0.0002
     while True:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -101,7 +101,7 @@ def lock(descriptor: int, name: str) -> None:
         except BlockingIOError:
             if time.monotonic() > deadline:
                 raise UnavailableError(
-                    f"another process has held the lock on {name} for {_LOCK_SECONDS:g} seconds"
+                    f"another process has held the lock on {name} for {LOCK_SECONDS:g} seconds"
                 ) from None
         time.sleep(pause := min(2 * pause, 0.01))
 

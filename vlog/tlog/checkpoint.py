@@ -5,16 +5,8 @@ from typing import NamedTuple
 
 from vlog.errors import EvidenceError, InputError, TrustError
 from vlog.tlog.cosignature import cosigned_at
-from vlog.tlog.encoding import decode_decimal, decode_hash, encode_base64
-from vlog.tlog.note import (
-    ED25519,
-    LOG_ALGORITHMS,
-    ML_DSA_44_COSIGNATURE,
-    Note,
-    Signer,
-    VerifierKey,
-    parse_note,
-)
+from vlog.tlog.encoding import decode_decimal, decode_hash
+from vlog.tlog.note import ED25519, LOG_ALGORITHMS, ML_DSA_44_COSIGNATURE, Note, VerifierKey, parse_note
 
 
 class Checkpoint(NamedTuple):
@@ -25,12 +17,6 @@ class Checkpoint(NamedTuple):
 
     def encode(self) -> bytes:
         return self.note.encode()
-
-
-def sign_checkpoint(size: int, root: bytes, signers: Sequence[Signer]) -> Checkpoint:
-    origin = signers[0].vkey.name
-    text = f"{origin}\n{size}\n{encode_base64(root)}\n"
-    return Checkpoint(origin, size, root, Note(text, tuple(signer.sign(text) for signer in signers)))
 
 
 def parse_checkpoint(data: bytes) -> Checkpoint:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from nacl.exceptions import CryptoError
-from nacl.signing import SigningKey, VerifyKey
+from nacl.signing import VerifyKey
 
 from vlog.errors import InputError, LimitError
 from vlog.tlog.encoding import decode_base64, decode_signed_text, encode_base64
@@ -75,18 +75,6 @@ def parse_vkey(text: str) -> VerifierKey:
     if key.key_id.hex() != fields[1].lower():
         raise InputError("the vkey's key ID does not match its name and public key; was it mistyped?")
     return key
-
-
-class Signer:
-    """An Ed25519 key under a name."""
-
-    def __init__(self, name: str, seed: bytes) -> None:
-        self._key = SigningKey(seed)
-        self.vkey = VerifierKey(name, ED25519, bytes(self._key.verify_key))
-        self._key_id = self.vkey.key_id
-
-    def sign(self, text: str) -> Signature:
-        return Signature(self.vkey.name, self._key_id, self._key.sign(text.encode()).signature)
 
 
 class Note(NamedTuple):

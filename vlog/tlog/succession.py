@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vlog.errors import EvidenceError, InputError
-from vlog.tlog.note import ED25519, Note, Signer, VerifierKey, parse_note, parse_vkey
+from vlog.tlog.note import ED25519, Note, VerifierKey, parse_note, parse_vkey
 
 # The second line is not a number, so no verifier can take this note for a checkpoint.
-_HEADER = "vlog-succession/1"
+SUCCESSION_HEADER = "vlog-succession/1"
 
 
 class Succession(NamedTuple):
@@ -16,19 +16,14 @@ class Succession(NamedTuple):
     note: Note
 
 
-def sign_succession(old: Signer, new: Signer) -> Succession:
-    text = f"{_HEADER}\nold {old.vkey}\nnew {new.vkey}\n"
-    return Succession(old.vkey, new.vkey, Note(text, (old.sign(text), new.sign(text))))
-
-
 def open_succession(data: bytes) -> Succession:
     """Read a succession and check both signatures. Whether its old key is trusted is the caller's matter."""
     note = parse_note(data, "the succession")
     match [line.split(" ") for line in note.text.split("\n")]:
-        case [[header], ["old", old], ["new", new], [""]] if header == _HEADER:
+        case [[header], ["old", old], ["new", new], [""]] if header == SUCCESSION_HEADER:
             succession = Succession(parse_vkey(old), parse_vkey(new), note)
         case _:
-            raise InputError(f"not a {_HEADER} note; a later version needs a newer vlog")
+            raise InputError(f"not a {SUCCESSION_HEADER} note; a later version needs a newer vlog")
     for key in (succession.old, succession.new):
         if key.algorithm != ED25519:
             raise InputError(f"{key.label} can sign only checkpoints; a succession needs plain Ed25519 keys")

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vlog.entry.disclosure import Disclosure, Leaf
-from vlog.entry.events import Removal, removal_in
+from vlog.entry.events import Removal, previous_event, removal_in
 from vlog.entry.fields import LOG_EVENT, PARTS, ZERO_HASH, Entry
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError
-from vlog.log.checked.events import previous_event
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import Frontier, leaf_hash
+from vlog.verify.rules import broken_rule
 
 
 class AuditError(EvidenceError):
@@ -36,14 +36,8 @@ class Block(NamedTuple):
 
     level: int
     hash: bytes
-    prev_hash: str | None
-    last_hash: str | None
-    first_logged_at_ms: int
-    last_logged_at_ms: int
-
-
-def count_entries(count: int) -> str:
-    return f"{count:,} {'entry' if count == 1 else 'entries'}"
+    first: Entry
+    last: Entry
 
 
 def _failed(seq: int, cause: str) -> AuditError:
@@ -92,16 +86,19 @@ class Auditor:
         seq = self.frontier.size + 1
         if entry.seq != seq:
             raise _broken(seq, "is missing")
-        if entry.prev_hash != self._last_hash and None not in (entry.prev_hash, self._last_hash):
-            raise _broken(seq, "does not link to the entry before it")
-        if disclosure.link_holds() is False:
-            raise _broken(seq, "does not match its own hash")
-        leaf = disclosure.leaf()
-        if leaf != stored_leaf:
-            raise self.fault("the entry does not match its leaf" if stored_leaf else "its leaf is missing")
-        if entry.logged_at_ms < self._last_logged_at_ms:
-            raise self.fault("the log's clock goes back")
-        if withheld := disclosure.withheld():
+        leaf, withheld = disclosure.leaf(), disclosure.withheld()
+        match broken_rule(entry, withheld, self._last_hash, self._last_logged_at_ms, leaf == stored_leaf):
+            case "link":
+                raise _broken(seq, "does not link to the entry before it")
+            case "hash":
+                raise _broken(seq, "does not match its own hash")
+            case "leaf":
+                raise self.fault(
+                    "the entry does not match its leaf" if stored_leaf else "its leaf is missing"
+                )
+            case "clock":
+                raise self.fault("the log's clock goes back")
+        if withheld:
             self._note_missing(seq, withheld)
         if entry.kind == LOG_EVENT:
             self._note_event(entry, withheld)
@@ -112,12 +109,10 @@ class Auditor:
 
     def add_block(self, block: Block) -> list[bytes] | None:
         """Returns the nodes that it completes, or None if its entries must be added one by one."""
-        follows = block.prev_hash == self._last_hash and block.first_logged_at_ms >= self._last_logged_at_ms
-        if not follows or (
-            self._waiting and self._waiting[-1].size <= self.frontier.size + (1 << block.level)
-        ):
+        holds_checkpoint = self._waiting and self._waiting[-1].size <= self.frontier.size + (1 << block.level)
+        if holds_checkpoint or broken_rule(block.first, (), self._last_hash, self._last_logged_at_ms):
             return None
-        self._last_hash, self._last_logged_at_ms = block.last_hash, block.last_logged_at_ms
+        self._last_hash, self._last_logged_at_ms = block.last.hash, block.last.logged_at_ms
         return self.frontier.append(block.hash, block.level)
 
     def _note_missing(self, seq: int, parts: list[str]) -> None:
@@ -194,3 +189,7 @@ def _first_difference(these: dict[str, Ranges], those: dict[str, Ranges]) -> tup
     return min(
         ((seq, part) for part in PARTS if (seq := these[part].first_outside(those[part]))), default=None
     )
+
+
+def count_entries(count: int) -> str:
+    return f"{count:,} {'entry' if count == 1 else 'entries'}"

@@ -1,13 +1,11 @@
 """The bundle: an export that proves its rows, and that no matching row was left out. specs/bundle.md."""
 
-import json
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from vlog.api.query import Query
 from vlog.entry.disclosure import Disclosure, parse_disclosure
-from vlog.entry.events import in_order, removal_in
-from vlog.entry.fields import KINDS, PARTS, compact_json, fits_field
+from vlog.entry.events import removal_in
+from vlog.entry.fields import PARTS, in_order
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError, LimitError
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
@@ -15,7 +13,8 @@ from vlog.tlog.encoding import decode_base64, decode_decimal, decode_signed_text
 from vlog.tlog.merkle import Frontier, check_consistency, check_inclusion, leaf_hash
 from vlog.tlog.policy import Policy, Verdict
 from vlog.tlog.proof import parse_hash_lines
-from vlog.verify.bundle_filter import FILTERED, Matcher
+from vlog.verify.bundle_filter import BundleFilter, parse_bundle_filter
+from vlog.verify.rules import broken_rule
 
 FAMILY = b"vlog-bundle/"
 MAX_LINE_BYTES = 8 << 20
@@ -26,42 +25,36 @@ def hashes_line(start: str, hashes: Iterable[bytes]) -> bytes:
     return " ".join([start, *map(encode_base64, hashes)]).encode() + b"\n"
 
 
-def _filters(query: Query) -> dict[str, Any]:
-    return {name: value for name, value in query._asdict().items() if value is not None}
-
-
-def _filter_text(query: Query) -> str:
-    return json.dumps(_filters(query), separators=(",", ":"))
-
-
-def bundle_start(query: Query, hide: Collection[str], checkpoint: Checkpoint, before: Frontier) -> bytes:
+def bundle_start(
+    wanted: BundleFilter, hide: Collection[str], checkpoint: Checkpoint, before: Frontier
+) -> bytes:
     lines = [
-        f"filter {_filter_text(query)}",
+        f"filter {wanted.text()}",
         " ".join(["hide", *in_order(hide)]),
         f"checkpoint {encode_base64(checkpoint.encode())}",
     ]
     return FAMILY + "\n".join(["1", *lines, ""]).encode() + hashes_line(f"after {before.size}", before.hashes)
 
 
-class Tally:
+class Judge:
     """Judges the entries of a range, for writer and verifier alike.
 
     A part that is needed but withheld is owed: a removal event must name it before the bundle ends.
     """
 
-    def __init__(self, query: Query, hide: Collection[str]) -> None:
-        self.matcher = Matcher(query)
+    def __init__(self, wanted: BundleFilter, hide: Collection[str]) -> None:
+        self.filter = wanted
         self.matches = self.unjudged = 0
         self._due = [part for part in PARTS if part not in hide]
         self._owed = {part: Ranges() for part in PARTS}
         self._removed = {part: Ranges() for part in PARTS}
 
-    def judge(self, disclosure: Disclosure) -> bool:
-        """Returns whether the entry matches."""
+    def is_match(self, disclosure: Disclosure) -> bool:
+        """Also counts the entry, and notes what it owes."""
         withheld, seq = disclosure.withheld(), disclosure.entry.seq
-        if self.matcher.refuted_by(disclosure.entry, withheld):
+        if self.filter.refuted_by(disclosure.entry, withheld):
             return False
-        unread = [part for part in self.matcher.reads if part in withheld]
+        unread = [part for part in self.filter.reads if part in withheld]
         for part in unread or [part for part in self._due if part in withheld]:
             self._owed[part].add(seq, seq)
         matches = not unread and len(withheld) < len(PARTS)
@@ -89,7 +82,7 @@ class Tally:
 class Completeness(NamedTuple):
     """What a bundle proves."""
 
-    query: Query
+    filter: BundleFilter
     hidden: list[str]
     checkpoint: Checkpoint
     verdict: Verdict
@@ -102,12 +95,12 @@ class Completeness(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         result = self._asdict()
-        query, head, verdict = (result.pop(name) for name in ("query", "checkpoint", "verdict"))
+        chosen, head, verdict = (result.pop(name) for name in ("filter", "checkpoint", "verdict"))
         return {
             "origin": head.origin,
             "tree_size": head.size,
             "witnesses": list(verdict.cosigned),
-            "filter": _filters(query),
+            "filter": chosen.terms,
             **result,
         }
 
@@ -146,20 +139,7 @@ class _Lines:
             raise InputError(f"before line {self._number:,} of the bundle: {error}") from None
 
 
-def _parse_filter(text: str) -> Query:
-    try:
-        filters = json.loads(text)
-        query = Query(**filters)
-        compact_json(filters).encode()  # Refuses a lone surrogate.
-        typed = all(fits_field(FILTERED[name], value) for name, value in filters.items())
-        if typed and _filter_text(query) == text and query.kind in (None, *KINDS):
-            return query
-    except (ValueError, TypeError, RecursionError):
-        pass
-    raise InputError("the bundle's filter is malformed, or is one that a newer vlog wrote")
-
-
-def _parse_start(lines: _Lines) -> tuple[Query, list[str], Checkpoint, Frontier]:
+def _parse_start(lines: _Lines) -> tuple[BundleFilter, list[str], Checkpoint, Frontier]:
     if not lines.next:
         raise InputError("the bundle is empty")
     version = decode_signed_text(lines.take(), "the bundle")[:-1]
@@ -167,7 +147,7 @@ def _parse_start(lines: _Lines) -> tuple[Query, list[str], Checkpoint, Frontier]
         raise InputError(
             f"the bundle has format {version[:30]}; this vlog reads {FAMILY.decode()}1. Upgrade vlog"
         )
-    query = _parse_filter(" ".join(lines.words("filter")))
+    wanted = parse_bundle_filter(" ".join(lines.words("filter")))
     hidden = lines.words("hide")
     if in_order(hidden) != hidden or len(hidden) == len(PARTS):
         raise InputError("the bundle's hide line is malformed")
@@ -178,7 +158,7 @@ def _parse_start(lines: _Lines) -> tuple[Query, list[str], Checkpoint, Frontier]
     before = Frontier(decode_decimal(size, "the bundle's start"), parse_hash_lines(hashes))
     if len(before.hashes) != before.size.bit_count():
         raise EvidenceError("the bundle has the wrong number of hashes for the entries before its range")
-    return query, hidden, checkpoint, before
+    return wanted, hidden, checkpoint, before
 
 
 def _walk(lines: _Lines, frontier: Frontier) -> Iterator[Disclosure]:
@@ -187,11 +167,9 @@ def _walk(lines: _Lines, frontier: Frontier) -> Iterator[Disclosure]:
         entry = (disclosure := lines.disclosure()).entry
         if entry.seq != frontier.size + 1:
             raise EvidenceError(f"the bundle leaves out seq {frontier.size + 1}")
-        unlinked = None not in (last_hash, entry.prev_hash) and last_hash != entry.prev_hash
-        if unlinked or disclosure.link_holds() is False:
-            raise EvidenceError(f"the hash chain is broken at seq {entry.seq}")
-        if entry.logged_at_ms < last_time:
-            raise EvidenceError(f"the log's clock goes back at seq {entry.seq}")
+        if rule := broken_rule(entry, disclosure.withheld(), last_hash, last_time):
+            fault = "the log's clock goes back" if rule == "clock" else "the hash chain is broken"
+            raise EvidenceError(f"{fault} at seq {entry.seq}")
         frontier.append(leaf_hash(disclosure.leaf().encode()))
         last_hash, last_time = entry.hash, entry.logged_at_ms
         yield disclosure
@@ -205,22 +183,22 @@ def check_bundle(
 ) -> Completeness:
     """Verify in bounded memory. What `on_match` was given counts only if this returns."""
     lines = _Lines(read_line, first_line)
-    query, hidden, checkpoint, frontier = _parse_start(lines)
+    wanted, hidden, checkpoint, frontier = _parse_start(lines)
     verdict = policy.check(checkpoint)
-    tally, start = Tally(query, hidden), frontier.size
+    judge, start = Judge(wanted, hidden), frontier.size
     # The seq and time of the first and last entry within the logged times.
     inside: list[tuple[int, int]] = []
     early = late = False
     for disclosure in _walk(lines, frontier):
         seq, time = disclosure.entry[:2]
-        is_early = query.logged_since is not None and time < query.logged_since
-        is_late = query.logged_until is not None and time >= query.logged_until
+        is_early = time < wanted.terms.get("logged_since", 0)
+        is_late = time >= wanted.terms.get("logged_until", time + 1)
         early, late = early or is_early, late or is_late
         if not (is_early or is_late):
             inside[1:] = [(seq, time)]
-        if tally.judge(disclosure):
+        if judge.is_match(disclosure):
             on_match(disclosure)
-        tally.settle(disclosure)
+        judge.settle(disclosure)
     proof = parse_hash_lines(lines.words("consistency"))
     if (start and not early) or (frontier.size < checkpoint.size and not late):
         raise EvidenceError(
@@ -235,14 +213,14 @@ def check_bundle(
         check_inclusion(
             leaf_hash(event.leaf().encode()), event.entry.seq - 1, checkpoint.size, checkpoint.root, proof
         )
-        tally.settle(event)
+        judge.settle(event)
     if lines.words("end") or lines.next:
         raise InputError("the bundle goes on after its end")
-    if owed := tally.first_unsettled():
+    if owed := judge.first_unsettled():
         raise EvidenceError(
             f"the bundle withholds the {owed[1]} part of seq {owed[0]}, and no removal event accounts for that"
         )
     (first, first_time), (last, last_time) = (inside[0], inside[-1]) if inside else ((0, None), (0, None))
     return Completeness(
-        query, hidden, checkpoint, verdict, first, last, first_time, last_time, tally.matches, tally.unjudged
+        wanted, hidden, checkpoint, verdict, first, last, first_time, last_time, judge.matches, judge.unjudged
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from vlog.entry.disclosure import Disclosure, parse_disclosure
+from vlog.entry.disclosure import Disclosure, link_holds, parse_disclosure
 from vlog.entry.fields import entry_to_json
 from vlog.errors import EvidenceError, InputError, TrustError
 from vlog.tlog.checkpoint import Checkpoint
@@ -49,7 +49,7 @@ def check_proof(data: bytes, policy: Policy) -> tuple[Disclosure, Checkpoint, Ve
         raise EvidenceError(f"the proof is for index {proof.leaf_index}, but discloses seq {seq}")
     hashed = leaf_hash(disclosure.leaf().encode())
     check_inclusion(hashed, proof.leaf_index, checkpoint.size, checkpoint.root, proof.hashes)
-    if disclosure.link_holds() is False:
+    if link_holds(disclosure.entry, disclosure.withheld()) is False:
         raise EvidenceError(f"the log signed seq {seq} with a chain hash that does not match its content")
     return disclosure, checkpoint, verdict
 

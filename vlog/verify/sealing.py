@@ -9,29 +9,21 @@ from vlog.entry.disclosure import parse_disclosure
 from vlog.entry.events import SEALED_REMOVE, Removal, read_removal
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
 from vlog.errors import EvidenceError, InputError, TrustError, UnavailableError
-from vlog.tlog.note import Note, Signer, VerifierKey, parse_note
+from vlog.tlog.note import VerifierKey, parse_note
 from vlog.tlog.policy import parse_log_vkey, trusting
 from vlog.tlog.proof import parse_proof
 from vlog.tlog.succession import open_succession
 from vlog.verify.proof import check_proof
 
-SEALED_AT_ONCE = 100
-"""The most removals in a page. Each is of one step, and so of some tens of kilobytes."""
-_SEAL = "vlog-seal/1"
+SEAL_HEADER = "vlog-seal/1"
 _FAMILY = "vlog-sealed-removal/"
-
-
-def sign_seal(signers: Sequence[Signer], successor: VerifierKey) -> str:
-    """A note in which a log's keys name the first key of its successor. It cannot pass for a checkpoint."""
-    text = f"{_SEAL}\nsuccessor {successor}\n"
-    return Note(text, tuple(signer.sign(text) for signer in signers)).encode().decode()
 
 
 def _named_by(handover: str, trusted: Sequence[VerifierKey]) -> VerifierKey | None:
     """The key that a seal or a succession names, if a trusted one signed it."""
     note = parse_note(handover.encode(), "the seal")
     match [line.split(" ") for line in note.text.split("\n")]:
-        case [[header], ["successor", named], [""]] if header == _SEAL:
+        case [[header], ["successor", named], [""]] if header == SEAL_HEADER:
             signed = (
                 key.verifies_ed25519(note.text.encode(), found.value)
                 for key in trusted

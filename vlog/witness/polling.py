@@ -2,10 +2,13 @@
 
 import logging
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
+from itertools import repeat
 
 from vlog.errors import VlogError
 from vlog.net.endpoint import Endpoint
+from vlog.system.retrying import retry
 from vlog.tlog.witnessing import AddCheckpoint, origin_hash
 from vlog.witness.alarm import Alarm
 from vlog.witness.follower import Follower
@@ -35,17 +38,19 @@ class Poller:
         self._thread.join()
 
     def _run(self) -> None:
-        while not self._stop.is_set():
-            try:
-                for known in self._witness.logs():
-                    last = self._polls.get(known.origin)
-                    if known.url and known.keys and not (last and last.is_alive()):
-                        poll = threading.Thread(target=self._poll, args=(known, known.url), daemon=True)
-                        self._polls[known.origin] = poll
-                        poll.start()
-            except VlogError as error:
-                logger.error("The logs are not being polled: %s", error)
-            self._stop.wait(self._interval)
+        complain = partial(logger.error, "The logs are not being polled: %s")
+        with suppress(VlogError):  # Only on stopping.
+            while not self._stop.is_set():
+                retry(self._start_polls, VlogError, repeat(self._interval), complain, self._stop.wait)
+                self._stop.wait(self._interval)
+
+    def _start_polls(self) -> None:
+        for known in self._witness.logs():
+            last = self._polls.get(known.origin)
+            if known.url and known.keys and not (last and last.is_alive()):
+                poll = threading.Thread(target=self._poll, args=(known, known.url), daemon=True)
+                self._polls[known.origin] = poll
+                poll.start()
 
     def _poll(self, known: KnownLog, url: str) -> None:
         try:

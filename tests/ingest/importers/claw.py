@@ -5,7 +5,7 @@ import io
 import json
 from hashlib import sha256
 
-from vlog.api.query import Page
+from vlog.api.paging import Page
 from vlog.ingest.importers.claw import chain_rows
 from vlog.ingest.importers.claw_files import read_rows
 

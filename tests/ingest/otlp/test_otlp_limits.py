@@ -135,7 +135,7 @@ def test_a_large_value_gives_the_entry_that_a_small_one_would(value):
     body = protobuf("traces", [{"attributes": [*pairs(TOOL), arguments]}])
     [small] = read_export("traces", body, False).entries
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(otlp_attributes, "_LARGE_BYTES", 0)
+        patch.setattr(otlp_attributes, "LARGE_BYTES", 0)
         [large] = read_export("traces", body, False).entries
     assert "tool_args_size" in large.keys() - small.keys()
     assert json.loads(encode_entry(large)) == json.loads(encode_entry(small))
@@ -171,7 +171,7 @@ def test_large_requests_of_three_logs_hold_up_no_append(vlog, monkeypatch):
         return export
 
     monkeypatch.setattr(otlp, "read_export", slowly)
-    monkeypatch.setattr("vlog.server.routes.otlp._SMALL_VALUES", 50)
+    monkeypatch.setattr("vlog.server.routes.otlp.SMALL_VALUES", 50)
 
     async def send():
         options = Options(vlog.directory, "default", None, 60, False)

@@ -9,7 +9,7 @@ import pytest
 from tests.log.tamper import append, connect, edit
 from tests.support.processes import call
 from tests.support.traces import traces
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.errors import UnavailableError
 from vlog.log.folder import create_log
 from vlog.store.schema import tables_added_by
@@ -84,16 +84,18 @@ def test_an_older_file_is_rewritten_by_its_first_removal_and_no_cache_restores_i
 def test_the_rewriting_is_done_once_and_a_failure_is_reported(vlog, monkeypatch, finish):
     create_log(vlog.folder)
     as_an_older_sqlite_left_it(vlog.folder)
-    execute, tries = sqlite._execute, []
+    tries = []
 
-    def full_at_first(connection, sql, values=()):
+    def full_at_first(cursor, sql, values):
         if sql.startswith("VACUUM"):
             tries.append(sql)
             if len(tries) == 1:
-                raise UnavailableError("the disk is full")
-        return execute(connection, sql, values)
+                raise apsw.FullError("the disk is full")
+        return True
 
-    monkeypatch.setattr(sqlite, "_execute", full_at_first)
+    monkeypatch.setattr(
+        apsw, "connection_hooks", [lambda opened: setattr(opened, "exec_trace", full_at_first)]
+    )
     with closing(sqlite.SQLiteStore(vlog.folder / "log.db")) as store:
         with pytest.raises(UnavailableError, match=r"rewritten once.*disk is full"):
             store.scrub()
@@ -106,7 +108,7 @@ def test_the_rewriting_is_done_once_and_a_failure_is_reported(vlog, monkeypatch,
 
 @pytest.mark.sqlite
 def test_a_long_read_is_reported_and_a_second_run_finishes(vlog, log, monkeypatch):
-    monkeypatch.setattr("vlog.store.sqlite.store._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("vlog.store.sqlite.store.PATIENCE_SECONDS", 0)
     append(log, *mixed(random.Random(1), 20))
     with log.store.read() as snapshot:
         snapshot.head()

@@ -11,17 +11,16 @@ from tests.log.rows import erase
 from tests.log.tamper import append, edit, fill, put_back
 from tests.support.processes import call
 from tests.support.traces import traces
-from vlog.entry.events import ERASED_BY_DEFAULT, Selector
+from vlog.api.removals import ERASED_BY_DEFAULT, Selector
 from vlog.entry.fields import PARTS
 from vlog.errors import EvidenceError, InputError, NotFoundError, UnavailableError
 from vlog.log.audit.stored import audit_folder, own_keys
-from vlog.log.checked.rows import checked_disclosure
-from vlog.log.checked.salts import pack_salts
+from vlog.log.checked.salts import disclose_row, pack_salts
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.ops.backup import back_up
-from vlog.ops.successor import SuccessorOrder, start_successor
-from vlog.store.location import SEALED_FILE
+from vlog.ops.successor import SuccessorOptions, start_successor
+from vlog.system.layout import SEALED_FILE
 
 
 def last_event(log):
@@ -94,8 +93,8 @@ def test_a_run_is_split_only_if_it_loses_a_context_and_keeps_another(log):
 def test_a_row_made_to_look_erased_does_not_slip_out_of_a_hold(log):
     append(log, call(obo_sub="alice"))
     log.add_hold(Selector(obo_sub="alice"), "case")
-    with log.signed_tree() as (snapshot, tree, _):
-        salts = pack_salts(checked_disclosure(snapshot, tree, 1).hide({"subject"}))
+    with log.store.read() as snapshot:
+        salts = pack_salts(disclose_row(snapshot.row(1)).hide({"subject"}))
     edit(log.folder, "UPDATE blackbox SET obo_sub = NULL, salts = ? WHERE seq = 1", (salts,))
     with pytest.raises(EvidenceError, match="subject part of seq 1 is missing, and no removal was logged"):
         log.expire(None, 1, "expiry", False)
@@ -103,14 +102,15 @@ def test_a_row_made_to_look_erased_does_not_slip_out_of_a_hold(log):
 
 def test_a_hold_that_comes_just_before_the_lock_protects(log, monkeypatch):
     fill(log, 1)
-    administer = log.administer
+    write = log.store.write
 
-    def after_a_hold(admin):
+    def after_a_hold():
+        monkeypatch.setattr(log.store, "write", write)
         with Log(log.folder, log.clock) as other:
             other.add_hold(Selector((1, 1)), "case")
-        return administer(admin)
+        return write()
 
-    monkeypatch.setattr(log, "administer", after_a_hold)
+    monkeypatch.setattr(log.store, "write", after_a_hold)
     assert log.expire(None, 1, "expiry", False) == (0, 1, None, None, 0)
     assert log.entry(1).removed == ()
 
@@ -134,7 +134,7 @@ def test_after_a_slow_step_other_writers_get_a_short_turn(log, monkeypatch):
 def test_a_removal_leaves_no_bytes_and_warns_of_a_copy_that_keeps_them(log, caplog):
     append(log, call(session_id="s", tool_args="SECRET"), call())
     assert log.erase(Selector(session="s"), (), "request", False).entries == 1
-    assert not traces(log.directory, "SECRET")
+    assert not traces(log.folder.parents[1], "SECRET")
     (log.folder / SEALED_FILE).touch()
     log.expire(None, 2, "expiry", True)
     assert log.erase(Selector((2, 2)), (), "request", True).entries == 1
@@ -152,7 +152,7 @@ def test_an_expiry_is_repeated_after_a_restore_despite_a_later_hold_or_a_name(vl
         assert log.expire(None, 1, "retention 1d", False).entries == 1
         log.add_hold(Selector((1, 1)), "case")
     put_back(vlog.folder, tmp_path / "copy")
-    with Log(start_successor(vlog.folder, None, SuccessorOrder()).sealed) as sealed:
+    with Log(start_successor(vlog.folder, None, SuccessorOptions()).sealed) as sealed:
         assert sealed.remove_again() == 1
         assert not traces(vlog.directory, "SECRET")
         shutil.rmtree(vlog.folder)

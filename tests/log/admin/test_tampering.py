@@ -2,7 +2,7 @@ import pytest
 
 from tests.log.tamper import append, edit, fill, restore, save
 from tests.support.processes import call
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.log.log import Log
 
 

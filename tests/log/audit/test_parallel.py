@@ -9,8 +9,8 @@ from tests.log.tamper import NOT_UTF8, append, connect, edit, fill, remove
 from tests.support.processes import call
 from tests.tlog.reference import mth
 from tests.witness.parties import KEY, signed
+from vlog.api.removals import Selector
 from vlog.entry.disclosure import derive_salts, disclose
-from vlog.entry.events import Selector
 from vlog.entry.fields import link_hash
 from vlog.log.audit import parallel as blocks
 from vlog.log.audit.stored import audit_folder
@@ -63,7 +63,7 @@ def audit(folder, see=None):
 
 def test_only_plain_blocks_are_vouched_for(model):
     with Log(model) as log:
-        assert list(map(bool, blocks.checked_blocks(log.store, model, None, 1032))) == [
+        assert list(map(bool, blocks.checked_blocks(log.state, 1032))) == [
             False,
             True,
             False,
@@ -154,8 +154,8 @@ def test_the_forger_makes_a_valid_log_if_it_breaks_no_rule(plain, tmp_path):
 
 
 def test_other_processes_check_the_blocks(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "_WORTH_PROCESSES", 1)
-    monkeypatch.setattr(blocks, "_BLOCKS_A_TASK", 1)
+    monkeypatch.setattr(blocks, "WORTH_PROCESSES", 1)
+    monkeypatch.setattr(blocks, "BLOCKS_A_TASK", 1)
     monkeypatch.setattr(blocks.os, "cpu_count", lambda: 2)
     monkeypatch.setattr(blocks, "check_block", None)  # So it cannot be done in this one.
     edit(

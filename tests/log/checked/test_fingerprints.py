@@ -11,7 +11,7 @@ from tests.support.processes import call
 from vlog.errors import EvidenceError
 from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.ops.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOptions, start_successor
 
 DAY = 86_400_000
 
@@ -92,7 +92,7 @@ def test_what_is_left_of_an_erased_row_outlasts_the_key(folder):
         append(log, *chain(1))
         erase(log, 1)
     remove(folder, "key")
-    start_successor(folder, None, SuccessorOrder(force=True))
+    start_successor(folder, None, SuccessorOptions(force=True))
     with Log(folder) as log:
         assert repeats(log, *chain(2)) == [True, False]
 

@@ -9,7 +9,7 @@ from tests.log.tamper import append
 from tests.log.write.test_retries import chain, checks
 from tests.support.processes import call
 from vlog.log.log import Log
-from vlog.ops.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOptions, start_successor
 
 MARKS = {short_digest("gw"): [2, 50]}
 
@@ -38,7 +38,7 @@ def test_the_row_after_a_mark_follows_no_gap(log):
 def test_a_successor_takes_the_marks_over_and_lists_nothing_empty(folder):
     with Log(folder) as log:
         log_old_expiry(log, marks=MARKS)
-    start_successor(folder, None, SuccessorOrder(force=True))
+    start_successor(folder, None, SuccessorOptions(force=True))
     with Log(folder) as log:
         [placement] = append(log, at(2, 50)).placements
         assert placement.by_mark
@@ -58,6 +58,6 @@ def test_a_claw_row_that_release_1_erased_stays_out_under_another_number(folder,
         if then == "expiry":
             expire(log, 1)
     if then == "successor":
-        start_successor(folder, None, SuccessorOrder(force=True))
+        start_successor(folder, None, SuccessorOptions(force=True))
     with Log(folder) as log:
         assert repeats(log, claw_row("a", 7), claw_row("b", 8, outcome="error")) == [True, False]

@@ -6,29 +6,29 @@ import pytest
 
 from tests.log.tamper import edit, fill, remove, restore, save
 from tests.log.timing import fill_unseen, unseen_writer
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.errors import EvidenceError
-from vlog.keys.seeds import LogKey
+from vlog.keys.signers import SeedSigner
+from vlog.log.checked.tip import VerifiedTip
 from vlog.log.log import Log
-from vlog.log.write.rotation import retire_key, rotate_key
-from vlog.ops.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOptions, start_successor
 from vlog.tlog.checkpoint import check_signed
 
 
 def test_heads_are_signed_by_the_keys_that_are_not_retired(log):
-    old, new = log.key(), rotate_key(log, None)
+    old, new = log.key(), log.rotate_key(None)
     assert check_signed(fill(log, 1).checkpoint, [old, new]) == [old, new]
-    retire_key(log)
+    log.retire_key()
     assert check_signed(fill(log, 1).checkpoint, [old, new]) == [new]
 
 
 @pytest.mark.parametrize("column", ["mac", "vkey"])
 def test_an_altered_head_is_refused_even_if_it_was_read_without_the_key(folder, log, column):
     fill_unseen(folder, 1)
-    other = str(LogKey(log.key().name, os.urandom(32)).vkey)
+    other = str(SeedSigner(log.key().name, os.urandom(32)).vkey)
     edit(folder, f"UPDATE head SET {column} = ?", (bytes(32) if column == "mac" else other,))
     key = (folder / "key").rename(folder / "elsewhere")
-    assert not log.history.current_tip().authentic
+    assert not isinstance(log.history.current_tip(), VerifiedTip)
     key.rename(folder / "key")
     with pytest.raises(EvidenceError, match="head was altered"):
         log.config()
@@ -38,15 +38,15 @@ def test_an_altered_head_is_refused_even_if_it_was_read_without_the_key(folder, 
 def test_a_sealed_key_checks_its_own_heads_and_no_others(folder):
     old = save(folder)
     with Log(folder) as log:
-        rotate_key(log, None)
-        retire_key(log)
-    sealed = start_successor(folder, None, SuccessorOrder(force=True)).sealed
+        log.rotate_key(None)
+        log.retire_key()
+    sealed = start_successor(folder, None, SuccessorOptions(force=True)).sealed
     edit(sealed, "UPDATE head SET mac = ?", (bytes(32),))
     with Log(sealed) as log, pytest.raises(EvidenceError, match="head was altered"):
         log.config()
     restore(sealed, old)
     with Log(sealed) as log, log.store.read() as snapshot:
-        assert not log.history.tips.of(snapshot).authentic
+        assert not isinstance(log.history.tips.of(snapshot), VerifiedTip)
 
 
 @pytest.mark.parametrize("more", [0, 1])
@@ -78,7 +78,7 @@ def test_a_last_entry_that_lost_parts_without_an_event_is_refused(folder):
 @pytest.mark.sqlite
 def test_a_last_entry_may_be_removed_by_a_successor(folder):
     fill_unseen(folder, 1)
-    sealed = start_successor(folder, None, SuccessorOrder(force=True)).sealed
+    sealed = start_successor(folder, None, SuccessorOptions(force=True)).sealed
     with Log(sealed) as log:
         log.expire(None, 1, "expiry", False)
     with Log(sealed) as log:
@@ -102,7 +102,7 @@ def test_a_reader_behind_verifies_nothing_again(log):
         tip = tips.of(behind)
         fill(log, 1)
         for _ in range(8):
-            log.sequencer.sign_head()
+            log.sequencer.sign_newest()
         assert tips.of(behind) is tip
 
 

@@ -11,7 +11,7 @@ from tests.log.timing import stop_time
 from tests.tlog.reference import Key
 from tests.witness.parties import KEY, ORIGIN, leaves, signed
 from vlog.errors import UnavailableError
-from vlog.log.state.checkpoint_files import Guard
+from vlog.log.state.checkpoint_files import CheckpointFiles
 from vlog.log.state.event_copy import EventCopy
 from vlog.log.state.revocations import Revocations
 from vlog.log.state.rollback import Claim
@@ -38,7 +38,7 @@ def held(path):
 
 @pytest.fixture
 def guard(tmp_path):
-    return Guard(tmp_path)
+    return CheckpointFiles(tmp_path)
 
 
 def test_heads_are_sorted_by_signer_and_a_torn_one_is_left_out(guard, tmp_path):
@@ -59,7 +59,7 @@ def test_no_file_is_left_open(guard):
 def test_the_head_that_is_there_is_vetted_and_stays_if_it_is_larger(guard, tmp_path):
     assert advance(guard, head(1)) == []
     assert advance(guard, head(3)) == [head(1)]
-    assert advance(Guard(tmp_path), head(2)) == [head(3)]
+    assert advance(CheckpointFiles(tmp_path), head(2)) == [head(3)]
     assert held(tmp_path / "checkpoint") == head(3)
 
 
@@ -111,7 +111,7 @@ def test_claims_add_up(guard, tmp_path):
     claims = [Claim("a", 1), Claim("b", 2, "00")]
     for claim in claims:
         guard.record_claim(claim)
-    assert Guard(tmp_path).read_claims() == claims
+    assert CheckpointFiles(tmp_path).read_claims() == claims
 
 
 @pytest.mark.parametrize("text", ["", '{"format": 2, "claims": []}', '{"format": 1, "claims": [1]}'])

@@ -8,7 +8,6 @@ from tests.tlog.reference import Key
 from tests.witness.parties import leaves, signed
 from vlog.errors import EvidenceError, RollbackError
 from vlog.log.log import Log
-from vlog.log.write.rotation import retire_key, rotate_key
 
 
 def token_names(folder):
@@ -25,8 +24,8 @@ def test_retired_keys_are_known_from_the_copy_of_the_events_or_the_database(fold
     remove(folder, "events")
     with Log(folder) as other:
         assert other.history.known_keys() == [old]
-    new = rotate_key(log, None)
-    retire_key(log)
+    new = log.rotate_key(None)
+    log.retire_key()
     assert log.history.keys == [new]
     with Log(folder) as other:
         assert old in other.history.known_keys()
@@ -83,8 +82,8 @@ def test_a_database_from_before_the_key_gives_no_configuration_of_its_own(folder
     old = save(folder)
     with Log(folder) as log:
         log.create_token("later", ["read"])
-        rotate_key(log, None)
-        retire_key(log)
+        log.rotate_key(None)
+        log.retire_key()
     restore(folder, old)
     assert token_names(folder) == ["later"]
     (folder / "events").unlink()

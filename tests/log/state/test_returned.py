@@ -6,30 +6,30 @@ import pytest
 
 from tests.log.rows import erase
 from tests.log.tamper import fill, put_back
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.log.log import Log
 from vlog.ops.backup import back_up
-from vlog.ops.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOptions, start_successor
 
 
 def returned(folder):
     with Log(folder) as log:
-        return [found.seqs for found in log.returned()]
+        return [found.seqs for found in log.state.returned()]
 
 
 def test_only_what_was_removed_after_the_backup_and_is_still_held(folder, tmp_path):
     with Log(folder) as log:
         fill(log, 3)
-        assert log.returned() == []
+        assert log.state.returned() == []
         back_up(log, tmp_path / "copy", False)
         fill(log, 1)
         for seq in (1, 3, 4):
             erase(log, seq)
         log.create_token("t", ["read"])
-        assert log.returned() == []
+        assert log.state.returned() == []
     put_back(folder, tmp_path / "copy")
     assert returned(folder) == [[1], [3]]
-    with Log(sealed := start_successor(folder, None, SuccessorOrder()).sealed) as log:
+    with Log(sealed := start_successor(folder, None, SuccessorOptions()).sealed) as log:
         assert log.remove_again() == 2
     assert returned(sealed) == []
 

@@ -11,8 +11,8 @@ from tests.log.rows import erase
 from tests.log.tamper import append, fill, remove
 from tests.ops.test_sealed import audit, replace
 from tests.support.processes import call
+from vlog.api.removals import Selector
 from vlog.api.tokens import token_digest
-from vlog.entry.events import Selector
 from vlog.errors import TokenError, UnavailableError, VlogError
 from vlog.log.checked.events import SUCCESSOR
 from vlog.log.folder import create_log
@@ -29,7 +29,7 @@ def sealed(folder):
 
 def successors(sealed):
     with Log(sealed) as log:
-        return [successor.folder.name for successor in log.successors.logs()]
+        return [successor.folder.name for successor in log.state.successors.logs()]
 
 
 def last_event(folder):
@@ -72,12 +72,12 @@ def test_a_successor_that_names_only_the_one_before_it_is_followed(folder, seale
 
 def test_a_successor_stays_open_until_the_folders_change(folder, sealed, monkeypatch):
     with Log(sealed) as log:
-        [first] = log.successors.logs()
+        [first] = log.state.successors.logs()
         monkeypatch.setattr(first, "close", close := Mock(wraps=first.close))
-        assert log.successors.logs() == [first]
+        assert log.state.successors.logs() == [first]
         folder.rename(folder.with_name("default-moved"))
         os.utime(folder.parent, (0, 0))  # A rename may fall in the same tick of the clock.
-        assert log.successors.signing().folder.name == "default-moved"
+        assert log.state.successors.signing().folder.name == "default-moved"
         assert close.call_count == 1
 
 
@@ -114,7 +114,7 @@ def test_a_log_that_lost_its_key_is_erased_from_without_a_seal(folder):
     remove(folder, "key")
     with Log(replace(folder).sealed) as log, Log(folder) as successor:
         erase(log, 1)
-        assert json.loads(log.sealed_removals(0, 1)[0][1])["handovers"] == []
+        assert json.loads(log.sealed_removals(0, 1).items[0][1])["handovers"] == []
         assert audit(log, [log.key(), successor.key()]).erased == 1
 
 

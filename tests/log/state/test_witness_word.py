@@ -10,7 +10,7 @@ from tests.tlog.reference import WITNESS, Key
 from tests.witness.parties import KEY, ORIGIN, leaves, signed
 from vlog.errors import RollbackError
 from vlog.log.log import Log
-from vlog.log.state.ask_witnesses import Heard, ask_witnesses
+from vlog.log.state.ask_witnesses import WitnessAnswer, ask_witnesses
 from vlog.log.state.rollback import Claim
 from vlog.tlog.checkpoint import parse_checkpoint
 from vlog.tlog.note import parse_vkey
@@ -41,15 +41,15 @@ def policy(url=""):
 
 def test_a_claim_is_what_rests_on_the_witness_alone():
     for heard, expected in [
-        (Heard(VKEY, 3), Claim("w", 3)),
-        (Heard(VKEY, None, OWN), None),
-        (Heard(VKEY, 2, OWN), None),
-        (Heard(VKEY, 3, OWN), Claim("w", 3)),
-        (Heard(VKEY, 3, FOREIGN), None),
-        (Heard(VKEY, 3, MISCOSIGNED), None),
-        (Heard(VKEY, 1, COSIGNED), Claim("w", 2)),
-        (Heard(VKEY, 3, COSIGNED), Claim("w", 3)),
-        (Heard(VKEY, 1, None, OWN), Claim("w", 2, OWN.root.hex())),
+        (WitnessAnswer(VKEY, 3), Claim("w", 3)),
+        (WitnessAnswer(VKEY, None, OWN), None),
+        (WitnessAnswer(VKEY, 2, OWN), None),
+        (WitnessAnswer(VKEY, 3, OWN), Claim("w", 3)),
+        (WitnessAnswer(VKEY, 3, FOREIGN), None),
+        (WitnessAnswer(VKEY, 3, MISCOSIGNED), None),
+        (WitnessAnswer(VKEY, 1, COSIGNED), Claim("w", 2)),
+        (WitnessAnswer(VKEY, 3, COSIGNED), Claim("w", 3)),
+        (WitnessAnswer(VKEY, 1, None, OWN), Claim("w", 2, OWN.root.hex())),
     ]:
         assert heard.claim(lambda checkpoint: checkpoint.note == OWN.note) == expected
 
@@ -57,9 +57,9 @@ def test_a_claim_is_what_rests_on_the_witness_alone():
 @pytest.mark.parametrize(
     ("pages", "offered", "expected"),
     [
-        ({"add-checkpoint": (409, "7\n")}, OWN, [Heard(VKEY, 7)]),
-        ({"add-checkpoint": COSIGNATURE}, OWN, [Heard(VKEY, 2)]),
-        ({LATEST: OWN.encode()}, None, [Heard(VKEY, None, OWN)]),
+        ({"add-checkpoint": (409, "7\n")}, OWN, [WitnessAnswer(VKEY, 7)]),
+        ({"add-checkpoint": COSIGNATURE}, OWN, [WitnessAnswer(VKEY, 2)]),
+        ({LATEST: OWN.encode()}, None, [WitnessAnswer(VKEY, None, OWN)]),
         ({}, OWN, []),
     ],
 )
@@ -94,11 +94,11 @@ def test_a_writer_asks_before_it_signs_even_without_its_checkpoint_files(folder,
 
 def test_a_larger_claim_is_recorded_once_and_stops_the_log_until_it_is_overruled(folder, log):
     fill(log, 1)
-    log.history.hear(Heard(VKEY, 1))
+    log.history.hear(WitnessAnswer(VKEY, 1))
     assert not (folder / "checkpoint.claimed").exists()
     for _ in range(2):
         with pytest.raises(RollbackError, match="--overrule w"):
-            log.history.hear(Heard(VKEY, 9))
+            log.history.hear(WitnessAnswer(VKEY, 9))
     assert json.loads((folder / "checkpoint.claimed").read_text())["claims"] == [["w", 9, None]]
     with Log(folder) as later:
         with pytest.raises(RollbackError):
@@ -109,19 +109,19 @@ def test_a_larger_claim_is_recorded_once_and_stops_the_log_until_it_is_overruled
 
 def test_a_refusal_stops_only_the_history_that_was_refused(log):
     own = fill(log, 2).checkpoint
-    log.history.hear(Heard(VKEY, 1, None, FOREIGN))
+    log.history.hear(WitnessAnswer(VKEY, 1, None, FOREIGN))
     fill(log, 1)
     with pytest.raises(RollbackError, match="does not extend the head that the witness w"):
-        log.history.hear(Heard(VKEY, 1, None, own))
+        log.history.hear(WitnessAnswer(VKEY, 1, None, own))
 
 
 def test_a_lost_head_stops_the_log_only_if_the_log_signed_it(folder, log):
     empty = save(folder)
     lost = fill_unseen(folder, 1)
     restore(folder, empty)
-    log.history.hear(Heard(VKEY, None, FOREIGN))
-    assert log.sequencer.sign_head().size == 0
+    log.history.hear(WitnessAnswer(VKEY, None, FOREIGN))
+    assert log.sequencer.sign_newest().size == 0
     with pytest.raises(RollbackError):
-        log.history.hear(Heard(VKEY, None, lost))
+        log.history.hear(WitnessAnswer(VKEY, None, lost))
     with Log(folder) as later, pytest.raises(RollbackError):
         fill(later, 1)

@@ -11,19 +11,27 @@ import apsw
 import pytest
 
 from tests.log.tamper import append, connect, edit, fill, remove, restore, save
+from tests.support.parts import FaultyStore, LateRecord
 from tests.support.processes import call
 from vlog.api.query import Query
 from vlog.errors import EvidenceError, RollbackError, UnavailableError
+from vlog.log.checked.rows import stored_tree
 from vlog.log.log import Log
-from vlog.log.state.checkpoint_files import Guard
-from vlog.store.sqlite import store as sqlite
 
 KILLED_BEFORE_SIGNING = """
 import os, pathlib, sys
-from vlog.log.write import sequencer
-from vlog.log import log
-sequencer.sign_checkpoint = lambda *_: os.kill(os.getpid(), 9)
-log.Log(pathlib.Path(sys.argv[1])).append(sys.argv[2].encode())
+from vlog.log.log import Log
+
+class Fatal:
+    def __init__(self, vkey):
+        self.vkey = vkey
+    def signers(self):
+        return {str(self.vkey): self}
+    def sign(self, text):
+        os.kill(os.getpid(), 9)
+
+folder = pathlib.Path(sys.argv[1])
+Log(folder, signers=Fatal(Log(folder).key())).append(sys.argv[2].encode())
 """
 
 
@@ -36,7 +44,9 @@ def test_processes_and_threads_make_one_history(vlog, folder, log):
     placed = [(found["seq"], found["hash"]) for writer in writers for found in writer.json]
     placed += [answer.placements[0][:2] for answer in answers]
     assert sorted(placed) == edit(folder, "SELECT seq, hash FROM blackbox ORDER BY seq")
-    with log.signed_tree() as (_, tree, _):
+    newest = log.checkpoint()
+    with log.store.read() as snapshot:
+        tree = stored_tree(snapshot, newest.size, newest.root)
         for checkpoint, [placement] in answers:
             assert placement.seq <= checkpoint.size and tree.extends(checkpoint.size, checkpoint.root)
     assert "100 entries, all valid" in vlog("audit", "--verify").out
@@ -71,21 +81,14 @@ def test_a_commit_does_not_hold_its_own_signature(folder, log):
 
 @pytest.mark.parametrize("landed", [False, True])
 @pytest.mark.sqlite
-def test_a_failed_commit_is_not_answered_and_state_is_read_again(vlog, folder, log, monkeypatch, landed):
-    signed = fill(log, 2).checkpoint.encode()
-    execute = sqlite._execute
-
-    def failing(connection, sql, values=()):
-        rows = execute(connection, sql, values) if landed or sql != "COMMIT" else None
-        if sql == "COMMIT":
-            raise UnavailableError("disk I/O error")
-        return rows
-
-    with monkeypatch.context() as patch, pytest.raises(UnavailableError):
-        patch.setattr(sqlite, "_execute", failing)
-        append(log, call(id="a"))
-    assert (folder / "checkpoint").read_bytes() == signed
-    placements = append(log, call(id="b"), call(id="a")).placements
+def test_a_failed_commit_is_not_answered_and_state_is_read_again(vlog, folder, landed):
+    with Log(folder, store=(store := FaultyStore(folder))) as log:
+        signed = fill(log, 2).checkpoint.encode()
+        store.fail = "landed" if landed else "lost"
+        with pytest.raises(UnavailableError):
+            append(log, call(id="a"))
+        assert (folder / "checkpoint").read_bytes() == signed
+        placements = append(log, call(id="b"), call(id="a")).placements
     assert [(p.seq, p.duplicate) for p in placements] == [(3 + landed, False), (4 - landed, landed)]
     assert "4 entries, all valid" in vlog("audit", "--verify").out
 
@@ -142,26 +145,24 @@ def test_a_database_replaced_under_a_running_process(folder, log):
 
 @pytest.mark.parametrize("rolled_back", [False, True])
 @pytest.mark.parametrize("count", [1, 2, 3])
-def test_a_rival_between_commit_and_guard(folder, log, monkeypatch, rolled_back, count):
-    fill(log, 1)
-    old, heads = save(folder), []
-
-    def late(*arguments):
-        monkeypatch.undo()
+def test_a_rival_between_a_commit_and_its_record(folder, rolled_back, count):
+    def rival():
         if rolled_back:
             restore(folder, old)
-        with Log(folder) as rival:
-            heads.append(fill(rival, count).checkpoint)
-        Guard.advance(*arguments)
+        with Log(folder) as other:
+            signed.append(fill(other, count).checkpoint)
 
-    monkeypatch.setattr(Guard, "advance", late)
-    if rolled_back:
-        with pytest.raises(RollbackError):
-            fill(log, 2)
-    else:
-        assert fill(log, 2).checkpoint.size == 3
-    assert (folder / "checkpoint").read_bytes() == heads[0].encode()
-    assert log.checkpoint() == heads[0]
+    with Log(folder, record=(record := LateRecord(folder))) as log:
+        fill(log, 1)
+        old, signed = save(folder), []
+        record.before.append(rival)
+        if rolled_back:
+            with pytest.raises(RollbackError):
+                fill(log, 2)
+        else:
+            assert fill(log, 2).checkpoint.size == 3
+        assert (folder / "checkpoint").read_bytes() == signed[0].encode()
+        assert log.checkpoint() == signed[0]
 
 
 @pytest.mark.parametrize("tear", ["empty", "short", "mixed", "zeros"])
@@ -216,14 +217,14 @@ def test_navras_algorithm_passes_the_table(folder, log):
 
 
 @pytest.mark.sqlite
-def test_work_grows_with_the_logarithm_of_the_size(folder, monkeypatch):
+def test_work_grows_with_the_logarithm_of_the_size(folder):
     with Log(folder) as log:
         log.create_token("gw", ["append"])
         fill(log, 4093, id="a")
-    execute, ran = sqlite._execute, []
+    ran = []
 
-    def recording(connection, sql, values=()):
-        ran.append((sql, values, execute(connection, sql, values)))
+    def recording(execute, sql, values=()):
+        ran.append((sql, values, execute(sql, values)))
         return ran[-1][2]
 
     def plans():
@@ -236,8 +237,7 @@ def test_work_grows_with_the_logarithm_of_the_size(folder, monkeypatch):
         ran.clear()
         return text
 
-    monkeypatch.setattr(sqlite, "_execute", recording)
-    with Log(folder) as log:
+    with Log(folder, store=FaultyStore(folder, run=recording)) as log:
         append(log, call(5, id="a"), call(seq=2, prev_hash="p", hash="h"))
         assert sum(len(rows) for *_, rows in ran) < 250  # Three levels of at most 16 hashes, a few times.
         text = plans()
@@ -251,15 +251,16 @@ def test_work_grows_with_the_logarithm_of_the_size(folder, monkeypatch):
 
 
 @pytest.mark.sqlite
-def test_a_search_that_lands_on_another_row_is_not_chained_to(folder, monkeypatch):
+def test_a_search_that_lands_on_another_row_is_not_chained_to(folder):
     """As after a flipped bit in an inner page. That row matches its own leaf."""
     with Log(folder) as log:
         fill(log, 3)
-    execute = sqlite._execute
 
-    def astray(connection, sql, values=()):
-        return execute(connection, sql, (2, 2, 1) if "FROM blackbox WHERE seq BETWEEN" in sql else values)
+    def astray(execute, sql, values=()):
+        return execute(sql, (2, 2, 1) if "FROM blackbox WHERE seq BETWEEN" in sql else values)
 
-    monkeypatch.setattr(sqlite, "_execute", astray)
-    with Log(folder) as log, pytest.raises(EvidenceError, match="gives seq 2 in place of 3"):
+    with (
+        Log(folder, store=FaultyStore(folder, run=astray)) as log,
+        pytest.raises(EvidenceError, match="gives seq 2 in place of 3"),
+    ):
         fill(log, 1)

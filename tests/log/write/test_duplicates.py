@@ -7,14 +7,14 @@ import pytest
 
 from tests.log.tamper import append, edit
 from tests.log.write.test_retries import chain, checks, placed, row
+from tests.support.parts import FaultyStore
 from tests.support.processes import call
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.entry.fields import PARTS, Entry, without
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.log.write import duplicates as retries
-from vlog.log.write.rotation import retire_key, rotate_key
+from vlog.prepare.identity import identity
 
 
 def erase(log, seq, *parts):
@@ -65,8 +65,8 @@ def test_only_the_very_rows_that_were_removed_are_skipped(log, parts):
     rows = chain(6)
     append(log, *rows[3:5])
     log.erase(Selector((1, 2)), parts, "request", False)
-    rotate_key(log, None)
-    retire_key(log)
+    log.rotate_key(None)
+    log.retire_key()
     restarted, elsewhere = {**rows[3], "timestamp_ms": 99}, {**rows[3], "source": "other"}
     assert duplicates(log, *rows, restarted, elsewhere, by="gw") == [False] * 3 + [True] * 2 + [False] * 3
 
@@ -104,17 +104,15 @@ def test_a_link_that_was_not_checked_is_never_ok(folder, log, cause, sound):
         assert checks(restarted, two if sound else row(2, "f" * 64)) == ["unchecked"]
 
 
-def test_a_failed_commit_leaves_no_hash_behind(log, monkeypatch):
-    log.set_setting("redact", "on")
-    append(log, *chain(1))
-    with monkeypatch.context() as patched, pytest.raises(UnavailableError):
-        patched.setattr("vlog.store.snapshot.Transaction.set_head", fail)
-        append(log, row(2, "f" * 64))
-    assert checks(log, row(2, "f" * 64)) == ["bad_link"]
-
-
-def fail(*_):
-    raise UnavailableError("the disk is full")
+@pytest.mark.sqlite
+def test_a_failed_commit_leaves_no_hash_behind(folder):
+    with Log(folder, store=(store := FaultyStore(folder))) as log:
+        log.set_setting("redact", "on")
+        append(log, *chain(1))
+        store.fail = "lost"
+        with pytest.raises(UnavailableError):
+            append(log, row(2, "f" * 64))
+        assert checks(log, row(2, "f" * 64)) == ["bad_link"]
 
 
 def test_a_receipt_shows_nothing_of_other_entries(vlog, log):
@@ -131,7 +129,7 @@ def test_a_receipt_shows_nothing_of_other_entries(vlog, log):
 def test_retry_tags_name_their_fields():
     """Stored tags would all change if the list did."""
     fields = dict.fromkeys(Entry._fields, "x")
-    assert json.dumps(retries.identity(Entry(**fields | {"source_seq": None}))).count(",") == 24
+    assert json.dumps(identity(Entry(**fields | {"source_seq": None}))).count(",") == 24
 
 
 def test_a_copy_of_an_entry_keeps_what_was_removed():

@@ -8,11 +8,11 @@ from tests.log.tamper import edit, fill, remove, restore, save
 from tests.log.timing import HEADS, after, commits, fill_unseen, stop_time, unchanged, unseen_writer
 from vlog.api.tokens import token_digest
 from vlog.errors import EvidenceError, RollbackError, UnavailableError
+from vlog.keys.key_file import KeyFile
 from vlog.log.checked.events import KEY_RETIRE, SETTING_SET
 from vlog.log.log import Log
-from vlog.log.write.rotation import rotate_key
 from vlog.ops.backup import back_up
-from vlog.ops.successor import SuccessorOrder, start_successor
+from vlog.ops.successor import SuccessorOptions, start_successor
 from vlog.store.snapshot import SealedError
 from vlog.tlog.checkpoint import check_signed
 
@@ -42,27 +42,27 @@ def test_a_copy_without_its_key_does_not_take_the_write_lock(folder, monkeypatch
     remove(folder, "key")
     with Log(folder) as log:
         attempts = refuse_writes(monkeypatch, log)
-        for use in (log.sequencer.check_keys, log.sequencer.sign_head):
+        for use in (log.sequencer.check_keys, log.sequencer.sign_newest):
             with pytest.raises(UnavailableError, match="lacks its signing key"):
                 use()
     assert not attempts
 
 
 def test_nothing_is_signed_with_one_of_a_rotations_two_keys(folder, log):
-    new = rotate_key(log, None)
-    log.history.ring.replace([log.history.ring.load()[str(new)]])
+    new = log.rotate_key(None)
+    KeyFile(folder / "key", new.name).keep([str(new)])
     with pytest.raises(UnavailableError, match="lacks its signing key"):
         fill(log, 1)
 
 
 def test_a_forged_head_is_not_signed_when_the_key_returns_during_the_commit(folder, log, monkeypatch):
-    signed = log.sequencer.sign_head().encode()
+    signed = log.sequencer.sign_newest().encode()
     fill_unseen(folder, 1)
     edit(folder, "UPDATE head SET mac = ?", (bytes(32),))
     key = (folder / "key").rename(folder / "elsewhere")
     after(monkeypatch, log.history, "checked_tip", lambda: key.rename(folder / "key"))
     with pytest.raises(UnavailableError, match="lacks its signing key"):
-        log.sequencer.sign_head()
+        log.sequencer.sign_newest()
     assert (folder / "checkpoint").read_bytes() == signed
 
 
@@ -70,7 +70,7 @@ def test_a_forged_head_is_not_signed_when_the_key_returns_during_the_commit(fold
 def test_a_log_whose_last_entry_was_removed_by_its_successor_is_read_but_not_extended(folder):
     with Log(folder) as log:
         fill(log, 2)
-    sealed = start_successor(folder, None, SuccessorOrder(force=True)).sealed
+    sealed = start_successor(folder, None, SuccessorOptions(force=True)).sealed
     with Log(sealed) as log:
         log.expire(None, 2, "expiry", False)
     (sealed / "key.sealed").rename(sealed / "key")
@@ -95,7 +95,7 @@ def test_the_signature_in_the_database_binds_when_the_files_are_lost(folder):
 def test_a_writers_own_head_binds_however_often_it_was_signed(folder, log):
     empty = save(folder)
     fill(log, 1)
-    log.sequencer.sign_head()
+    log.sequencer.sign_newest()
     restore(folder, empty)
     remove(folder, *HEADS)
     with pytest.raises(RollbackError):
@@ -114,7 +114,7 @@ def test_what_another_process_signed_binds_a_running_writer(folder, log):
 
 
 def test_the_commit_that_retires_a_key_is_not_signed_with_it(log):
-    old, new = log.key(), rotate_key(log, None)
+    old, new = log.key(), log.rotate_key(None)
     with log.sequencer.commit() as commit:
         commit.log_event(KEY_RETIRE, by="local", vkey=str(old))
     assert check_signed(commit.checkpoint, [old, new]) == [new]
@@ -187,7 +187,7 @@ def test_closing_stores_the_last_signature_unless_it_is_there(folder):
         signed = fill(log, 1).checkpoint
     assert edit(folder, "SELECT checkpoint FROM head") == [(signed.encode(),)]
     with Log(folder) as log:
-        log.sequencer.sign_head()
+        log.sequencer.sign_newest()
         before = commits(folder)
     assert commits(folder) == before
 
@@ -306,11 +306,16 @@ def test_a_log_without_its_key_is_backed_up_under_the_head_that_it_has(folder, t
 
 
 def test_a_seal_covers_what_was_appended_meanwhile_and_is_one_turn(folder, monkeypatch):
-    began = []
-    with Log(folder, lambda: began.append(log.sequencer.turn_taken_at) or 0) as log:
-        after(monkeypatch, log.sequencer, "sign_head", lambda: fill_unseen(folder, 1))
+    ages, now = [], stop_time(monkeypatch)
+
+    def meanwhile():
+        fill_unseen(folder, 1)
+        now[0] += 4
+
+    with Log(folder, lambda: ages.append(log.commit_age()) or 0) as log:
+        after(monkeypatch, log.sequencer, "sign_newest", meanwhile)
         log.sequencer.seal()
-        assert began[0] and began == [began[0]] * 2 and log.sequencer.turn_taken_at is None
+        assert (ages, log.commit_age()) == (pytest.approx([0, 4]), 0)
         with pytest.raises(SealedError):
             fill(log, 1)
     [(size, note)] = edit(folder, "SELECT size, checkpoint FROM head")
@@ -320,6 +325,6 @@ def test_a_seal_covers_what_was_appended_meanwhile_and_is_one_turn(folder, monke
 def test_a_database_that_went_back_meanwhile_is_not_sealed(folder, log, monkeypatch):
     empty = save(folder)
     fill(log, 1)
-    after(monkeypatch, log.sequencer, "sign_head", lambda: restore(folder, empty))
+    after(monkeypatch, log.sequencer, "sign_newest", lambda: restore(folder, empty))
     with pytest.raises(RollbackError):
         log.sequencer.seal()

@@ -12,11 +12,11 @@ from tests.tlog.reference import WITNESS, Key
 from tests.witness.parties import write_policy
 from vlog.api.tokens import token_digest
 from vlog.errors import EvidenceError, InputError, RollbackError, TokenError, UnavailableError
+from vlog.keys.seeds import read_seed
 from vlog.log.checked import tip
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.log.write.appending import StaleError
-from vlog.log.write.rotation import retire_key, rotate_key
 from vlog.ops.backup import back_up
 from vlog.system import files
 
@@ -41,7 +41,7 @@ def test_a_forged_head_is_not_signed_when_the_key_arrives_late(folder):
         with pytest.raises(TokenError):
             log.authorize(planted, "admin")
         key.rename(folder / "key")
-        for use in (log.checkpoint, log.sequencer.sign_head, lambda: log.authorize(planted, "admin")):
+        for use in (log.checkpoint, log.sequencer.sign_newest, lambda: log.authorize(planted, "admin")):
             with pytest.raises(EvidenceError, match="head was altered"):
                 use()
     assert (folder / "checkpoint").read_bytes() == signed
@@ -61,8 +61,8 @@ def test_a_database_and_key_from_before_a_retirement_cannot_sign(folder, lost):
     old = save(folder)
     with files_kept(folder, "key"), Log(folder) as log:
         fill(log, 1)
-        rotate_key(log, None)
-        retire_key(log)
+        log.rotate_key(None)
+        log.retire_key()
     restore(folder, old)
     remove(folder, *lost)
     with Log(folder) as log, pytest.raises(RollbackError):
@@ -72,8 +72,8 @@ def test_a_database_and_key_from_before_a_retirement_cannot_sign(folder, lost):
 def test_a_database_from_before_a_retirement_is_called_rolled_back(folder):
     old = save(folder)
     with Log(folder) as log:
-        rotate_key(log, None)
-        retire_key(log)
+        log.rotate_key(None)
+        log.retire_key()
     restore(folder, old)
     with Log(folder) as log, pytest.raises(RollbackError, match="vlog successor"):
         fill(log, 1)
@@ -82,8 +82,8 @@ def test_a_database_from_before_a_retirement_is_called_rolled_back(folder):
 def test_a_head_of_the_same_size_binds_after_an_empty_commit(folder, log):
     empty = save(folder)
     fill(log, 1)
-    log.sequencer.sign_head()
-    log.sequencer.sign_head()
+    log.sequencer.sign_newest()
+    log.sequencer.sign_newest()
     restore(folder, empty)
     remove(folder, "checkpoint", "checkpoint.synced")
     with pytest.raises(RollbackError):
@@ -174,7 +174,7 @@ def test_a_server_takes_up_what_another_process_changed(vlog):
 
 
 def test_a_paused_holder_of_the_file_lock_fails_a_commit_and_loses_nothing(folder, log, monkeypatch):
-    monkeypatch.setattr(files, "_LOCK_SECONDS", 0.05)
+    monkeypatch.setattr(files, "LOCK_SECONDS", 0.05)
     with (folder / "checkpoint").open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         with pytest.raises(UnavailableError, match="has held the lock"):
@@ -192,7 +192,7 @@ def test_a_server_syncs_the_last_head_of_a_burst(vlog):
 
 def test_two_logs_of_a_folder_never_share_an_origin(folder, log):
     with pytest.raises(InputError, match="the log default has the origin"):
-        create_log(folder.with_name("two"), log.key().name, next(iter(log.history.ring.load().values())).seed)
+        create_log(folder.with_name("two"), log.key().name, read_seed(folder / "key"))
     assert not folder.with_name("two").exists()
     fill(log, 1)
     shutil.copytree(folder, folder.with_name("copy"))

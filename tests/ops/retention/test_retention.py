@@ -3,7 +3,7 @@ import pytest
 from tests.log.tamper import append, edit, fill
 from tests.support.processes import call, eventually
 from tests.support.traces import traces
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.log.log import Log
 from vlog.ops.retention import Retention
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.processes import call
 from tests.support.programs import require, require_program
-from vlog.tlog.note import Signer
+from vlog.keys.signers import SeedSigner
 from vlog.tlog.proof import parse_proof
 
 GOPATH = Path("/usr/share/gocode")
@@ -51,7 +51,7 @@ def test_go_verifies_the_server(run_go):
 
 
 def test_go_refuses_another_key(run_go, common):
-    other = Signer(common.vkey.partition("+")[0], bytes(32)).vkey
+    other = SeedSigner(common.vkey.partition("+")[0], bytes(32)).vkey
     assert failed_step(run_go(vkey=str(other))) == "checkpoint"
 
 

@@ -34,7 +34,7 @@ def log(vlog):
 def as_vlog(log):
     """Plain SQL as the tables' owner, scoped to the log."""
     with stores.cluster.connect(stores.database(log.folder), "vlog") as connection:
-        connection.execute(f"SET vlog.log = '{log.store._tenant}'")
+        connection.execute(f"SET vlog.log = '{log.store.tenant}'")
         yield connection
 
 

@@ -31,7 +31,7 @@ def relay():
 
 @pytest.fixture
 def log(vlog, relay, monkeypatch):
-    monkeypatch.setattr(postgres_deadlines, "_SILENT_SECONDS", 0.3)
+    monkeypatch.setattr(postgres_deadlines, "SILENT_SECONDS", 0.3)
     create_log(vlog.folder, database=(url := through(relay.port, vlog.folder)))
     with Log(vlog.folder, database=url) as log:
         fill(log, 1)
@@ -114,7 +114,7 @@ def test_a_stall_just_after_connecting(log, relay, monkeypatch):
 
 
 def test_a_server_that_accepts_and_says_nothing(vlog, monkeypatch):
-    monkeypatch.setitem(postgres_engine._DEFAULTS, "connect_timeout", "2")  # libpq's least.
+    monkeypatch.setitem(postgres_engine.CONNECTION_DEFAULTS, "connect_timeout", "2")  # libpq's least.
     with (
         socket.create_server(("127.0.0.1", 0)) as mute,
         pytest.raises(UnavailableError, match="not be reached"),
@@ -123,7 +123,7 @@ def test_a_server_that_accepts_and_says_nothing(vlog, monkeypatch):
 
 
 def test_connections_are_bounded_and_reads_leave_room_for_appends(vlog, monkeypatch):
-    monkeypatch.setattr(postgres, "_readers", threading.Semaphore(3))
+    monkeypatch.setattr(postgres, "READERS", threading.Semaphore(3))
     create_log(vlog.folder)
     with Log(vlog.folder) as log:
         fill(log, 1)
@@ -135,7 +135,7 @@ def test_connections_are_bounded_and_reads_leave_room_for_appends(vlog, monkeypa
         with ThreadPoolExecutor(12) as pool:
             assert len(set(pool.map(read, range(24)))) == 3
 
-        monkeypatch.setattr(postgres, "_PLACE_SECONDS", 0.01)
+        monkeypatch.setattr(postgres, "PLACE_SECONDS", 0.01)
         with ExitStack() as reading:
             for _ in range(3):
                 reading.enter_context(log.store.read())

@@ -58,7 +58,7 @@ def test_a_commit_that_the_standby_lacks_is_neither_answered_nor_signed(vlog, ne
     assert interrupted("cancel", lambda: fleet.get(0, "/checkpoint")).status_code == 503
     assert (fleet.commands[0].folder / "checkpoint").read_text() == signed
     assert interrupted("cancel", lambda: fleet.get(1, "/v1/entries/3/proof")).status_code in (404, 503)
-    monkeypatch.setattr(postgres_engine, "_COMMIT_SECONDS", 0.2)
+    monkeypatch.setattr(postgres_engine, "COMMIT_SECONDS", 0.2)
     with Log(vlog.folder, database=url) as log, pytest.raises(UnavailableError, match="standby down"):
         fill(log, 1)
 

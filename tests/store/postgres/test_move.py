@@ -44,7 +44,7 @@ def test_a_move_that_is_killed_and_run_again(vlog, url):
             for answer in (http.post("/v1/entries", content=ENTRY), http.get("/checkpoint")):
                 assert (answer.status_code, cause in answer.text) == (503, True), answer.text
 
-    tenant = postgres_store(url, vlog.vkey().partition("+")[0], prepare=True)._tenant
+    tenant = postgres_store(url, vlog.vkey().partition("+")[0], prepare=True).tenant
     with stores.superuser(vlog.folder) as watching, stores.superuser(vlog.folder) as blocking:
         blocking.execute("BEGIN")  # The copy's second step waits for this row, which is never committed.
         blocking.execute(

@@ -42,14 +42,14 @@ def test_three_nodes_with_one_killed_and_one_paused(vlog):
 
 
 def test_a_node_that_hangs_where_no_timeout_reaches_it_is_evicted(vlog, monkeypatch):
-    monkeypatch.setattr(postgres, "_LOCK_SECONDS", 0.3)
-    monkeypatch.setattr(postgres, "_HANG_SECONDS", 0.2)
+    monkeypatch.setattr(postgres, "LOCK_SECONDS", 0.3)
+    monkeypatch.setattr(postgres, "HANG_SECONDS", 0.2)
     create_log(vlog.folder, database=stores.url(vlog.folder))
     with (
         Log(vlog.folder) as log,
         closing(stores.cluster.connect(stores.database(vlog.folder), "vlog")) as hung,
     ):
-        hung.execute(f"BEGIN; SELECT pg_advisory_xact_lock({log.store._tenant})")
+        hung.execute(f"BEGIN; SELECT pg_advisory_xact_lock({log.store.tenant})")
         with pytest.raises(UnavailableError, match="held the log's write lock"):
             fill(log, 1)
         assert fill(log, 1).checkpoint.size == 1

@@ -35,7 +35,7 @@ def scans(plan):
 
 def test_queries_use_their_indexes_among_other_tenants(vlog, monkeypatch):
     """Under statistics that are fresh, or older than the tenant. Appends must not need any."""
-    monkeypatch.setattr("vlog.store.search._WINDOW", 50)
+    monkeypatch.setattr("vlog.store.search.WINDOW", 50)
     url = stores.url(vlog.folder)
     execute, plans = PostgresEngine.execute, []
 

@@ -7,7 +7,7 @@ import pytest
 from tests.log.tamper import append, edit, fill
 from tests.support.processes import call, eventually
 from tests.support.stores import stores
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.errors import UnavailableError
 from vlog.log.folder import create_log
 from vlog.log.log import Log
@@ -56,7 +56,7 @@ def test_an_erased_session_leaves_its_index_once_a_short_read_has_ended(log):
 )
 def test_what_keeps_the_rows_is_reported_and_a_second_run_finishes(log, monkeypatch, obstacle, said):
     with stores.superuser(log.folder) as other, monkeypatch.context() as patch:
-        patch.setattr(postgres_vacuum, "_PATIENCE_SECONDS", 0.1)
+        patch.setattr(postgres_vacuum, "PATIENCE_SECONDS", 0.1)
         other.execute(obstacle)
         with pytest.raises(UnavailableError, match=f"the removal is logged.*{said}"):
             erase(log)

@@ -1,68 +1,58 @@
 """`vlog audit`."""
 
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from vlog.api.query import MAX_PAGE, Query
+from vlog.api.paging import entries_through, pages
+from vlog.api.protocols import LogReader
+from vlog.api.query import Query
 from vlog.cli.shared.entries import detail_lines, entry_table, table_row
 from vlog.cli.shared.filters import with_filters
+from vlog.cli.shared.following import keep_trying
 from vlog.cli.shared.options import existing_file, json_option
-from vlog.cli.shared.output import say, show, show_json
+from vlog.cli.shared.output import emit_rows
 from vlog.cli.shared.target import Target, with_target
 from vlog.entry.fields import Entry, entry_to_json
 from vlog.errors import InputError, UnavailableError
 
-if TYPE_CHECKING:
-    from vlog.client.remote import RemoteLog
-    from vlog.log.log import Log
-
 _FOLLOW_SECONDS = 0.25
 
 
-def _between(log: "Log | RemoteLog", query: Query, after: int, last: int) -> Iterator[list[Entry]]:
-    cursor: int | None = after
-    while cursor is not None and cursor < last:
-        entries, cursor = log.page(query, cursor, MAX_PAGE, False)
-        yield [entry for entry in entries if entry.seq <= last]
+def _newest_seq(log: LogReader) -> int:
+    return next((entry.seq for entry in log.page(Query(), None, 1, True).items), 0)
 
 
-def _newest_seq(log: "Log | RemoteLog") -> int:
-    return next((entry.seq for entry in log.page(Query(), None, 1, True).entries), 0)
-
-
-def _latest(log: "Log | RemoteLog", query: Query, limit: int, last: int) -> Iterator[list[Entry]]:
+def _latest(log: LogReader, query: Query, limit: int, last: int) -> Iterable[list[Entry]]:
     """The last `limit` matches (0 for all), oldest first, a page in memory at a time."""
     if not limit:
-        yield from _between(log, query, 0, last)
-        return
-    entries, cursor = log.page(query, last + 1, min(limit, MAX_PAGE), True)
-    whole = True
-    while cursor is not None and (limit := limit - len(entries)):
-        entries, cursor = log.page(query, cursor, min(limit, MAX_PAGE), True)
-        whole = False
-    yield from [entries[::-1]] if whole else _between(log, query, entries[-1].seq - 1 if entries else 0, last)
+        return entries_through(partial(log.page, query), 0, last)
+    backwards = pages(partial(log.page, query, newest_first=True), limit, cursor=last + 1)
+    [(earlier_pages, oldest)] = deque(enumerate(backwards), 1)
+    if not earlier_pages:
+        return [oldest[::-1]]
+    return entries_through(partial(log.page, query), oldest[-1].seq - 1 if oldest else 0, last)
 
 
-def _pages(log: "Log | RemoteLog", query: Query, limit: int, follow: bool) -> Iterator[list[Entry]]:
+def _pages(log: LogReader, query: Query, limit: int, follow: bool) -> Iterator[list[Entry]]:
     seen = _newest_seq(log)
     yield from _latest(log, query, limit, seen)
-    reachable = True
     while follow:
         time.sleep(_FOLLOW_SECONDS)
-        try:
-            last = _newest_seq(log)
-            for entries in _between(log, query, seen, last):
-                seen = entries[-1].seq if entries else seen
-                yield entries
-            seen, reachable = max(seen, last), True
-        except UnavailableError as error:
-            if reachable:
-                say(f"vlog: {error}; trying again")
-            reachable = False
+        last = keep_trying(partial(_newest_seq, log), UnavailableError, _FOLLOW_SECONDS)
+        if last > seen:
+            yield from entries_through(
+                lambda *paging: keep_trying(
+                    partial(log.page, query, *paging), UnavailableError, _FOLLOW_SECONDS
+                ),
+                seen,
+                last,
+            )
+            seen = last
 
 
 @click.command()
@@ -88,27 +78,21 @@ def audit(
     verify: bool,
     vkeys: tuple[str, ...],
     saved: tuple[Path, ...],
-    as_json: bool,
 ) -> None:
     """Show entries, or with --verify check the whole log."""
     if verify:
         if follow or query != Query():
             raise InputError("--verify checks the whole log, so it takes no filter and no --follow")
-        from vlog.cli.looking.audit_verify import verify_log
+        from vlog.cli.shared.auditing import verify_log
 
-        verify_log(target, vkeys, saved, as_json)
+        verify_log(target, vkeys, saved)
         return
     if vkeys or saved:
         raise InputError("--vkey and --checkpoint go with --verify; a listing verifies nothing")
-    table = entry_table()
-    count = 0
+    if_none = "No entries match." if query != Query() else "The log is empty."
     with target.open() as log:
-        for entries in _pages(log, query, limit, follow):
-            count += len(entries)
-            if not (as_json or detail):
-                table.show(map(table_row, entries))
-                continue
-            for entry in entries:
-                show_json(entry_to_json(entry)) if as_json else show(*detail_lines(entry), "")
-    if not count:
-        say("No entries match." if query != Query() else "The log is empty.")
+        found = _pages(log, query, limit, follow)
+        if detail:
+            emit_rows(found, None, lambda entry: [*detail_lines(entry), ""], if_none, entry_to_json)
+        else:
+            emit_rows(found, entry_table(), table_row, if_none, entry_to_json)

@@ -1,44 +1,43 @@
-"""`vlog runs`, `vlog flows` and `vlog findings`."""
+"""`vlog sessions`, `vlog runs`, `vlog flows` and `vlog findings`."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import click
 
-from vlog.api.query import MAX_PAGE, Query, parse_query, view_pages
+from vlog.api.paging import MAX_PAGE, pages
+from vlog.api.query import Query, parse_query
+from vlog.api.views import Finding, FindingFilter, RunSummary, Session, Task
 from vlog.cli.shared.entries import cell
 from vlog.cli.shared.filters import with_filters
 from vlog.cli.shared.options import json_option, not_empty, refuse_options_before_subcommand
-from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.output import Table, emit_rows, show, wants_json
 from vlog.cli.shared.target import Target, with_target
-from vlog.entry.fields import Entry, entry_to_json
-from vlog.log.read.trail import Finding, FindingFilter, Run, Task, details_of
+from vlog.entry.fields import Entry, details_of, entry_to_json
 from vlog.text.times import format_duration, format_time
 
-Item = TypeVar("Item", Run, Task, Finding)
 _limit = click.option("--limit", default=0, type=click.IntRange(0), metavar="N", help="Only the newest N.")
 
 
-def _list(
-    pages: Iterable[list[Item]],
-    as_json: bool,
-    table: Table,
-    row: Callable[[Item], Sequence[object]],
-    if_none: str,
-) -> None:
-    count = 0
-    for found in pages:
-        count += len(found)
-        for item in found if as_json else ():
-            show_json(item._asdict())
-        table.show([] if as_json else map(row, found))
-    if not count:
-        say(if_none)
+@click.command()
+@with_filters
+@_limit
+@json_option
+@with_target
+def sessions(target: Target, query: Query, limit: int) -> None:
+    """List the sessions of the matching entries, newest first."""
+    table = Table("SESSION", "AGENT", "ENTRIES", "FIRST", "LAST", right=["ENTRIES"])
+
+    def row(found: Session) -> Sequence[object]:
+        times = map(format_time, (found.first_ms, found.last_ms))
+        return found.session_id, cell(found.agent_name), found.entries, *times
+
+    with target.open() as log:
+        emit_rows(pages(partial(log.sessions, query), limit), table, row, "No sessions match.")
 
 
-def _state(run: Run) -> str:
+def _state(run: RunSummary) -> str:
     notes = {
         "no start": run.start_seq is None,
         "partly expired": run.partly_expired,
@@ -56,23 +55,14 @@ def _state(run: Run) -> str:
 )
 @json_option
 @with_target
-def runs(target: Target, query: Query, limit: int, as_json: bool) -> None:
+def runs(target: Target, query: Query, limit: int) -> None:
     """List the runs that have a matching entry, newest first."""
     if refuse_options_before_subcommand():
         return
-    table = Table(
-        "RUN",
-        "SEQ",
-        "STARTED",
-        "AGENT",
-        "TOOLS",
-        "MODELS",
-        "LENGTH",
-        "STATE",
-        right=["TOOLS", "MODELS", "LENGTH"],
-    )
+    columns = ("RUN", "SEQ", "STARTED", "AGENT", "TOOLS", "MODELS", "LENGTH", "STATE")
+    table = Table(*columns, right=["TOOLS", "MODELS", "LENGTH"])
 
-    def row(run: Run) -> Sequence[object]:
+    def row(run: RunSummary) -> Sequence[object]:
         length = "" if run.duration_ms is None else format_duration(run.duration_ms)
         where = (
             run.run_id,
@@ -83,7 +73,7 @@ def runs(target: Target, query: Query, limit: int, as_json: bool) -> None:
         return *where, run.tool_call_count, run.model_call_count, length, _state(run)
 
     with target.open() as log:
-        _list(view_pages(partial(log.runs, query), limit, 100), as_json, table, row, "No runs match.")
+        emit_rows(pages(partial(log.runs, query), limit, 100), table, row, "No runs match.")
 
 
 def _step(entry: Entry) -> Sequence[object]:
@@ -99,7 +89,7 @@ def _step(entry: Entry) -> Sequence[object]:
     )
 
 
-def _show_summary(run: Run) -> None:
+def _show_summary(run: RunSummary) -> None:
     facts = {
         "agent": run.agent_name,
         "persona": run.persona,
@@ -123,11 +113,11 @@ def _show_summary(run: Run) -> None:
         show("")
 
 
-def _show_as_one_line(run: Run, pages: Iterable[list[Entry]]) -> None:
+def _show_as_one_line(run: RunSummary, found: Iterable[list[Entry]]) -> None:
     """One JSON object, written a step at a time: a run may be larger than memory."""
     encode = json.JSONEncoder(separators=(",", ":")).encode
     print(encode(run._asdict()).removesuffix("}"), end=',"steps":[')
-    for number, step in enumerate(step for steps in pages for step in steps):
+    for number, step in enumerate(step for steps in found for step in steps):
         print("," if number else "", encode(entry_to_json(step)), sep="", end="")
     print("]}")
 
@@ -136,24 +126,20 @@ def _show_as_one_line(run: Run, pages: Iterable[list[Entry]]) -> None:
 @click.argument("run_id", metavar="ID", callback=not_empty)
 @json_option
 @with_target
-def show_run(target: Target, run_id: str, as_json: bool) -> None:
+def show_run(target: Target, run_id: str) -> None:
     """Show a run: its tokens by model, and its timeline by iteration."""
     parse_query({"run": run_id}, 0)
     with target.open() as log:
-        first = log.timeline(run_id, None, 0, MAX_PAGE)
-
-        def pages() -> Iterator[list[Entry]]:
-            yield (page := first).steps
-            while page.cursor is not None:
-                yield (page := log.timeline(run_id, None, page.cursor, MAX_PAGE)).steps
-
-        if as_json:
-            _show_as_one_line(first.run, pages())
+        first = log.timeline(run_id, None, None, MAX_PAGE)
+        steps = pages(
+            lambda cursor, limit: (log.timeline(run_id, None, cursor, limit) if cursor else first).steps
+        )
+        if wants_json():
+            _show_as_one_line(first.run, steps)
             return
         _show_summary(first.run)
         table = Table("SEQ", "ITERATION", "TIME", "KIND", "NAME", "OUTCOME", "", right=["SEQ", "ITERATION"])
-        for steps in pages():
-            table.show(map(_step, steps))
+        emit_rows(steps, table, _step)
 
 
 @click.command()
@@ -161,26 +147,17 @@ def show_run(target: Target, run_id: str, as_json: bool) -> None:
 @_limit
 @json_option
 @with_target
-def flows(target: Target, flow: str | None, limit: int, as_json: bool) -> None:
+def flows(target: Target, flow: str | None, limit: int) -> None:
     """List the tasks of flows, each as its latest entry has it."""
-    table = Table(
-        "SEQ",
-        "FLOW",
-        "TASK",
-        "STATUS",
-        "SPECIALIST",
-        "MODEL",
-        "TOKENS",
-        "FINDINGS",
-        right=["SEQ", "TOKENS", "FINDINGS"],
-    )
+    columns = ("SEQ", "FLOW", "TASK", "STATUS", "SPECIALIST", "MODEL", "TOKENS", "FINDINGS")
+    table = Table(*columns, right=["SEQ", "TOKENS", "FINDINGS"])
 
     def row(task: Task) -> Sequence[object]:
         names = map(cell, (task.flow_id, task.task_id, task.status, task.specialist, task.model))
         return task.seq, *names, "" if task.tokens is None else task.tokens, task.findings
 
     with target.open() as log:
-        _list(view_pages(partial(log.tasks, flow), limit), as_json, table, row, "Nothing matches.")
+        emit_rows(pages(partial(log.tasks, flow), limit), table, row, "Nothing matches.")
 
 
 @click.command()
@@ -191,7 +168,7 @@ def flows(target: Target, flow: str | None, limit: int, as_json: bool) -> None:
 @_limit
 @json_option
 @with_target
-def findings(target: Target, limit: int, as_json: bool, **filters: str | None) -> None:
+def findings(target: Target, limit: int, **filters: str | None) -> None:
     """List the findings in the outputs of tasks, across flows. --json adds evidence and remediation."""
     table = Table("SEQ", "FLOW", "ID", "SEVERITY", "CATEGORY", "WHERE", "DESCRIPTION", right=["SEQ"])
 
@@ -204,5 +181,6 @@ def findings(target: Target, limit: int, as_json: bool, **filters: str | None) -
         )
 
     with target.open() as log:
-        pages = view_pages(partial(log.findings, FindingFilter(**filters)), limit)
-        _list(pages, as_json, table, row, "Nothing matches.")
+        emit_rows(
+            pages(partial(log.findings, FindingFilter(**filters)), limit), table, row, "Nothing matches."
+        )

@@ -11,11 +11,11 @@ from vlog.cli.shared.output import output_file, say
 from vlog.cli.shared.target import Target, with_target
 from vlog.entry.fields import PARTS, Entry, parse_parts
 from vlog.text.tabular import FORMATS
-from vlog.verify.bundle_filter import Matcher
+from vlog.verify.bundle_filter import BundleFilter
 
 
 def _revealed(query: Query) -> str:
-    fields = [name for part in Matcher(query).reads for name in Entry._fields[PARTS[part]]]
+    fields = [name for part in BundleFilter(query.chosen()).reads for name in Entry._fields[PARTS[part]]]
     others = (
         f"Of each entry in its range that does not match, the bundle reveals the seq and logged time, and at most: "
         f"{', '.join(fields)}."

@@ -3,40 +3,36 @@
 import time
 from collections.abc import Collection
 from contextlib import nullcontext, suppress
+from functools import partial
+from itertools import repeat, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from vlog.api.protocols import LogReader
 from vlog.api.query import parse_query
 from vlog.cli.shared.options import DURATION, existing_file, hide_option, json_option
-from vlog.cli.shared.output import say, show, show_json, show_signed
+from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.target import Target, with_target
 from vlog.cli.shared.trust import read_checkpoint, trusted_keys
 from vlog.entry.fields import MAX_INTEGER, parse_parts
 from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError
+from vlog.system.retrying import retry
 from vlog.tlog.checkpoint import check_signed, other_key_notice
 from vlog.tlog.encoding import encode_base64
 from vlog.tlog.merkle import check_consistency
-
-if TYPE_CHECKING:
-    from vlog.client.remote import RemoteLog
-    from vlog.log.log import Log
 
 
 @click.command()
 @click.option("--witnessed", is_flag=True, help="The newest head that met the witnesses' quorum.")
 @json_option
 @with_target
-def checkpoint(target: Target, witnessed: bool, as_json: bool) -> None:
+def checkpoint(target: Target, witnessed: bool) -> None:
     """Print the newest signed head."""
     with target.open() as log:
         head = log.witnessed_checkpoint() if witnessed else log.checkpoint()
-    if as_json:
-        fields = {"origin": head.origin, "size": head.size, "root": encode_base64(head.root)}
-        show_json({**fields, "checkpoint": head.encode().decode()})
-    else:
-        show_signed(head.encode())
+    fields = {"origin": head.origin, "size": head.size, "root": encode_base64(head.root)}
+    emit({**fields, "checkpoint": head.encode().decode()}, head.encode())
 
 
 @click.command()
@@ -44,7 +40,7 @@ def checkpoint(target: Target, witnessed: bool, as_json: bool) -> None:
 @click.option("--vkey", "vkeys", multiple=True, help="The log's verifier key, from a source that you trust.")
 @json_option
 @with_target
-def consistency(target: Target, old_checkpoint: Path, vkeys: tuple[str, ...], as_json: bool) -> None:
+def consistency(target: Target, old_checkpoint: Path, vkeys: tuple[str, ...]) -> None:
     """Check that the log has only grown since a saved head."""
     keys = trusted_keys(vkeys)
     old = read_checkpoint(old_checkpoint)
@@ -58,13 +54,13 @@ def consistency(target: Target, old_checkpoint: Path, vkeys: tuple[str, ...], as
     check_consistency(old.size, old.root, new.size, new.root, proof)
     if notice := other_key_notice(new, keys):
         say(f"{notice}.")
-    if as_json:
-        show_json({"consistent": True, "from": old.size, "to": new.size, "checkpoint": new.encode().decode()})
-    else:
-        show(f"Consistent: the head of {new.size:,} entries extends the saved head of {old.size:,}.")
+    emit(
+        {"consistent": True, "from": old.size, "to": new.size, "checkpoint": new.encode().decode()},
+        f"Consistent: the head of {new.size:,} entries extends the saved head of {old.size:,}.",
+    )
 
 
-def _witnessed_proof(log: "Log | RemoteLog", seq: int, hide: Collection[str], patience_ms: int) -> bytes:
+def _witnessed_proof(log: LogReader, seq: int, hide: Collection[str], patience_ms: int) -> bytes:
     from vlog.log.log import Log
     from vlog.ops.cosigning import Cosigner
 
@@ -73,11 +69,8 @@ def _witnessed_proof(log: "Log | RemoteLog", seq: int, hide: Collection[str], pa
         return log.prove(seq, hide, witnessed=True)
     # There may be no server to collect the cosignatures.
     with Cosigner(log) if isinstance(log, Log) else nullcontext():
-        while time.monotonic() < deadline:
-            time.sleep(0.1)
-            with suppress(TrustError):
-                return log.prove(seq, hide, witnessed=True)
-    return log.prove(seq, hide, witnessed=True)
+        pauses = takewhile(lambda _: time.monotonic() < deadline, repeat(0.1))
+        return retry(partial(log.prove, seq, hide, witnessed=True), TrustError, pauses)
 
 
 @click.command()
@@ -97,7 +90,6 @@ def prove(
     hide: tuple[str, ...],
     witnessed: bool,
     wait: int,
-    as_json: bool,
 ) -> None:
     """Print a proof of one entry, for `vlog verify`."""
     if (seq is None) == (source_seq is None) or (seq and source):
@@ -105,9 +97,8 @@ def prove(
     hidden = parse_parts(hide)
     with target.open() as log:
         if seq is None:
-            found = log.page(
-                parse_query({"source": source, "source_seq": source_seq}, 0), None, 10, False
-            ).entries
+            query = parse_query({"source": source, "source_seq": source_seq}, 0)
+            found = log.page(query, None, 10).items
             if not found:
                 raise NotFoundError(f"no entry has seq {source_seq} in {source or 'any source'}")
             if len(found) > 1:
@@ -115,4 +106,4 @@ def prove(
                 raise InputError(f"several entries have source seq {source_seq}; choose one: {choices}")
             seq = found[0].seq
         proof = _witnessed_proof(log, seq, hidden, wait) if witnessed else log.prove(seq, hidden)
-    show_json({"seq": seq, "proof": proof.decode(errors="replace")}) if as_json else show_signed(proof)
+    emit({"seq": seq, "proof": proof.decode(errors="replace")}, proof)

@@ -2,16 +2,18 @@
 
 import json
 import sys
+from collections.abc import Sequence
 
 import click
 
 from vlog.api.query import parse_query
-from vlog.cli.looking.audit_verify import auditing
+from vlog.api.views import Silence
+from vlog.cli.shared.auditing import auditing
 from vlog.cli.shared.options import DURATION, json_option, output_option
-from vlog.cli.shared.output import Table, output_file, say, show_json
+from vlog.cli.shared.output import Table, emit_rows, output_file, wants_json
 from vlog.cli.shared.target import Target, with_target
 from vlog.errors import EvidenceError
-from vlog.report.gathering import ReportOrder, make_report
+from vlog.report.gathering import ReportOptions, make_report
 from vlog.system.clock import now_ms
 from vlog.text.times import format_duration, format_time
 
@@ -38,16 +40,17 @@ def report(
     silence: int,
     sample: int,
     vkeys: tuple[str, ...],
-    as_json: bool,
 ) -> None:
     """Audit the whole log, and write one printable HTML page about a period."""
     from vlog.report.page import render_report
 
     period = parse_query({"since": since, "until": until}, now_ms())
-    order = ReportOrder(period.since, period.until, silence, sample)
+    options = ReportOptions(period.since, period.until, silence, sample)
     with output_file(output) as write, auditing(target, vkeys) as (log, keys, audit):
-        made = make_report(log, audit, keys, bool(vkeys), order, now_ms())
-        write(json.dumps(made, separators=(",", ":")).encode() + b"\n" if as_json else render_report(made))
+        made = make_report(log, audit, keys, bool(vkeys), options, now_ms())
+        write(
+            json.dumps(made, separators=(",", ":")).encode() + b"\n" if wants_json() else render_report(made)
+        )
     if not made["verification"]["verified"]:
         raise EvidenceError(made["verification"]["problem"])
 
@@ -67,21 +70,16 @@ def silences(
     since: str | None,
     until: str | None,
     current: bool,
-    as_json: bool,
 ) -> None:
     """List the times in which a submitter sent nothing. Exits with 1 if there is one."""
     query = parse_query({"submitter": submitter, "since": since, "until": until}, now_ms())
     with target.open() as log:
-        found = log.silences(longer_than, submitter, query.since, query.until)
+        found = log.silences(longer_than, query)
     found = [silence for silence in found if silence.ongoing or not current]
-    if as_json:
-        for silence in found:
-            show_json(silence._asdict())
-    else:
-        Table("SUBMITTER", "FROM", "TO", "LENGTH", right=["LENGTH"]).show(
-            (name, format_time(start), "now" if ongoing else format_time(end), format_duration(end - start))
-            for name, start, end, ongoing in found
-        )
-    if not found:
-        say("No silences.")
+
+    def row(silence: Silence) -> Sequence[object]:
+        name, start, end, ongoing = silence
+        return name, format_time(start), "now" if ongoing else format_time(end), format_duration(end - start)
+
+    emit_rows([found], Table("SUBMITTER", "FROM", "TO", "LENGTH", right=["LENGTH"]), row, "No silences.")
     sys.exit(1 if found else 0)

@@ -6,7 +6,7 @@ import click
 
 from vlog.cli.shared.entries import detail_lines
 from vlog.cli.shared.options import file_or_stdin, json_option
-from vlog.cli.shared.output import say, show, show_json
+from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.trust import with_trust
 from vlog.errors import EvidenceError, InputError
 from vlog.text.times import format_time
@@ -16,43 +16,34 @@ from vlog.tlog.proof import MAX_PROOF_BYTES
 from vlog.verify.proof import check_proof, proved_entry
 
 
-def _verify_evidence(data: bytes, policy: Policy, as_json: bool) -> None:
+def _verify_evidence(data: bytes, policy: Policy) -> None:
     from vlog.verify.evidence import check_evidence, parse_evidence
 
     evidence = parse_evidence(data)
     finding = check_evidence(evidence, policy.log_keys)
     notes = [head.encode().decode() for head in evidence.heads()]
-    if as_json:
-        show_json(
-            {
-                "verified": False,
-                "misbehaviour": evidence.members()["kind"],
-                "finding": finding,
-                "heads": notes,
-            }
-        )
-    else:
-        show(f"The log misbehaved: {finding}.", "Only the holder of its key could have signed this:")
-        show(*(line for note in notes for line in ["", *note.splitlines()]))
+    emit(
+        {"verified": False, "misbehaviour": evidence.members()["kind"], "finding": finding, "heads": notes},
+        f"The log misbehaved: {finding}.",
+        "Only the holder of its key could have signed this:",
+        *(line for note in notes for line in ["", *note.splitlines()]),
+    )
     sys.exit(EvidenceError.exit_status)
 
 
-def _verify_proof(data: bytes, policy: Policy, as_json: bool) -> None:
+def _verify_proof(data: bytes, policy: Policy) -> None:
     disclosure, checkpoint, verdict = check_proof(data, policy)
     if notice := other_key_notice(checkpoint, policy.log_keys):
         say(f"{notice}.")
     proved = proved_entry(disclosure, checkpoint, verdict)
-    if as_json:
-        show_json({"verified": True, **proved._asdict()})
-        return
     entry = disclosure.entry
     source = "" if entry.source_seq is None else f" (seq {entry.source_seq} of {entry.source})"
-    show(f"Verified: seq {entry.seq}{source} is in {proved.origin}, at tree size {proved.tree_size}.")
+    lines = [f"Verified: seq {entry.seq}{source} is in {proved.origin}, at tree size {proved.tree_size}."]
     if proved.witnesses:
-        show(f"Cosigned by {', '.join(proved.witnesses)}.")
+        lines.append(f"Cosigned by {', '.join(proved.witnesses)}.")
     if proved.existed_by_ms is not None:
-        show(f"The entry is known to have existed by {format_time(proved.existed_by_ms)}.")
-    show("", *detail_lines(entry, proved.withheld))
+        lines.append(f"The entry is known to have existed by {format_time(proved.existed_by_ms)}.")
+    emit({"verified": True, **proved._asdict()}, *lines, "", *detail_lines(entry, proved.withheld))
 
 
 @click.command()
@@ -62,17 +53,17 @@ def _verify_proof(data: bytes, policy: Policy, as_json: bool) -> None:
 )
 @with_trust
 @json_option
-def verify(file: str, csv: str | None, policy: Policy, as_json: bool) -> None:
+def verify(file: str, csv: str | None, policy: Policy) -> None:
     """Check a proof, a bundle or a monitor's evidence offline, and print what it shows."""
     with click.open_file(file, "rb") as opened:
         first_line = opened.readline(100)
         if b"vlog-bundle/" in first_line:
             from vlog.cli.proving.verify_bundle import verify_bundle
 
-            verify_bundle(first_line, opened, policy, csv, as_json)
+            verify_bundle(first_line, opened, policy, csv)
             return
         data = first_line + opened.read(MAX_PROOF_BYTES)
     if csv:
         raise InputError("--csv is for a bundle, and this file is not one")
     is_json = data.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
-    (_verify_evidence if is_json else _verify_proof)(data, policy, as_json)
+    (_verify_evidence if is_json else _verify_proof)(data, policy)

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import IO
 
-from vlog.cli.shared.output import output_file, say, show, show_json
+from vlog.cli.shared.output import emit, output_file, say
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import without
 from vlog.errors import InputError
@@ -46,7 +46,7 @@ def _describe(found: Completeness) -> list[str]:
     return lines
 
 
-def verify_bundle(first_line: bytes, file: IO[bytes], policy: Policy, csv: str | None, as_json: bool) -> None:
+def verify_bundle(first_line: bytes, file: IO[bytes], policy: Policy, csv: str | None) -> None:
     if csv and (csv == "-" or (Path(csv).exists() and not Path(csv).is_file())):
         raise InputError(
             "--csv takes a regular file, which is written only once the whole bundle has verified"
@@ -62,7 +62,4 @@ def verify_bundle(first_line: bytes, file: IO[bytes], policy: Policy, csv: str |
         found = check_bundle(first_line, file.readline, policy, on_match)
     if notice := other_key_notice(found.checkpoint, policy.log_keys):
         say(f"{notice}.")
-    if as_json:
-        show_json({"verified": True, **found.to_json()})
-    else:
-        show(*_describe(found))
+    emit({"verified": True, **found.to_json()}, *_describe(found))

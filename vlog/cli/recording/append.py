@@ -5,12 +5,14 @@ from typing import Any, cast
 import click
 
 from vlog.api.receipt import Placement
+from vlog.api.wire import PLACEMENT
 from vlog.cli.shared.options import file_or_stdin, json_option
-from vlog.cli.shared.output import say, show, show_json
+from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.target import Target, with_target
 from vlog.entry.fields import LOCAL_SUBMITTER
+from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
 from vlog.errors import InputError
-from vlog.ingest.importers.importing import largest_batches, send
+from vlog.ingest.importers.importing import send
 from vlog.prepare.schema import make_draft
 from vlog.text.reading import decode_text, read_values
 
@@ -33,7 +35,7 @@ def _read_checked(file: str) -> tuple[str, int]:
 @click.argument("file", type=file_or_stdin, default="-")
 @json_option
 @with_target
-def append(target: Target, file: str, as_json: bool) -> None:
+def append(target: Target, file: str) -> None:
     """Append entries from JSON or JSON Lines.
 
     FILE defaults to standard input.
@@ -46,7 +48,7 @@ def append(target: Target, file: str, as_json: bool) -> None:
         text, count = _read_checked(file)
         entries = (cast(dict[str, Any], value) for value in read_values(text))
         try:
-            for _, placed in send(log.append, entries, largest_batches):
+            for _, placed in send(log.append, entries, MAX_BATCH, MAX_BODY_BYTES):
                 placements.append(placed)
         finally:
             if 0 < len(placements) < count:
@@ -54,4 +56,4 @@ def append(target: Target, file: str, as_json: bool) -> None:
             # Printing comes last, so that a reader that leaves early, as head does, costs no entry.
             for placed in placements:
                 line = f"seq={placed.seq} hash={placed.hash}{' duplicate' if placed.duplicate else ''}"
-                show_json(placed.to_json()) if as_json else show(line)
+                emit(PLACEMENT.encode(placed), line)

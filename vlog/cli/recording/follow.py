@@ -1,14 +1,14 @@
 """`vlog import --follow`."""
 
 import itertools
-import signal
-import sys
 import time
+from functools import partial
 
+from vlog.cli.shared.following import exit_on_sigterm, keep_trying
 from vlog.cli.shared.output import log_to_stderr, say
 from vlog.cli.shared.sending import Sender, spool_folder
 from vlog.cli.shared.target import Target
-from vlog.errors import TokenError, VlogError
+from vlog.errors import VlogError
 from vlog.ingest.importers.following import NavraFollower
 from vlog.ingest.importers.navra import Blackbox
 
@@ -20,21 +20,17 @@ def follow_navra(target: Target, blackbox: Blackbox, source: str | None, spool: 
     """Until it is stopped. Either side may be away for any time."""
     blackbox.extent()
     log_to_stderr()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    exit_on_sigterm()
     with target.open() as log, Sender(target, spool_folder(target, spool)).open_spool() as opened:
         follower = NavraFollower(blackbox, source, log.append, opened)
         say(f"Following {blackbox.path}")
-        complaint = ""
-        for poll in itertools.count():
-            try:
-                while follower.step():
-                    pass
-                if poll % _POLLS_A_REVIEW == 0:
-                    follower.review()
-                complaint = ""
-            except (VlogError, OSError) as error:
-                if isinstance(error, TokenError):
-                    raise
-                if complaint != (complaint := str(error)):
-                    say(f"vlog: {error}; trying again")
+
+        def poll(number: int) -> None:
+            while follower.step():
+                pass
+            if number % _POLLS_A_REVIEW == 0:
+                follower.review()
+
+        for number in itertools.count():
+            keep_trying(partial(poll, number), (VlogError, OSError), _POLL_SECONDS)
             time.sleep(_POLL_SECONDS)

@@ -15,7 +15,7 @@ from vlog.ingest.hooks import read_hook_event, spool_hook_event
 from vlog.ingest.proxy.messages import MAX_MESSAGE_BYTES
 
 _SHIPPING_SECONDS = 20
-_TURN_SECONDS = 25
+TURN_SECONDS = 25
 
 
 class _NeverBlocking(click.Command):
@@ -34,12 +34,12 @@ class _NeverBlocking(click.Command):
             raise VlogError(str(error)) from None
 
 
-def _wait_for_turn(sender: Sender, working: IO[bytes]) -> bool:
+def wait_for_turn(sender: Sender, working: IO[bytes]) -> bool:
     """One process ships and one waits, however long the log is away. That one will see this event too."""
     with open_marker(sender.folder / f"hook-next-{sender.address.key}") as waiting:
         if not try_lock(waiting):
             return False
-        deadline = time.monotonic() + _TURN_SECONDS  # After that the other is stuck, so this one tries too.
+        deadline = time.monotonic() + TURN_SECONDS  # After that the other is stuck, so this one tries too.
         while not try_lock(working) and time.monotonic() < deadline:
             time.sleep(0.02)
         return True
@@ -59,7 +59,7 @@ def _ship(sender: Sender) -> None:
 def _ship_in_turn(sender: Sender) -> None:
     try:
         with open_marker(sender.folder / f"hook-{sender.address.key}") as working:
-            if _wait_for_turn(sender, working):
+            if wait_for_turn(sender, working):
                 _ship(sender)
     except (VlogError, OSError):  # The spool cannot be used.
         deadline = time.monotonic() + _SHIPPING_SECONDS

@@ -1,6 +1,6 @@
 """`vlog import`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -8,17 +8,17 @@ from typing import Any
 
 import click
 
-from vlog.api.query import Page
+from vlog.api.paging import Page
 from vlog.cli.recording.follow import follow_navra
 from vlog.cli.shared.options import existing_file, json_option, not_empty
-from vlog.cli.shared.output import progress_bar, say, show, show_json
+from vlog.cli.shared.output import emit, progress_bar, say
 from vlog.cli.shared.sending import spool_option
 from vlog.cli.shared.target import Target, with_target
 from vlog.errors import InputError, ScopeError
 from vlog.ingest.importers.claw import Interactions, chain_rows
 from vlog.ingest.importers.claw_files import read_rows
 from vlog.ingest.importers.foreign_sqlite import is_database
-from vlog.ingest.importers.importing import ImportReport, Run, send
+from vlog.ingest.importers.importing import ImportReport, SeqRun, send
 from vlog.ingest.importers.navra import Blackbox
 from vlog.ingest.importers.navra_audit import audit_entries, is_audit_database
 
@@ -38,40 +38,39 @@ def _span(first: int, count: int) -> str:
     return str(first) if count == 1 else f"{first} to {first + count - 1}"
 
 
-def _some(runs: list[Run], template: str) -> list[str]:
+def _some(runs: list[SeqRun], template: str) -> list[str]:
     lines = [template.format(_span(run.source_first, run.count), _span(run.first, run.count)) for run in runs]
     return lines if len(lines) <= _RUNS_SHOWN else [*lines[:_RUNS_SHOWN], "  ... and more, listed by --json."]
 
 
-def _show_report(report: ImportReport) -> None:
-    show(f"Imported {report.added:,} new entries; {report.duplicates:,} were already in the log.")
-    lines = _some(report.mapping, "  source seq {} -> log seq {}")
+def _report_lines(report: ImportReport) -> list[str]:
+    lines = [f"Imported {report.added:,} new entries; {report.duplicates:,} were already in the log."]
+    lines += _some(report.mapping, "  source seq {} -> log seq {}")
     for check, runs in report.findings.items():
         lines += _some(runs, _FINDINGS.get(check, "Source seq {} failed its check."))
     if report.findings:
         lines.append("Those rows are recorded as they stand, each marked in its source_check.")
-    if lines:
-        show(*lines)
+    return lines
 
 
-def _show_claw(report: ImportReport, found: Interactions) -> None:
-    _show_report(report)
+def _claw_lines(report: ImportReport, found: Interactions) -> Iterator[str]:
+    yield from _report_lines(report)
     if found.unchecked is not None:
-        show(
+        yield (
             f"The first row, id {found.unchecked}, could not be checked: it follows neither the chain's "
             "beginning nor a hash that could be read from the log. Either the export starts after the chain's "
             "beginning, or that row was altered."
         )
     if found.breaks:
         number, name = found.breaks[0]
-        show(
+        yield (
             f"Claw's chain breaks first at row {number}, id {name}. "
             f"Rows that fail: {len(found.breaks):,}; each is marked in details.chain_check."
         )
     elif found.unchecked is not None:
-        show("The rows after it follow from it.")
+        yield ("The rows after it follow from it.")
     else:
-        show("Claw's chain holds within the file." if report.findings else "Claw's chain holds.")
+        yield ("Claw's chain holds within the file." if report.findings else "Claw's chain holds.")
 
 
 def _read_claw(target: Target, file: Path, source: str, org: str | None) -> Interactions:
@@ -132,7 +131,6 @@ def import_(
     follow: bool,
     despite_marks: bool,
     spool: str | None,
-    as_json: bool,
 ) -> None:
     """Import navra's blackbox.db or audit.db, or Claw's interactions. Running it again adds only new rows."""
     is_claw = not is_database(file)
@@ -149,10 +147,8 @@ def import_(
         entries, breaks, unchecked = found = _read_claw(target, file, source or "claw", org)
         report = take(entries, len(entries))
         first = {"source_seq": breaks[0][0], "id": breaks[0][1]} if breaks else None
-        if as_json:
-            show_json({**asdict(report), "breaks": len(breaks), "first_break": first, "unchecked": unchecked})
-        else:
-            _show_claw(report, found)
+        facts = {"breaks": len(breaks), "first_break": first, "unchecked": unchecked}
+        emit(asdict(report) | facts, *_claw_lines(report, found))
         return
     if is_audit_database(file):
         report = take(audit_entries(file, source or "navra"), 0)
@@ -161,4 +157,4 @@ def import_(
         blackbox = Blackbox(file)
         count, last = blackbox.extent()
         report = take(({**entry, "source": source} for entry in blackbox.entries(last)), count)
-    show_json(asdict(report)) if as_json else _show_report(report)
+    emit(asdict(report), *_report_lines(report))

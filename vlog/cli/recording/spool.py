@@ -1,14 +1,14 @@
 """`vlog spool`."""
 
 import sys
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
 from vlog.cli.shared.options import DURATION, json_option
-from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.output import Table, emit_rows, say, show
 from vlog.cli.shared.sending import Sender, spool_option, with_sender
 from vlog.client.losses import Losses
 from vlog.client.spool import SPOOL_FILE, Spool, SpoolStatus, spools_folder
@@ -47,11 +47,11 @@ def spool() -> None:
 @spool.command()
 @spool_option
 @json_option
-def status(spool: str | None, as_json: bool) -> None:
+def status(spool: str | None) -> None:
     """List this user's spools, or one. Exits with 4 if one is damaged, or an entry was refused or dropped."""
     table = Table("SPOOL", "FOR", "WAITING", "OPEN", "REFUSED", "DROPPED", "BYTES")
-    listed: list[Iterable[object]] = []
-    found_any = troubled = False
+    rows: list[dict[str, Any]] = []
+    troubled = False
     for folder in [_existing(Path(spool))] if spool else sorted(spools_folder().glob("*/")):
         try:
             found = _status(folder)
@@ -63,14 +63,9 @@ def status(spool: str | None, as_json: bool) -> None:
             continue
         if found:
             *counts, size = found._asdict().items()
-            row = dict([("spool", str(folder)), *counts, ("dropped", _dropped(folder)), size])
-            show_json(row) if as_json else listed.append(
-                (row | {"destination": found.destination or ""}).values()
-            )
-            troubled, found_any = troubled or bool(found.refused or row["dropped"]), True
-    table.show(map(list, listed))
-    if not (found_any or troubled):
-        say("No spools.")
+            rows.append(dict([("spool", str(folder)), *counts, ("dropped", _dropped(folder)), size]))
+            troubled = troubled or bool(found.refused or rows[-1]["dropped"])
+    emit_rows([rows], table, lambda row: list(row.values()), "" if troubled else "No spools.", dict)
     sys.exit(4 if troubled else 0)
 
 

@@ -4,7 +4,7 @@ import click
 
 from vlog.api.settings import DEFAULTS, parse_setting, retention_warning
 from vlog.cli.shared.options import json_option
-from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.shared.target import Target, with_target
 
 _name = click.argument("name", type=click.Choice(list(DEFAULTS), case_sensitive=False))
@@ -20,38 +20,32 @@ def config() -> None:
 @click.argument("value")
 @json_option
 @with_target
-def set_(target: Target, name: str, value: str, as_json: bool) -> None:
+def set_(target: Target, name: str, value: str) -> None:
     """Change a setting, at once, also on a running server. The change is a log event."""
     value = parse_setting(name, value)
     if name == "retention" and (warning := retention_warning(value)):
         say(warning)
     with target.open() as log:
         seq = log.set_setting(name, value)
-    show_json({"name": name, "value": value, "seq": seq}) if as_json else show(
-        f"{name} is {value} from seq {seq}."
-    )
+    emit({"name": name, "value": value, "seq": seq}, f"{name} is {value} from seq {seq}.")
 
 
 @config.command()
 @_name
 @json_option
 @with_target
-def get(target: Target, name: str, as_json: bool) -> None:
+def get(target: Target, name: str) -> None:
     """Print one setting."""
     with target.open() as log:
         value = log.settings()[name]
-    show_json({"name": name, "value": value}) if as_json else show(value)
+    emit({"name": name, "value": value}, value)
 
 
 @config.command("list")
 @json_option
 @with_target
-def list_(target: Target, as_json: bool) -> None:
+def list_(target: Target) -> None:
     """Print every setting."""
     with target.open() as log:
-        settings = log.settings()
-    if as_json:
-        for name, value in settings.items():
-            show_json({"name": name, "value": value})
-    else:
-        Table("SETTING", "VALUE").show(settings.items())
+        settings = [{"name": name, "value": value} for name, value in log.settings().items()]
+    emit_rows([settings], Table("SETTING", "VALUE"), lambda setting: list(setting.values()), document=dict)

@@ -14,16 +14,17 @@ from pathlib import Path
 
 import click
 
+from vlog.api.removals import Selector
 from vlog.cli.shared.daemon import with_listener
 from vlog.cli.shared.output import say, show
-from vlog.entry.events import Selector
 from vlog.errors import UnavailableError
 from vlog.ingest.made_up import FAILURE_SEQ, past_day, traffic
-from vlog.log.folder import create_log, log_folder
+from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.server.app import make_app
 from vlog.server.host import Options
 from vlog.system.clock import now_ms
+from vlog.system.layout import log_folder
 from vlog.system.listener import Listener, serve_until_stopped
 from vlog.tlog.note import VerifierKey
 from vlog.witness.witness import Witness, create_witness
@@ -37,17 +38,8 @@ def _witness(folder: Path, log_key: VerifierKey) -> Iterator[bytes]:
     create_witness(folder, "demo.invalid/witness", "ed25519")
     with closing(Witness(folder, now_ms)) as witness:
         witness.add_log(log_key, None)
-    command = [
-        sys.executable,
-        "-m",
-        "vlog",
-        "witness",
-        "serve",
-        "--dir",
-        str(folder),
-        "--listen",
-        "127.0.0.1:0",
-    ]
+    serving = ["witness", "serve", "--dir", str(folder), "--listen", "127.0.0.1:0"]
+    command = [sys.executable, "-m", "vlog", *serving]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = next((line.split()[-1] for line in process.stderr or () if "Listening on" in line), None)

@@ -19,7 +19,7 @@ from vlog.log.folder import create_log
 )
 @json_option
 @with_folder
-def init(target: Target, origin: str | None, key_file: Path | None, as_json: bool) -> None:
+def init(target: Target, origin: str | None, key_file: Path | None) -> None:
     """Create a log, and print its verifier key."""
     create_log(target.folder, origin, read_seed(key_file) if key_file else None, target.database)
     with target.open_local() as log:
@@ -29,4 +29,4 @@ def init(target: Target, origin: str | None, key_file: Path | None, as_json: boo
             )
         else:
             say(f"Created the log {log.key().name} in {target.folder}")
-        show_key(log.key(), as_json)
+        show_key(log.key())

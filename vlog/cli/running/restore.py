@@ -5,17 +5,18 @@ from typing import Any
 
 import click
 
+from vlog.api.keys import describe_key
 from vlog.cli.shared.options import existing_file, json_option
-from vlog.cli.shared.output import say, show, show_json
+from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.target import Target, with_folder
 from vlog.cli.shared.trust import read_checkpoint, read_policy_file
 from vlog.errors import EvidenceError, VlogError
-from vlog.keys.seeds import describe_key, read_seed
-from vlog.log.folder import log_folder
+from vlog.keys.seeds import read_seed
 from vlog.log.log import Log
 from vlog.ops.backup import back_up
-from vlog.ops.inheriting import Estate
-from vlog.ops.successor import Replaced, SuccessorOrder, has_successor, settle_sealed, start_successor
+from vlog.ops.inheriting import Inheritance
+from vlog.ops.successor import Replaced, SuccessorOptions, has_successor, settle_sealed, start_successor
+from vlog.system.layout import log_folder
 from vlog.tlog.policy import parse_policy
 from vlog.verify.auditor import count_entries
 
@@ -25,20 +26,17 @@ from vlog.verify.auditor import count_entries
 @click.option("--with-key", is_flag=True, help="Copy the signing key too. Never run both copies.")
 @json_option
 @with_folder
-def backup(target: Target, destination: Path, with_key: bool, as_json: bool) -> None:
+def backup(target: Target, destination: Path, with_key: bool) -> None:
     """Copy a log, live or not, into the data folder DESTINATION."""
     folder = log_folder(destination, target.log_name)
     with target.open_local() as log:
         checkpoint = back_up(log, folder, with_key)
         if origins := log.key_history().predecessors:
             say(f"This log has replaced {', '.join(origins)}. Back that up too, with --log and its name.")
-    if as_json:
-        show_json(
-            {"folder": str(folder), "size": checkpoint.size, "checkpoint": checkpoint.encode().decode()}
-        )
-    else:
-        key = "with" if with_key else "without"
-        show(f"Copied {count_entries(checkpoint.size)} to {folder}, {key} the key.")
+    emit(
+        {"folder": str(folder), "size": checkpoint.size, "checkpoint": checkpoint.encode().decode()},
+        f"Copied {count_entries(checkpoint.size)} to {folder}, {'with' if with_key else 'without'} the key.",
+    )
 
 
 def _tell_loss(replaced: Replaced) -> None:
@@ -64,7 +62,7 @@ def _tell_loss(replaced: Replaced) -> None:
         )
 
 
-def _tell_config(estate: Estate, keep_config: bool, log: Log) -> dict[str, Any]:
+def _tell_config(inheritance: Inheritance, keep_config: bool, log: Log) -> dict[str, Any]:
     """Returns what was carried over."""
     settings = {name: setting.value for name, setting in log.config().settings.items()}
     holds = log.holds()
@@ -81,8 +79,8 @@ def _tell_config(estate: Estate, keep_config: bool, log: Log) -> dict[str, Any]:
         *(f"  setting {name} {value}" for name, value in settings.items()),
         *(f"  hold {hold.id} on {hold.on} {hold.pseudonym}: {hold.reason}" for hold in holds),
     )
-    kept = estate.kept_holds()
-    for hold in estate.config.holds.values():
+    kept = inheritance.kept_holds()
+    for hold in inheritance.config.holds.values():
         if hold not in kept:
             why = "its seqs are the old log's" if hold.seqs else "it cannot be read without the old key"
             say(f"Hold {hold.id} stays with the old log alone, since {why}: {hold.reason}")
@@ -108,7 +106,7 @@ def _settle(sealed: Path, database: str | None, retention: str | None = None) ->
 @click.option("--key-file", type=existing_file, help="The new log's Ed25519 key. Default: a fresh one.")
 @click.option("--checkpoint", "saved", type=existing_file, multiple=True, help="A head of the old log.")
 @click.option("--policy", type=existing_file, help="Ask these witnesses too for the old log's last head.")
-@click.option("--reason", default=SuccessorOrder().reason, help="Why; it goes into the first entry.")
+@click.option("--reason", default=SuccessorOptions().reason, help="Why; it goes into the first entry.")
 @click.option(
     "--force", is_flag=True, help="Go ahead though the old log can still sign, as after a key theft."
 )
@@ -120,7 +118,6 @@ def successor(
     key_file: Path | None,
     saved: tuple[Path, ...],
     policy: Path | None,
-    as_json: bool,
     **options: Any,
 ) -> None:
     """Replace a log that refuses to sign by a new one, whose first entry says what was lost.
@@ -131,10 +128,9 @@ def successor(
     if has_successor(target.folder, target.database):
         removed = _settle(target.folder, target.database)
         say("This log is sealed and has its successor. It holds nothing that is known to have been removed.")
-        if as_json:
-            show_json({"old_log": target.log_name, "removed_again": removed})
+        emit({"old_log": target.log_name, "removed_again": removed})
         return
-    order = SuccessorOrder(
+    order = SuccessorOptions(
         seed=read_seed(key_file) if key_file else None,
         saved=list(map(read_checkpoint, saved)),
         policy=parse_policy(read_policy_file(policy)) if policy else None,
@@ -143,7 +139,7 @@ def successor(
     replaced = start_successor(target.folder, target.database, order)
     _tell_loss(replaced)
     with Log(replaced.successor, database=target.database) as log:
-        vkey, carried = log.key(), _tell_config(replaced.loss.estate, order.keep_config, log)
+        vkey, carried = log.key(), _tell_config(replaced.loss.inheritance, order.keep_config, log)
     try:
         removed = _settle(replaced.sealed, target.database, carried["settings"].get("retention"))
     except EvidenceError as error:  # The successor stands, and a damaged database is why it was needed.
@@ -152,4 +148,4 @@ def successor(
     say("Give this new vkey to witnesses and verifiers:")
     old = {"old_log": replaced.sealed.name, "old": replaced.loss.details()}
     facts = {**describe_key(vkey), **old, "removed_again": removed, "carried": carried}
-    show_json(facts) if as_json else show(str(vkey))
+    emit(facts, str(vkey))

@@ -8,16 +8,17 @@ from pathlib import Path
 import click
 
 from vlog.cli.shared.daemon import with_listener
-from vlog.cli.shared.options import DURATION, existing_file
-from vlog.cli.shared.output import say, show, show_json
+from vlog.cli.shared.options import DURATION, existing_file, json_flag
+from vlog.cli.shared.output import emit, say, wants_json
 from vlog.cli.shared.target import Target, with_folder
 from vlog.cli.shared.trust import read_policy_file
 from vlog.errors import EvidenceError, InputError, VlogError
-from vlog.log.folder import create_log, log_names
+from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.server.app import make_app
 from vlog.server.host import Options
 from vlog.system.files import holds_files
+from vlog.system.layout import log_names
 from vlog.system.listener import Listener, serve_until_stopped
 from vlog.verify.auditor import count_entries
 
@@ -27,19 +28,17 @@ _EXAMPLE = (
 logger = logging.getLogger(__name__)
 
 
-def _first_start(target: Target, url: str, as_json: bool) -> None:
+def _first_start(target: Target, url: str) -> None:
     create_log(target.folder, database=target.database)
     with target.open_local() as log:
         token = log.create_token("first", ["append", "read"])
-        if as_json:
-            show_json({"vkey": str(log.key()), "token": token})
-        else:
-            show(
-                f"Verifier key: {log.key()}",
-                f"First token (append, read; shown only now): {token}",
-                "Append an entry with:",
-                f"  curl {url}/v1/entries -H 'Authorization: Bearer {token}' -d '{_EXAMPLE}'",
-            )
+        emit(
+            {"vkey": str(log.key()), "token": token},
+            f"Verifier key: {log.key()}",
+            f"First token (append, read; shown only now): {token}",
+            "Append an entry with:",
+            f"  curl {url}/v1/entries -H 'Authorization: Bearer {token}' -d '{_EXAMPLE}'",
+        )
 
 
 def _open_any(target: Target, policy: bytes | None) -> Log:
@@ -59,7 +58,7 @@ def _get_ready(
     log: Log, policy: bytes | None, overruled: Collection[str], tell: Callable[[str], None]
 ) -> None:
     try:
-        log.sequencer.inquire() if policy is None else log.adopt_policy(policy, overruled)
+        log.inquire() if policy is None else log.adopt_policy(policy, overruled)
         tell(f"Log {log.key().name} has {count_entries(log.checkpoint().size)}.")
         if not any(token.revoked_seq is None for token in log.tokens()):
             tell("It has no token yet: `vlog token create NAME --scope append,read` makes one.")
@@ -79,7 +78,7 @@ def _get_ready(
 )
 @click.option("--renew", default="60s", show_default=True, type=DURATION, help="Renew idle cosignatures.")
 @click.option("--public-metrics", is_flag=True, help="Serve /metrics without a token.")
-@click.option("--json", "as_json", is_flag=True, help="Write each log line as a JSON object.")
+@json_flag("Write each log line as a JSON object.")
 @with_folder
 @with_listener("127.0.0.1:6962")
 def serve(
@@ -89,15 +88,14 @@ def serve(
     overrule: tuple[str, ...],
     renew: int,
     public_metrics: bool,
-    as_json: bool,
 ) -> None:
     """Serve the folder's logs over HTTP. The first start creates one."""
-    tell: Callable[[str], None] = logger.info if as_json else say
+    tell: Callable[[str], None] = logger.info if wants_json() else say
     if overrule and not policy:
         raise InputError("--overrule needs a --policy that leaves that witness out")
     policy_file = read_policy_file(policy) if policy else None
     if not holds_files(target.folder):
-        _first_start(target, listener.url, as_json)
+        _first_start(target, listener.url)
         tell(f"Created a log in {target.folder}")
     log = _open_any(target, policy_file)
     _get_ready(log, policy_file, overrule, tell)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from vlog.cli.shared.options import Command, existing_file
-from vlog.cli.shared.output import log_to_stderr
+from vlog.cli.shared.output import log_to_stderr, wants_json
 from vlog.errors import UnavailableError, VlogError, with_notes
 from vlog.system.listener import Listener
 
@@ -26,11 +26,11 @@ def with_listener(default: str) -> Callable[[Command], Command]:
         @click.option("--tls-key", type=existing_file, help="The certificate's private key.")
         @functools.wraps(command)
         def run(listen: str, tls_cert: Path | None, tls_key: Path | None, **options: Any) -> None:
-            log_to_stderr(as_json := options.get("as_json", False))
+            log_to_stderr(wants_json())
             try:
                 command(listener=Listener(listen, tls_cert, tls_key), **options)
             except (VlogError, OSError) as error:
-                if not as_json:
+                if not wants_json():
                     raise
                 logger.error("%s", with_notes(error))
                 sys.exit((error if isinstance(error, VlogError) else UnavailableError).exit_status)

@@ -12,7 +12,18 @@ from vlog.text.times import parse_duration
 Command = Callable[..., None]
 existing_file = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
 file_or_stdin = click.Path(exists=True, dir_okay=False, readable=False, allow_dash=True)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
+
+
+def _note_json(context: click.Context, option: click.Parameter, value: bool) -> None:
+    context.meta["json"] = value
+
+
+def json_flag(text: str) -> Callable[[Command], Command]:
+    """A --json that `emit` obeys."""
+    return click.option("--json", is_flag=True, expose_value=False, callback=_note_json, help=text)
+
+
+json_option = json_flag("Print JSON, one object a line.")
 
 
 def not_empty(context: click.Context, option: click.Parameter, value: object) -> object:
@@ -43,7 +54,8 @@ def refuse_options_before_subcommand() -> bool:
     """For a group that is a command too. Returns whether a subcommand is to run instead."""
     context = click.get_current_context()
     given = (
-        context.get_parameter_source(name) == click.ParameterSource.COMMANDLINE for name in context.params
+        context.get_parameter_source(option.name or "") == click.ParameterSource.COMMANDLINE
+        for option in context.command.params
     )
     if context.invoked_subcommand and any(given):
         raise InputError(

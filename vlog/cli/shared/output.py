@@ -4,11 +4,13 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
 import click
 
+from vlog.api.paging import Item
 from vlog.text.visible import safe
 
 
@@ -20,8 +22,22 @@ def say(*lines: str) -> None:
     print("\n".join(map(safe, lines)), file=sys.stderr, flush=True)
 
 
-def show_json(document: object) -> None:
+def _show_json(document: object) -> None:
     print(json.dumps(document, separators=(",", ":")), flush=True)
+
+
+def wants_json() -> bool:
+    """Whether the command was given --json."""
+    return bool(click.get_current_context().meta.get("json"))
+
+
+def emit(document: object, *lines: str | bytes) -> None:
+    """Print a result: the document with --json, and otherwise the lines. Bytes are signed text."""
+    if wants_json():
+        _show_json(document)
+        return
+    for line in lines:
+        show_signed(line) if isinstance(line, bytes) else show(line)
 
 
 def show_signed(data: bytes) -> None:
@@ -60,7 +76,7 @@ class Table:
     def show(self, rows: Iterable[Sequence[object]]) -> None:
         from tabulate import tabulate
 
-        cells = [[safe(cell) for cell in row] for row in rows]
+        cells = [["" if cell is None else safe(cell) for cell in row] for row in rows]
         if cells:
             self._widest = [max(column, key=len) for column in zip(self._widest, *cells, strict=True)]
             text = tabulate(
@@ -73,6 +89,28 @@ class Table:
             header, _, *lines = text.split("\n")
             show(*lines) if self._started else show(header, *lines)
             self._started = True
+
+
+def emit_rows(
+    pages: Iterable[Sequence[Item]],
+    table: Table | None,
+    row: Callable[[Item], Sequence[object]],
+    if_none: str = "",
+    document: Callable[[Item], object] = methodcaller("_asdict"),
+) -> None:
+    """Print a list, a page at a time: a document for each item with --json, and otherwise its row.
+
+    With no table, a row is lines.
+    """
+    for items in pages:
+        if_none = "" if items else if_none
+        if table and not wants_json():
+            table.show(map(row, items))
+            continue
+        for item in items:
+            emit(document(item), *(() if table else map(str, row(item))))
+    if if_none:
+        say(if_none)
 
 
 @contextmanager

@@ -63,12 +63,14 @@ class Sender:
 
     @contextmanager
     def shipping(self) -> Iterator[tuple[Spool, "Shipper"]]:
-        from vlog.client.checkpoints import Heads
+        from vlog.client.checkpoints import CheckpointWatch
         from vlog.client.shipper import Shipper
 
         keys = self._keys()
         with self.open_spool() as spool:
-            shipper = Shipper(spool, self.losses, self.address.place, self.target.open, Heads(spool, keys))
+            shipper = Shipper(
+                spool, self.losses, self.address.place, self.target.open, CheckpointWatch(spool, keys)
+            )
             with closing(shipper):
                 yield spool, shipper
 

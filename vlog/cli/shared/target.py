@@ -10,9 +10,10 @@ from click.core import ParameterSource
 
 from vlog.cli.shared.options import Command, not_empty
 from vlog.errors import InputError
+from vlog.system.layout import log_folder
 
 if TYPE_CHECKING:
-    from vlog.client.remote import RemoteLog
+    from vlog.api.protocols import AnyLog
     from vlog.log.log import Log
 
 
@@ -25,8 +26,6 @@ class Target(NamedTuple):
 
     @property
     def folder(self) -> Path:
-        from vlog.log.folder import log_folder
-
         return log_folder(self.directory, self.log_name)
 
     @property
@@ -41,7 +40,7 @@ class Target(NamedTuple):
 
         return Log(self.folder, database=self.database)
 
-    def open(self, patient: bool = False) -> "Log | RemoteLog":
+    def open(self, patient: bool = False) -> "AnyLog":
         """`patient` is for work that may keep a server busy for hours."""
         if self.url is None:
             return self.open_local()

@@ -1,6 +1,5 @@
 """`vlog monitor`."""
 
-import signal
 import sys
 import time
 from contextlib import closing
@@ -9,8 +8,9 @@ from typing import Any
 
 import click
 
+from vlog.cli.shared.following import exit_on_sigterm
 from vlog.cli.shared.options import DURATION, Command, json_option, state_folder
-from vlog.cli.shared.output import log_to_stderr, say, show, show_json
+from vlog.cli.shared.output import emit, log_to_stderr, say, wants_json
 from vlog.cli.shared.trust import with_trust
 from vlog.errors import InputError, TrustError, UnavailableError, VlogError
 from vlog.system.clock import now_ms
@@ -63,23 +63,22 @@ def _one_log(policy: Policy, url: str | None, origin: str | None) -> tuple[Polic
     return policy._replace(logs=logs), url
 
 
-def _show(report: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        show_json(report)
-    elif report["ok"]:
-        show(
-            f"Consistent: {report['origin']} has {report['size']:,} entries; {report['new']:,} new ones were checked."
-        )
+def _show(report: dict[str, Any]) -> None:
+    lines, remarks = [], [f"Warning: {warning}." for warning in report.get("warnings", ())]
+    if report["ok"]:
+        size, new = report["size"], report["new"]
+        lines.append(f"Consistent: {report['origin']} has {size:,} entries; {new:,} new ones were checked.")
         for name, view in report["witnesses"].items():
             moment = format_time(view["cosigned_at_ms"])
             source = ", by a cosignature that the log served" if view["via_log"] else ""
-            show(f"  Witness {name} agrees, at {view['size']:,} entries as of {moment}{source}.")
-        for warning in report["warnings"]:
-            say(f"Warning: {warning}.")
+            lines.append(f"  Witness {name} agrees, at {view['size']:,} entries as of {moment}{source}.")
     else:
-        say(f"vlog: {report['problem']}")
+        remarks.append(f"vlog: {report['problem']}")
         if report["evidence"]:
-            say(f"Evidence, which `vlog verify` explains to anyone: {report['evidence']}")
+            remarks.append(f"Evidence, which `vlog verify` explains to anyone: {report['evidence']}")
+    emit(report, *lines)
+    if remarks and not wants_json():
+        say(*remarks)
 
 
 @click.command()
@@ -101,7 +100,6 @@ def monitor(
     interval: int,
     max_stale: int,
     webhook: str | None,
-    as_json: bool,
 ) -> None:
     """Check from outside that a log only grows. It needs no token.
 
@@ -111,7 +109,7 @@ def monitor(
     alarm = Alarm(folder, webhook)
     log_to_stderr()
     if not once:  # A single check that is cut short must not look like one that passed.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        exit_on_sigterm()
     shown = None
     with closing(Monitor(folder, url, policy, follow_rotation, max_stale, now_ms)) as checker:
         while True:
@@ -119,13 +117,11 @@ def monitor(
                 report, passing = checker.check(), True
                 alarm.clear(checker.url)
             except VlogError as error:
-                report, passing = (
-                    alarm.sound(checker.url, error),
-                    isinstance(error, UnavailableError | TrustError),
-                )
+                report = alarm.sound(checker.url, error)
+                passing = isinstance(error, UnavailableError | TrustError)
             gist = [report.get(name) for name in ("size", "problem", "warnings")]
-            if as_json or gist != shown:
-                _show(report, as_json)
+            if wants_json() or gist != shown:
+                _show(report)
             if once or not passing:
                 sys.exit(report.get("status", 0))
             shown = gist

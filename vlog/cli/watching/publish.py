@@ -1,17 +1,17 @@
 """`vlog publish`."""
 
-import signal
-import sys
 import time
 
 import click
 
+from vlog.cli.shared.following import exit_on_sigterm, keep_trying
 from vlog.cli.shared.options import DURATION, json_option, not_empty
-from vlog.cli.shared.output import say, show, show_json
+from vlog.cli.shared.output import emit
 from vlog.cli.shared.target import Target, with_target
 from vlog.errors import NotFoundError, UnavailableError
-from vlog.sinks.copies import open_shelf
+from vlog.sinks.copies import open_copy
 from vlog.sinks.publishing import publish as publish_head
+from vlog.tlog.checkpoint import Checkpoint
 
 _DAY_MS = 86_400_000
 
@@ -23,28 +23,26 @@ _DAY_MS = 86_400_000
 @click.option("--witnessed", is_flag=True, help="Publish the head that met the witnesses' quorum.")
 @json_option
 @with_target
-def publish(target: Target, place: str, follow: bool, interval: int, witnessed: bool, as_json: bool) -> None:
+def publish(target: Target, place: str, follow: bool, interval: int, witnessed: bool) -> None:
     """Write the public tree as static tlog-tiles files. They hold no content."""
     if follow:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    last, complaint = None, ""
+        exit_on_sigterm()
+    last, seconds = None, min(max(interval, 100), _DAY_MS) / 1000
     with target.open() as log:
-        shelf = open_shelf(place)
+        copy = open_copy(place)
+
+        def step() -> tuple[Checkpoint, Checkpoint | None]:
+            head = log.witnessed_checkpoint() if witnessed else log.checkpoint()
+            return head, None if head == last else publish_head(log, head, copy)
+
         while True:
-            try:
-                if (head := log.witnessed_checkpoint() if witnessed else log.checkpoint()) != last:
-                    size = publish_head(log, head, shelf).size
-                    show_json({"origin": head.origin, "size": size}) if as_json else show(
-                        f"Published {size:,} entries."
-                    )
-                last, complaint = head, ""
-            except BrokenPipeError:
-                raise
-            except (UnavailableError, NotFoundError, OSError) as error:
-                if not follow:
-                    raise
-                if complaint != (complaint := str(error)):
-                    say(f"vlog: {error}; trying again")
+            last, published = (
+                keep_trying(step, (UnavailableError, NotFoundError, OSError), seconds) if follow else step()
+            )
+            if published:
+                emit(
+                    {"origin": last.origin, "size": published.size}, f"Published {published.size:,} entries."
+                )
             if not follow:
                 return
-            time.sleep(min(max(interval, 100), _DAY_MS) / 1000)
+            time.sleep(seconds)

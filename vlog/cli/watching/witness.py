@@ -1,6 +1,7 @@
 """`vlog witness`."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import click
 
 from vlog.cli.shared.daemon import with_listener
 from vlog.cli.shared.options import json_option, state_folder
-from vlog.cli.shared.output import Table, say, show, show_json
+from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.watching.monitor import with_following
 from vlog.net.endpoint import Endpoint
 from vlog.system.clock import now_ms
@@ -20,7 +21,7 @@ from vlog.witness.alarm import kept_evidence
 from vlog.witness.key import ALGORITHMS
 from vlog.witness.polling import Poller
 from vlog.witness.routes import make_app
-from vlog.witness.witness import Witness, create_witness
+from vlog.witness.witness import KnownLog, Witness, create_witness
 
 _folder = state_folder("The witness's own folder.")
 
@@ -29,11 +30,11 @@ def _open(folder: Path) -> closing[Witness]:
     return closing(Witness(folder, now_ms))
 
 
-def _show_key(folder: Path, url: str | None, as_json: bool) -> None:
+def _show_key(folder: Path, url: str | None) -> None:
     with _open(folder) as opened:
         vkey = opened.vkey
     line = " ".join(filter(None, ["witness", vkey.name, str(vkey), url]))
-    show_json({"name": vkey.name, "vkey": str(vkey), "policy": line}) if as_json else show(str(vkey))
+    emit({"name": vkey.name, "vkey": str(vkey), "policy": line}, str(vkey))
 
 
 @click.group()
@@ -46,21 +47,21 @@ def witness() -> None:
 @click.option("--name", required=True, help="The witness's public name, such as example.com/witness.")
 @click.option("--algorithm", type=click.Choice(ALGORITHMS, case_sensitive=False), default=ALGORITHMS[0])
 @json_option
-def init(folder: Path, name: str, algorithm: str, as_json: bool) -> None:
+def init(folder: Path, name: str, algorithm: str) -> None:
     """Create a witness, and print its verifier key."""
     create_witness(folder, name, algorithm)
-    _show_key(folder, None, as_json)
+    _show_key(folder, None)
 
 
 @witness.command()
 @_folder
 @click.option("--url", help="Where others reach the witness, for the policy line.")
 @json_option
-def key(folder: Path, url: str | None, as_json: bool) -> None:
+def key(folder: Path, url: str | None) -> None:
     """Print the witness's verifier key; with --json, also its line for a policy file."""
     if url is not None:
         Endpoint(url).close()
-    _show_key(folder, url, as_json)
+    _show_key(folder, url)
 
 
 @witness.command("add-log")
@@ -84,37 +85,27 @@ def remove_log(folder: Path, log: str) -> None:
         say(*(f"No longer trusting {vkey}" for vkey in opened.remove_log(log.strip())))
 
 
+def _row(known: KnownLog) -> Sequence[object]:
+    origin, keys, url, problem, head, time = known
+    state = problem or ("ok" if keys else "removed")
+    return origin, len(keys), head and head.size, format_time(time) if time else "never", url, state
+
+
+def _document(known: KnownLog) -> dict[str, object]:
+    origin, keys, url, problem, head, time = known
+    held = {"size": head and head.size, "root": head and encode_base64(head.root), "cosigned_at_ms": time}
+    return {"origin": origin, "vkeys": list(map(str, keys)), "url": url, **held, "problem": problem}
+
+
 @witness.command()
 @_folder
 @json_option
-def status(folder: Path, as_json: bool) -> None:
+def status(folder: Path) -> None:
     """List the logs and what was last cosigned. Exits with 1 while the folder holds evidence."""
     with _open(folder) as opened:
         logs = opened.logs()
-    if as_json:
-        for origin, keys, url, problem, head, time in logs:
-            held = {
-                "size": head and head.size,
-                "root": head and encode_base64(head.root),
-                "cosigned_at_ms": time,
-            }
-            show_json(
-                {"origin": origin, "vkeys": list(map(str, keys)), "url": url, **held, "problem": problem}
-            )
-    elif logs:
-        Table("ORIGIN", "KEYS", "SIZE", "COSIGNED", "URL", "STATE", right=["KEYS", "SIZE"]).show(
-            (
-                origin,
-                len(keys),
-                head.size if head else "",
-                format_time(time) if time else "never",
-                url or "",
-                problem or ("ok" if keys else "removed"),
-            )
-            for origin, keys, url, problem, head, time in logs
-        )
-    else:
-        say("No logs yet; `vlog witness add-log` adds one.")
+    table = Table("ORIGIN", "KEYS", "SIZE", "COSIGNED", "URL", "STATE", right=["KEYS", "SIZE"])
+    emit_rows([logs], table, _row, "No logs yet; `vlog witness add-log` adds one.", _document)
     if evidence := kept_evidence(folder):
         say(*(f"Evidence of misbehaviour, for `vlog verify`: {path}" for path in evidence))
         sys.exit(1)

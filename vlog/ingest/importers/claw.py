@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from vlog.api.query import MAX_PAGE, Page, Query
-from vlog.entry.fields import Entry
+from vlog.api.paging import MAX_PAGE, Page
+from vlog.api.query import Query
+from vlog.entry.fields import Entry, details_of
 from vlog.ingest.importers.claw_files import CHAINED, COLUMNS, PAYLOADS, Row
-from vlog.log.read.trail import details_of
 
-ReadPage = Callable[[Query, int | None, int, bool], Page]
+ReadPage = Callable[[Query, int | None, int, bool], Page[Entry]]
 _GENESIS = "genesis"
 
 
@@ -27,7 +27,7 @@ def _holds(previous: str | None, row: Row) -> bool:
 def _latest_before(read: ReadPage, query: Query, time_ms: int) -> list[Entry]:
     """The logged rows with the latest time before this one. Exports may have been imported in any order."""
     since, query = None, query._replace(until=time_ms)
-    while found := read(query._replace(since=since), None, 20, True).entries:
+    while found := read(query._replace(since=since), None, 20, True).items:
         if (following := max(entry.timestamp_ms or 0 for entry in found) + 1) <= (since or 0):
             break  # A server that ignores the filter.
         since = following
@@ -35,7 +35,7 @@ def _latest_before(read: ReadPage, query: Query, time_ms: int) -> list[Entry]:
 
 
 def _at(read: ReadPage, query: Query, time_ms: int) -> list[Entry]:
-    return read(query._replace(since=time_ms, until=time_ms + 1), None, MAX_PAGE, True).entries
+    return read(query._replace(since=time_ms, until=time_ms + 1), None, MAX_PAGE, True).items
 
 
 def _start(row: Row, time_ms: int, source: str, read: ReadPage) -> tuple[int, str | None]:

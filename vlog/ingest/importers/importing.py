@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vlog.api.receipt import Appended, Placement
-from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES, MAX_VALUES
 from vlog.errors import UnavailableError
 from vlog.prepare.sending import batches, encode_entry
-from vlog.text.reading import most_values
 
 Append = Callable[[bytes], Appended]
 _MAX_RUNS = 1000
@@ -18,7 +16,7 @@ _MAX_UNCLIPPED_BYTES = 1 << 20
 
 
 @dataclass
-class Run:
+class SeqRun:
     """Rows with consecutive numbers both in their source and in the log."""
 
     source_first: int
@@ -26,7 +24,7 @@ class Run:
     count: int = 1
 
 
-def _extend(runs: list[Run], source_seq: int, seq: int) -> bool:
+def _extend(runs: list[SeqRun], source_seq: int, seq: int) -> bool:
     """Returns False if the list is full."""
     if runs and (runs[-1].source_first + runs[-1].count, runs[-1].first + runs[-1].count) == (
         source_seq,
@@ -34,7 +32,7 @@ def _extend(runs: list[Run], source_seq: int, seq: int) -> bool:
     ):
         runs[-1].count += 1
     elif len(runs) < _MAX_RUNS:
-        runs.append(Run(source_seq, seq))
+        runs.append(SeqRun(source_seq, seq))
     else:
         return False
     return True
@@ -44,8 +42,8 @@ def _extend(runs: list[Run], source_seq: int, seq: int) -> bool:
 class ImportReport:
     added: int = 0
     duplicates: int = 0
-    mapping: list[Run] = field(default_factory=list)
-    findings: dict[str, list[Run]] = field(default_factory=dict)
+    mapping: list[SeqRun] = field(default_factory=list)
+    findings: dict[str, list[SeqRun]] = field(default_factory=dict)
     """By `source_check`, other than `ok`."""
     abridged: bool = False
     skipped_by_mark: int = 0
@@ -63,24 +61,6 @@ class ImportReport:
                 self.abridged |= not _extend(runs, source_seq, placement.seq)
 
 
-def largest_batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """As few requests as the limits allow, since each is all or nothing."""
-    batch: list[bytes] = []
-    size = values = 0
-    for line in lines:
-        more = most_values(line.decode())
-        if len(batch) == MAX_BATCH or (
-            batch and (size + len(line) > MAX_BODY_BYTES or values + more > MAX_VALUES)
-        ):
-            yield batch
-            batch, size, values = [], 0, 0
-        values += more
-        batch.append(line)
-        size += len(line) + 1
-    if batch:
-        yield batch
-
-
 def _encode(entry: Mapping[str, Any]) -> bytes:
     """A chained row goes whole if it can: clipped on the way, it would fail the check of its own hash."""
     if entry.get("hash") and entry.get("details") is None and entry.get("id") is None:
@@ -91,11 +71,9 @@ def _encode(entry: Mapping[str, Any]) -> bytes:
 
 
 def send(
-    append: Append,
-    entries: Iterable[Mapping[str, Any]],
-    group: Callable[[Iterable[bytes]], Iterable[list[bytes]]] = batches,
+    append: Append, entries: Iterable[Mapping[str, Any]], *bounds: int
 ) -> Iterator[tuple[int | None, Placement]]:
-    """Append in batches, in order. Yields each entry's seq in its source, if any, and its placement."""
+    """Append in batches of these bounds, in order. Yields each entry's seq in its source, if any, and its placement."""
     source_seqs: deque[int | None] = deque()
 
     def lines() -> Iterator[bytes]:
@@ -103,7 +81,7 @@ def send(
             source_seqs.append(entry.get("source_seq", entry.get("seq")))
             yield _encode(entry)
 
-    for batch in group(lines()):
+    for batch in batches(lines(), *bounds):
         placements = append(b"\n".join(batch)).placements
         if len(placements) != len(batch):
             raise UnavailableError(f"the log answered for {len(placements)} of {len(batch)} entries")

@@ -14,7 +14,7 @@ from vlog.entry.limits import MAX_BODY_BYTES
 from vlog.errors import LimitError
 from vlog.prepare.sending import SENT_TEXT_BYTES
 
-_LARGE_BYTES = 1 << 20
+LARGE_BYTES = 1 << 20
 
 
 def _plain(value: AnyValue) -> Any:
@@ -70,7 +70,7 @@ class LargeValue:
 
 def _value(value: AnyValue) -> Any:
     plain = _plain(value)
-    return LargeValue(plain) if isinstance(plain, list | dict) and value.ByteSize() > _LARGE_BYTES else plain
+    return LargeValue(plain) if isinstance(plain, list | dict) and value.ByteSize() > LARGE_BYTES else plain
 
 
 class Attributes:

@@ -1,9 +1,8 @@
-"""A log's configuration: its tokens, settings, keys and policy."""
+"""A log's configuration: its tokens, settings and policy."""
 
 import secrets
 from collections.abc import Collection, Iterable
 
-from vlog.api.keys import KeyHistory, KeyRecord
 from vlog.api.settings import DEFAULTS, parse_setting
 from vlog.api.tokens import Token, check_token_name, parse_scopes, token_digest
 from vlog.errors import (
@@ -11,20 +10,24 @@ from vlog.errors import (
     NotFoundError,
 )
 from vlog.log.checked.events import POLICY_SET, SETTING_SET, TOKEN_CREATE, TOKEN_REVOKE
-from vlog.log.state.state import LogBase
+from vlog.log.state.state import LogState
+from vlog.log.write.ordering import Administer
+from vlog.log.write.sequencer import Sequencer
 from vlog.redact.ner import check_ready
 from vlog.tlog.policy import parse_policy
-from vlog.tlog.succession import open_succession
 
 
-class Administering(LogBase):
+class Configuration:
+    def __init__(self, state: LogState, administer: Administer, sequencer: Sequencer) -> None:
+        self._state, self._administer, self._sequencer = state, administer, sequencer
+
     def tokens(self) -> list[Token]:
-        return list(self.config().tokens.values())
+        return list(self._state.config().tokens.values())
 
     def create_token(self, name: str, scopes: Iterable[str], admin: str | None = None) -> str:
         name, scopes = check_token_name(name), parse_scopes(scopes)
         secret = "vlog_" + secrets.token_urlsafe(32)
-        with self.administer(admin) as (commit, by):
+        with self._administer(admin) as (commit, by):
             if commit.config.live_digest(name):
                 raise InputError(f"there is already a token named {name}; revoke it first")
             commit.log_event(TOKEN_CREATE, by=by, name=name, scopes=scopes, sha256=token_digest(secret))
@@ -32,30 +35,24 @@ class Administering(LogBase):
 
     def revoke_token(self, name: str, admin: str | None = None) -> int:
         """Returns the seq of the log event."""
-        with self.administer(admin) as (commit, by):
+        with self._administer(admin) as (commit, by):
             digest = commit.config.live_digest(check_token_name(name))
             if digest is None:
                 raise NotFoundError(f"there is no live token named {name}")
-            self.history.revocations.note([digest])
+            self._state.history.revocations.note([digest])
             return commit.log_event(TOKEN_REVOKE, by=by, name=name, sha256=digest).seq
 
     def settings(self) -> dict[str, str]:
-        config = self.config()
+        config = self._state.config()
         return {name: config.setting(name) or default for name, default in DEFAULTS.items()}
 
     def set_setting(self, name: str, value: str, admin: str | None = None) -> int:
         """Returns the seq of the log event."""
         value = parse_setting(name, value)
         if (name, value) == ("redact", "names"):
-            check_ready(self.directory)
-        with self.administer(admin) as (commit, by):
+            check_ready(self._state.folder.parent.parent)
+        with self._administer(admin) as (commit, by):
             return commit.log_event(SETTING_SET, by=by, name=name, value=value).seq
-
-    def key_history(self) -> KeyHistory:
-        config = self.config()
-        successions = [open_succession(text.encode()) for text in config.successions]
-        keys = list(config.keys.values()) or [KeyRecord(str(self.key()))]
-        return KeyHistory(keys, successions, config.predecessors)
 
     def adopt_policy(self, data: bytes, overruled: Collection[str] = ()) -> None:
         """Remember a policy file, so that every writer knows which witnesses to ask.
@@ -64,9 +61,9 @@ class Administering(LogBase):
         """
         text = data.decode("utf-8-sig", "replace")
         policy = parse_policy(text.encode())
-        own = self.history.keys
+        own = self._state.history.keys
         if policy.logs and not set(own) & set(policy.log_keys):
-            raise InputError(f"the policy's log lines do not name this log; add `log {self.key()}`")
+            raise InputError(f"the policy's log lines do not name this log; add `log {self._state.key()}`")
         if not policy.is_quorum([name for name, witness in policy.witnesses.items() if witness.url]):
             raise InputError("the policy's quorum cannot be met by the witnesses that have a URL")
         from vlog.net.endpoint import Endpoint  # A log without witnesses need not load an HTTP client.
@@ -76,12 +73,12 @@ class Administering(LogBase):
                 Endpoint(witness.url).close()
         if kept := set(overruled) & {witness.key.name for witness in policy.witnesses.values()}:
             raise InputError(f"the policy still has the witness {min(kept)}, so it cannot be overruled")
-        self.history.overruled = overruled
+        self._state.history.overruled = overruled
         try:
-            self.sequencer.inquire(policy)
-            with self.administer(None) as (commit, by):
+            self._sequencer.inquire(policy)
+            with self._administer(None) as (commit, by):
                 if commit.config.policy != policy or not commit.config.overruled.issuperset(overruled):
                     more = {"overruled": sorted(overruled)} if overruled else {}
                     commit.log_event(POLICY_SET, by=by, policy=text, **more)
         finally:
-            self.history.overruled = ()
+            self._state.history.overruled = ()

@@ -3,25 +3,29 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from vlog.entry.events import Hold, Selector
+from vlog.api.removals import Hold, Selector
 from vlog.entry.fields import MAX_INTEGER, Entry, parse_details
 from vlog.entry.ranges import Ranges
 from vlog.errors import NotFoundError, UnavailableError
-from vlog.keys.seeds import pseudonym
+from vlog.keys.secrets import pseudonym
 from vlog.log.checked.events import HOLD_ADD, HOLD_RELEASE, Config
-from vlog.log.state.state import LogBase
+from vlog.log.state.state import LogState
+from vlog.log.write.ordering import Administer
 
 
-class Holding(LogBase):
+class Holds:
+    def __init__(self, state: LogState, administer: Administer) -> None:
+        self._state, self._administer = state, administer
+
     def pseudonym_key(self, config: Config) -> bytes:
-        """`config` must be current: its mask goes with the newest key."""
-        ring = self.history.ring.load() or self.history.sealed_ring.load()
-        key = ring.get(next(reversed(config.keys), None) or str(self.key()))
+        """The key for pseudonyms. `config` must be current: its mask goes with the newest key."""
+        ring = self._state.history.ring.secrets() or self._state.history.sealed_ring.secrets()
+        key = ring.get(next(reversed(config.keys), None) or str(self._state.key()))
         if key is None:
             raise UnavailableError(
                 "holds on sessions and people cannot be read without the log's signing key"
             )
-        return key.unmask(config.pseudonym_mask)
+        return key.pseudonym_key(config.pseudonym_mask)
 
     def held(self, config: Config) -> Callable[[Entry], bool]:
         ranges = Ranges(hold.seqs for hold in config.holds.values() if hold.seqs)
@@ -37,13 +41,13 @@ class Holding(LogBase):
         )
 
     def holds(self) -> list[Hold]:
-        return list(self.config().holds.values())
+        return list(self._state.config().holds.values())
 
     def add_hold(self, selector: Selector, reason: str, admin: str | None = None) -> int:
         """Returns the hold's id. It also covers matching entries that are appended later."""
         selector.check(reason)
         seqs, session, obo_sub = selector.as_stored()
-        with self.administer(admin) as (commit, by):
+        with self._administer(admin) as (commit, by):
             if seqs:
                 what: dict[str, object] = {"on": "seqs", "seqs": [min(seq, MAX_INTEGER) for seq in seqs]}
             else:
@@ -57,7 +61,7 @@ class Holding(LogBase):
 
     def release_hold(self, hold: int, admin: str | None = None) -> int:
         """Returns the seq of the log event."""
-        with self.administer(admin) as (commit, by):
+        with self._administer(admin) as (commit, by):
             if hold not in commit.config.holds:
                 raise NotFoundError(f"no hold in force has the id {hold}")
             return commit.log_event(HOLD_RELEASE, by=by, hold=hold).seq

@@ -6,22 +6,24 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from vlog.api.removals import ERASED_BY_DEFAULT, Removed, Selector, check_nameless
 from vlog.entry.disclosure import Disclosure
-from vlog.entry.events import ERASED_BY_DEFAULT, Removed, Selector, check_nameless, in_order
-from vlog.entry.fields import LOG_EVENT, PARTS, Entry, parse_parts
+from vlog.entry.fields import LOG_EVENT, PARTS, Entry, in_order, parse_parts
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError
-from vlog.log.admin.holds import Holding
+from vlog.log.admin.holds import Holds
 from vlog.log.checked.events import Config
 from vlog.log.checked.fingerprints import ErasedIds
-from vlog.log.checked.rows import check_exists, check_row, stored_tree
+from vlog.log.checked.rows import check_exists, check_row, stored_tag, stored_tree
 from vlog.log.checked.salts import pack_salts
+from vlog.log.state.state import LogState
 from vlog.log.write.commit import Commit
-from vlog.log.write.duplicates import stored_tag
+from vlog.log.write.ordering import Administer
 from vlog.log.write.sealed import SealedCommit
-from vlog.store.location import SEALED_FILE
+from vlog.store.interface import Store
 from vlog.store.search import find_removable, first_logged_at, last_of_runs
 from vlog.store.snapshot import Row, Snapshot
+from vlog.system.layout import SEALED_FILE
 from vlog.text.times import parse_duration
 from vlog.tlog.tree import Tree
 
@@ -30,7 +32,7 @@ _RUN_GRACE_MS = 7 * 86_400_000
 logger = logging.getLogger(__name__)
 
 
-class _Order(NamedTuple):
+class _RemovalPlan(NamedTuple):
     selector: Selector
     parts: frozenset[str]
     reason: str
@@ -82,42 +84,44 @@ def _check_logged(entries: Sequence[Entry], config: Config) -> None:
             )
 
 
-def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], order: _Order, by: str) -> None:
+def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], plan: _RemovalPlan, by: str) -> None:
     transaction, entries = commit.transaction, [disclosure.entry for disclosure in found]
     place, gone = commit.next_removal(), Ranges()
     for disclosure in found:
-        rest = disclosure.hide(order.parts)
+        rest = disclosure.hide(plan.parts)
         if len(rest.lines) == 1:
             gone.add(rest.entry.seq, rest.entry.seq)
         else:
             transaction.replace_row(Row(rest.entry, pack_salts(rest), stored_tag(rest.entry)))
     transaction.delete_rows(list(gone), place)
     more: dict[str, Any] = {}
-    if "context" in order.parts and (split := last_of_runs(transaction, (entry.run_id for entry in entries))):
+    if "context" in plan.parts and (split := last_of_runs(transaction, (entry.run_id for entry in entries))):
         more["split_runs"] = sorted(split.values())
         transaction.note_split_runs(more["split_runs"])
     ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
     entries = list(map(ErasedIds(commit.config).undated, entries))
-    commit.log_removal(
-        entries, ranges=ranges, parts=in_order(order.parts), by=by, reason=order.reason, **more
-    )
+    commit.log_removal(entries, ranges=ranges, parts=in_order(plan.parts), by=by, reason=plan.reason, **more)
 
 
-class Removing(Holding):
+class Removals:
+    def __init__(self, state: LogState, administer: Administer, holds: Holds, store: Store) -> None:
+        self._state, self._administer = state, administer
+        self._holds, self._store = holds, store
+
     def erase(
         self, selector: Selector, parts: Collection[str], reason: str, dry_run: bool, admin: str | None = None
     ) -> Removed:
         selector.check(reason)
         if selector.seqs:
-            with self.store.read() as snapshot:
+            with self._store.read() as snapshot:
                 check_exists(selector.seqs[1], snapshot.head().size)
                 row = snapshot.row(selector.seqs[0])
             if row and row.entry.kind == LOG_EVENT and selector.seqs[0] == selector.seqs[1]:
                 raise InputError(f"seq {row.entry.seq} is a log event, and those are never removed")
         chosen = parse_parts(parts) or frozenset(ERASED_BY_DEFAULT)
-        order = _Order(selector.as_stored(), chosen, reason)
-        planned = self._remove(order, True, admin)  # A reason that names anyone is refused before any step.
-        return planned if dry_run else self._remove(order, False, admin)
+        plan = _RemovalPlan(selector.as_stored(), chosen, reason)
+        planned = self._remove(plan, True, admin)  # A reason that names anyone is refused before any step.
+        return planned if dry_run else self._remove(plan, False, admin)
 
     def expire(
         self,
@@ -132,62 +136,61 @@ class Removing(Holding):
         if (older_than is None) == (through_seq is None):
             raise InputError("give exactly one of older_than and through_seq")
         Selector((1, 1)).check(reason)
-        before_ms = None if older_than is None else self.clock() - parse_duration(older_than)
-        with self.store.read() as snapshot:
+        before_ms = None if older_than is None else self._state.clock() - parse_duration(older_than)
+        with self._store.read() as snapshot:
             size = snapshot.head().size
             if through_seq is None:
                 through_seq = first_logged_at(snapshot, before_ms or 0, size) - 1
             else:
                 check_exists(through_seq, size)
-        order = _Order(Selector((1, through_seq)), frozenset(PARTS), reason, True, before_ms)
-        return self._remove(order, dry_run, admin, go_on)
+        plan = _RemovalPlan(Selector((1, through_seq)), frozenset(PARTS), reason, True, before_ms)
+        return self._remove(plan, dry_run, admin, go_on)
 
     def _steps(self, selector: Selector) -> Iterator[list[int]]:
         """Looking for the entries takes no lock."""
         after = 0
-        with self.store.read() as snapshot:
-            size = snapshot.head().size
+        size = self._state.size()
         while True:
-            with self.store.read() as snapshot:
+            with self._store.read() as snapshot:
                 seqs = find_removable(snapshot, selector, after, size, _STEP)
             if not seqs:
                 return
             yield seqs
             after = seqs[-1]
 
-    def _free(self, order: _Order, due: list[Disclosure], config: Config) -> list[Disclosure]:
+    def _free(self, plan: _RemovalPlan, due: list[Disclosure], config: Config) -> list[Disclosure]:
         """Those that no hold protects. `config` must be no older than they are."""
         _check_logged([disclosure.entry for disclosure in due], config)
-        if order.is_repeat:
+        if plan.is_repeat:
             return due
-        held = self.held(config)
+        held = self._holds.held(config)
         return [disclosure for disclosure in due if not held(disclosure.entry)]
 
     def _step(
-        self, order: _Order, seqs: list[int], dry_run: bool, admin: str | None
+        self, plan: _RemovalPlan, seqs: list[int], dry_run: bool, admin: str | None
     ) -> tuple[list[int], int]:
         """Returns the seqs that lose parts, and the number that are held."""
-        with self.store.read() as snapshot:
+        with self._store.read() as snapshot:
             head = snapshot.head()
-            due = order.due(snapshot, stored_tree(snapshot, head.size, head.root), seqs)
-        free = self._free(order, due, self.config())
+            due = plan.due(snapshot, stored_tree(snapshot, head.size, head.root), seqs)
+        free = self._free(plan, due, self._state.config())
         if free and not dry_run:
             started = time.monotonic()
-            with self.administer(admin) as (commit, by):
-                due = order.due(commit.transaction, commit.tree(), seqs)
-                if free := self._free(order, due, commit.config):
-                    _take_out(commit, free, order, by)
+            with self._administer(admin) as (commit, by):
+                due = plan.due(commit.transaction, commit.tree(), seqs)
+                if free := self._free(plan, due, commit.config):
+                    _take_out(commit, free, plan, by)
             time.sleep(min(0.2, (time.monotonic() - started) / 2))  # Waiting writers get their turn.
         return [disclosure.entry.seq for disclosure in free], len(due) - len(free)
 
     def _remove(
-        self, order: _Order, dry_run: bool, admin: str | None, go_on: Callable[[], bool] = lambda: True
+        self, plan: _RemovalPlan, dry_run: bool, admin: str | None, go_on: Callable[[], bool] = lambda: True
     ) -> Removed:
-        if self.successors:  # Without them, what they removed would look like tampering.
-            self.successors.signing()
+        if self._state.successors:  # Without them, what they removed would look like tampering.
+            self._state.successors.signing()
         result = Removed(0, 0, None, None, 0)
-        for seqs in self._steps(order.selector):
-            taken, kept = self._step(order, seqs, dry_run, admin)
+        for seqs in self._steps(plan.selector):
+            taken, kept = self._step(plan, seqs, dry_run, admin)
             result = Removed(
                 result.entries + len(taken),
                 result.held + kept,
@@ -198,19 +201,20 @@ class Removing(Holding):
             if not go_on():
                 return result
         if not dry_run:
-            self._scrub()
+            self.scrub()
         return result
 
     def remove_again(self) -> int:
         """Remove from a sealed log what a restore brought back. Returns the number of entries."""
         taken = set()
-        for seqs, parts, reason in self.returned():
-            order = _Order(Selector((seqs[0], seqs[-1])), parts, reason, is_repeat=True)
-            taken.update(self._step(order, seqs, False, None)[0])
-        self._scrub()
+        for seqs, parts, reason in self._state.returned():
+            plan = _RemovalPlan(Selector((seqs[0], seqs[-1])), parts, reason, is_repeat=True)
+            taken.update(self._step(plan, seqs, False, None)[0])
+        self.scrub()
         return len(taken)
 
-    def _scrub(self) -> None:
-        self.store.scrub()
-        if (sealed := self.folder / SEALED_FILE).exists():
+    def scrub(self) -> None:
+        """Clear what is left of removed rows from the store's files."""
+        self._store.scrub()
+        if (sealed := self._state.folder / SEALED_FILE).exists():
             logger.warning("The copy from before the move keeps what was removed: delete %s*", sealed)

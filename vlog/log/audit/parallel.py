@@ -1,6 +1,6 @@
 """The audit's fast path: other processes check whole subtrees of entries that have lost nothing.
 
-They only ever vouch. A block that is unusual in any way goes to the auditor, entry by entry.
+They report only blocks that pass. One that is unusual in any way goes to the auditor, entry by entry.
 """
 
 import multiprocessing
@@ -8,26 +8,23 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ProcessPoolExecutor
-from functools import cache
-from pathlib import Path
 
 from vlog.entry.disclosure import SEED_SIZE, close_commitment, open_commitment
-from vlog.entry.fields import LOG_EVENT, link_hash
+from vlog.entry.fields import LOG_EVENT
 from vlog.errors import VlogError
-from vlog.log.checked.rows import STORED_HEIGHT
-from vlog.log.write.duplicates import stored_tag
-from vlog.store.interface import Store
-from vlog.store.location import open_store
-from vlog.store.snapshot import Snapshot
+from vlog.log.checked.rows import STORED_HEIGHT, stored_tag
+from vlog.log.state.state import LogState
+from vlog.store.snapshot import ReadStore, Snapshot
 from vlog.tlog.merkle import leaf_hash, node_hash
 from vlog.verify.auditor import Block
+from vlog.verify.rules import broken_rule
 
 BLOCK_LEVEL = 2 * STORED_HEIGHT
 BLOCK_SIZE = 1 << BLOCK_LEVEL
-_BLOCKS_A_TASK = 32
-_WORTH_PROCESSES = 50_000
+BLOCKS_A_TASK = 32
+WORTH_PROCESSES = 50_000
 
 
 def check_block(snapshot: Snapshot, number: int) -> Block | None:
@@ -37,19 +34,18 @@ def check_block(snapshot: Snapshot, number: int) -> Block | None:
     rows = list(snapshot.rows(first, last))
     if not len(rows) == len(stored) == BLOCK_SIZE:
         return None
-    last_hash, last_time = rows[0].entry.prev_hash, 0
+    last_hash, last_time = None, 0
     for (entry, seed, tag), leaf in zip(rows, stored, strict=True):
-        seq, time = entry[:2]
+        time = entry.logged_at_ms
         if (
             len(seed) != SEED_SIZE
             or entry.kind == LOG_EVENT
-            or entry.prev_hash != last_hash
-            or time < last_time
-            or entry.hash != link_hash(entry, seq, last_hash)
-            or leaf != (seq, time, close_commitment(open_commitment(entry, seed), entry[-4:]))
             or type(time) is not int
             or tag != stored_tag(entry)
         ):
+            return None
+        has_its_leaf = leaf == (entry.seq, time, close_commitment(open_commitment(entry, seed), entry))
+        if broken_rule(entry, (), last_hash, last_time, has_its_leaf):
             return None
         last_hash, last_time = entry.hash, time
     layer = [leaf_hash(leaf.encode()) for leaf in stored]
@@ -57,10 +53,10 @@ def check_block(snapshot: Snapshot, number: int) -> Block | None:
         layer = list(map(node_hash, layer[::2], layer[1::2]))
         if level % STORED_HEIGHT == 0 and snapshot.nodes(level, number * len(layer), len(layer)) != layer:
             return None
-    return Block(BLOCK_LEVEL, layer[0], rows[0].entry.prev_hash, last_hash, stored[0].logged_at_ms, last_time)
+    return Block(BLOCK_LEVEL, layer[0], rows[0].entry, rows[-1].entry)
 
 
-def _try_block(store: Store, number: int) -> Block | None:
+def _try_block(store: ReadStore, number: int) -> Block | None:
     try:
         with store.read() as snapshot:
             return check_block(snapshot, number)
@@ -68,11 +64,13 @@ def _try_block(store: Store, number: int) -> Block | None:
         return None
 
 
-_open_store = cache(open_store)
+_worker_store: list[ReadStore] = []
 
 
-def _check_blocks(folder: Path, database: str | None, numbers: range) -> list[Block | None]:
-    return [_try_block(_open_store(folder, database), number) for number in numbers]
+def _check_blocks(reopen: Callable[[], ReadStore], numbers: range) -> list[Block | None]:
+    """Runs in a worker, which opens the store once."""
+    _worker_store[:] = _worker_store or [reopen()]
+    return [_try_block(_worker_store[0], number) for number in numbers]
 
 
 def _end_with_parent() -> None:
@@ -85,20 +83,16 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def checked_blocks(
-    store: Store, folder: Path, database: str | None, size: int
-) -> Generator[Block | None, None, None]:
+def checked_blocks(state: LogState, size: int) -> Generator[Block | None, None, None]:
     """One for each whole block, in order, each from a snapshot of its own."""
     numbers, cores = range(size // BLOCK_SIZE), os.cpu_count() or 1
-    if size < _WORTH_PROCESSES or cores == 1:
-        yield from (_try_block(store, number) for number in numbers)
+    if size < WORTH_PROCESSES or cores == 1:
+        yield from (_try_block(state.store, number) for number in numbers)
         return
     with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
         tasks: deque[Future[list[Block | None]]] = deque()
-        for start in range(0, len(numbers), _BLOCKS_A_TASK):
-            tasks.append(
-                pool.submit(_check_blocks, folder, database, numbers[start : start + _BLOCKS_A_TASK])
-            )
+        for start in range(0, len(numbers), BLOCKS_A_TASK):
+            tasks.append(pool.submit(_check_blocks, state.reopen, numbers[start : start + BLOCKS_A_TASK]))
             if len(tasks) > 2 * cores:
                 yield from tasks.popleft().result()
         while tasks:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from vlog.api.keys import KeyRecord
+from vlog.api.removals import Hold
 from vlog.api.settings import DEFAULTS
 from vlog.api.tokens import Token
-from vlog.entry.events import REMOVE, SEALED, Hold
+from vlog.entry.events import REMOVE, SEALED, previous_event
 from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, PARTS, Entry, compact_json, parse_details
-from vlog.errors import EvidenceError, ScopeError, TokenError, UnavailableError
-from vlog.log.checked.marks import Marks
+from vlog.errors import ScopeError, TokenError, UnavailableError
+from vlog.log.checked.marks import HighWaterMarks
 from vlog.log.checked.rows import checked_disclosure
 from vlog.store.snapshot import Snapshot
 from vlog.tlog.policy import Policy, parse_policy
@@ -64,7 +65,7 @@ class Config:
     pseudonym_mask: bytes = b""
     holds: dict[int, Hold] = field(default_factory=dict)
     last_hold: int = 0
-    marks: Marks = field(default_factory=Marks)
+    marks: HighWaterMarks = field(default_factory=HighWaterMarks)
     erasures: list[Erasure] = field(default_factory=list)
     """The removals that left something of their entries."""
     erasures_by_successors: list[Erasure] = field(default_factory=list)
@@ -179,15 +180,6 @@ def draft_event(name: str, previous: int, details: dict[str, Any]) -> Entry:
         tool_result="",
         details=compact_json({"prev_event": previous, **details}),
     )
-
-
-def previous_event(event: Entry) -> int:
-    """The seq of the log event before this one, or 0."""
-    if event.kind == LOG_EVENT and event.details is not None and not event.removed:
-        previous = parse_details(event.details).get("prev_event")
-        if type(previous) is int and 0 <= previous < event.seq:
-            return previous
-    raise EvidenceError(f"seq {event.seq} is not a well-formed log event")
 
 
 def events_after(snapshot: Snapshot, tree: Tree, last_event: int, after: int) -> Iterator[Entry]:

@@ -16,11 +16,11 @@ from vlog.api.query import Query
 from vlog.entry.fields import LOG_EVENT, Entry, parse_details
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError
+from vlog.log.checked.claw_rows import own_id
 from vlog.log.checked.events import Config
 from vlog.log.checked.rows import check_row, checked_disclosure
-from vlog.log.write.source_chains import own_id
 from vlog.store.search import walk_rows
-from vlog.store.snapshot import Snapshot, Transaction
+from vlog.store.snapshot import Snapshot
 from vlog.tlog.tree import Tree
 
 _LENGTH = 16  # In base64: 96 bits.
@@ -110,15 +110,14 @@ def _events(snapshot: Snapshot, tree: Tree, first: int, last: int) -> Iterator[E
     return (check_row(tree, row).entry for row in walk_rows(snapshot, Query(kind=LOG_EVENT), first, last))
 
 
-def index_events(transaction: Transaction, tree: Tree) -> bool:
-    """Index some of the events that are not yet. Returns whether there were any."""
-    if transaction.format() < 2:  # It has no index, so a lookup reads every event.
-        return False
-    first = transaction.fingerprinted_through() + 1
-    if events := list(islice(_events(transaction, tree, first, tree.size), _INDEXED_AT_ONCE)):
-        numbered = [(_number(found), event.seq) for event in events for found in listed_in(event)]
-        transaction.index_fingerprints(numbered, events[-1].seq)
-    return bool(events)
+def to_index(snapshot: Snapshot, tree: Tree) -> tuple[list[tuple[int, int]], int] | None:
+    """Rows for the index, from some events that it lacks, and the last of those events. None if it lacks none."""
+    if snapshot.format() < 2:  # It has no index, so a lookup reads every event.
+        return None
+    first = snapshot.fingerprinted_through() + 1
+    events = list(islice(_events(snapshot, tree, first, tree.size), _INDEXED_AT_ONCE))
+    numbered = [(_number(found), event.seq) for event in events for found in listed_in(event)]
+    return (numbered, events[-1].seq) if events else None
 
 
 def _indexed(snapshot: Snapshot, tree: Tree, fingerprints: Iterable[str]) -> Iterator[tuple[str, int]]:

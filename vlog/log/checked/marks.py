@@ -20,13 +20,13 @@ class Mark(NamedTuple):
 
 
 @dataclass
-class Marks:
+class HighWaterMarks:
     by_source: dict[str, Mark] = field(default_factory=dict)
     singles: dict[str, int] = field(default_factory=dict)
     """Rows that were removed, each with its event's seq."""
 
-    def __copy__(self) -> "Marks":
-        return Marks(dict(self.by_source), dict(self.singles))
+    def __copy__(self) -> "HighWaterMarks":
+        return HighWaterMarks(dict(self.by_source), dict(self.singles))
 
     def apply(self, event: int, details: dict[str, Any]) -> None:
         self.by_source |= {

@@ -1,15 +1,17 @@
 """Reading the stored tree and rows so that nothing is believed until it hashes to a trusted root."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.events import Removal, removal_in
+from vlog.entry.fields import Entry
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError, NotFoundError
 from vlog.log.checked.salts import disclose_row
-from vlog.store.snapshot import Row, Snapshot
+from vlog.prepare.identity import identity, retry_tag
+from vlog.store.snapshot import ERASED_TAG, ReadStore, Row, Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.proof import Proof
@@ -49,13 +51,21 @@ def checked_disclosure(snapshot: Snapshot, tree: Tree, seq: int) -> Disclosure:
     return bare(leaf)
 
 
-def prove_entry(
-    snapshot: Snapshot, tree: Tree, checkpoint: Checkpoint, seq: int, hide: Collection[str]
-) -> bytes:
-    check_exists(seq, tree.size)
-    disclosure = checked_disclosure(snapshot, tree, seq)
-    extra = (disclosure.hide(hide) if hide else disclosure).encode()
-    return Proof(extra, seq - 1, tree.prove_inclusion(seq - 1, tree.size), checkpoint).encode()
+def prove_entries(
+    store: ReadStore, checkpoint: Checkpoint, wanted: Iterable[tuple[int, Collection[str]]]
+) -> list[bytes]:
+    """A proof for each seq, with those parts withheld."""
+    proofs = []
+    with store.read() as snapshot:
+        tree = stored_tree(snapshot, checkpoint.size, checkpoint.root)
+        for seq, hide in wanted:
+            check_exists(seq, tree.size)
+            disclosure = checked_disclosure(snapshot, tree, seq)
+            extra = (disclosure.hide(hide) if hide else disclosure).encode()
+            proofs.append(
+                Proof(extra, seq - 1, tree.prove_inclusion(seq - 1, tree.size), checkpoint).encode()
+            )
+    return proofs
 
 
 def _removal_at(snapshot: Snapshot, place: int) -> Removal | None:
@@ -107,3 +117,8 @@ def stored_records(snapshot: Snapshot, first: int, last: int) -> Iterator[Record
 def check_exists(seq: int, size: int) -> None:
     if not 1 <= seq <= size:
         raise NotFoundError(f"there is no seq {seq}: the log has {size:,} entries")
+
+
+def stored_tag(entry: Entry) -> int | None:
+    key = identity(entry)
+    return ERASED_TAG if key is not None and entry.removed else retry_tag(key)

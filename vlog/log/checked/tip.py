@@ -1,13 +1,13 @@
 """The tip of a log: its stored head, verified, with what is needed to extend it."""
 
+import hmac
 import threading
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from vlog.entry.fields import ZERO_HASH
 from vlog.errors import EvidenceError
-from vlog.keys.key_file import KeyRing
-from vlog.keys.seeds import LogKey
+from vlog.keys.secrets import Secrets, SecretsRing
 from vlog.log.checked.events import Config, load_config
 from vlog.log.checked.rows import checked_disclosure, stored_tree
 from vlog.store.snapshot import Head, Snapshot
@@ -16,22 +16,45 @@ _RECENT = 8
 
 
 class Tip(NamedTuple):
+    """Unless it is a `VerifiedTip`, it is the database's word alone, as in a copy without the key."""
+
     head: Head
     edge: tuple[bytes, ...]
     last_hash: str | None
     last_logged_at_ms: int
     config: Config
-    authentic: bool
-    """Whether its MAC was checked. Without the key it is the database's word, and is never signed."""
 
     def signing_vkeys(self) -> list[str]:
         """Oldest first. Until the first rotation no event names a key, but the head always does."""
         return [vkey for vkey, key in self.config.keys.items() if not key.retired_seq] or [self.head.vkey]
 
 
-def load_tip(snapshot: Snapshot, head: Head, ring: Mapping[str, LogKey], known: Tip | None) -> Tip:
+class VerifiedTip(Tip):
+    """A tip whose MAC this process has checked or made. No other can be signed."""
+
+
+def make_head(secrets: Secrets, size: int, root: bytes, last_event: int) -> Head:
+    """A head that only the key's holder can make, yet which convinces nobody else.
+
+    It can be stored before the commit is known to be durable; a signature cannot.
+    """
+    vkey = str(secrets.vkey)
+    return Head(
+        vkey,
+        size,
+        root,
+        last_event,
+        secrets.head_mac(f"{vkey}\n{size}\n{root.hex()}\n{last_event}\n".encode()),
+    )
+
+
+def _has_its_mac(head: Head, secrets: Secrets) -> bool:
+    return hmac.compare_digest(head.mac, make_head(secrets, head.size, head.root, head.last_event).mac)
+
+
+def load_tip(snapshot: Snapshot, head: Head, ring: Mapping[str, Secrets], known: Tip | None) -> Tip:
     """Verify a head that this process did not write: its MAC, right edge, last entry and new events."""
-    if ring and not (head.vkey in ring and ring[head.vkey].made(head)):
+    if ring and not (head.vkey in ring and _has_its_mac(head, ring[head.vkey])):
         raise EvidenceError(
             "the database's head was altered, or not written with a key in the key file; "
             "if the key was rotated on another node, copy its `key` file here"
@@ -39,20 +62,21 @@ def load_tip(snapshot: Snapshot, head: Head, ring: Mapping[str, LogKey], known: 
     tree = stored_tree(snapshot, head.size, head.root)
     earlier = known.config if known and tree.extends(known.head.size, known.head.root) else Config()
     config = load_config(snapshot, tree, head.last_event, earlier)
+    kind = VerifiedTip if ring else Tip
     if head.size == 0:
-        return Tip(head, (), ZERO_HASH, 0, config, bool(ring))
+        return kind(head, (), ZERO_HASH, 0, config)
     last = checked_disclosure(snapshot, tree, head.size).entry
     if last.removed and not snapshot.count_sealed_removals():  # A removal's own event always follows it.
         raise EvidenceError(f"part of the last entry, seq {head.size}, is missing")
-    return Tip(head, tuple(tree.frontier().hashes), last.hash, last.logged_at_ms, config, bool(ring))
+    return kind(head, tuple(tree.frontier().hashes), last.hash, last.logged_at_ms, config)
 
 
 class Tips:
     """The last few tips, so that a reader whose snapshot is a commit behind need not verify it all again."""
 
-    def __init__(self, ring: KeyRing, sealed_ring: KeyRing) -> None:
-        self.newest: Tip | None = None
-        """The largest that is authentic. It may be stale, so it never decides anything alone."""
+    def __init__(self, ring: SecretsRing, sealed_ring: SecretsRing) -> None:
+        self.newest: VerifiedTip | None = None
+        """The largest. It may be stale, so it never decides anything alone."""
         self._ring = ring
         self._sealed_ring = sealed_ring
         self._recent: tuple[Tip, ...] = ()
@@ -68,8 +92,11 @@ class Tips:
         if (tip := self.newest) and tip.head == head:
             return tip
         # A sealed log's key may be later than its restored database.
-        ring = self._ring.load() or (sealed if head.vkey in (sealed := self._sealed_ring.load()) else {})
-        usable = [tip for tip in self._recent if (tip.authentic or not ring) and tip.head.size <= head.size]
+        ring = self._ring.secrets() or (
+            sealed if head.vkey in (sealed := self._sealed_ring.secrets()) else {}
+        )
+        kind = VerifiedTip if ring else Tip
+        usable = [tip for tip in self._recent if isinstance(tip, kind) and tip.head.size <= head.size]
         known = max(usable, key=lambda tip: tip.head.size, default=None)
         if known and known.head == head:
             return known
@@ -79,6 +106,6 @@ class Tips:
         with self._turn:
             if not (self._recent and self._recent[0] is tip):
                 self._recent = (tip, *self._recent[: _RECENT - 1])
-            if tip.authentic and not (self.newest and self.newest.head.size > tip.head.size):
+            if isinstance(tip, VerifiedTip) and not (self.newest and self.newest.head.size > tip.head.size):
                 self.newest = tip
         return tip

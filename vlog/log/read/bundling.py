@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from vlog.api.query import MAX_PAGE, Query
+from vlog.api.paging import MAX_PAGE
+from vlog.api.query import Query
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.events import removal_in
 from vlog.entry.fields import PARTS
@@ -10,14 +11,14 @@ from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.checked.rows import check_row, stored_records, stored_tree
 from vlog.log.read.listing import well_formed
-from vlog.store.interface import Store
 from vlog.store.search import REMOVALS, all_match_whole, first_logged_at, light_prefix, walk_rows
-from vlog.store.snapshot import Snapshot
+from vlog.store.snapshot import ReadStore, Snapshot
 from vlog.store.stepping import stepping
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.tree import Tree
-from vlog.verify.bundle import Tally, bundle_start, hashes_line
+from vlog.verify.bundle import Judge, bundle_start, hashes_line
+from vlog.verify.bundle_filter import BundleFilter
 
 CHUNK_BYTES = 1 << 20
 _OF_A_REMOVAL = ("action", "details")
@@ -38,17 +39,17 @@ class _Writer:
         self, snapshot: Snapshot, checkpoint: Checkpoint, query: Query, hide: Collection[str]
     ) -> None:
         self._checkpoint = checkpoint
-        size = checkpoint.size
+        size, wanted = checkpoint.size, BundleFilter(query.chosen())
         first = first_logged_at(snapshot, query.logged_since or 0, size)
         last = size if query.logged_until is None else first_logged_at(snapshot, query.logged_until, size) - 1
         if hide or not all_match_whole(snapshot, query, first, last):
             hide = {*hide, "chain"}  # Its neighbours' hashes would confirm a guess at an entry not shown.
         # The leaves on either side show where the range must start and end.
         first, self.last = max(1, first - 1), min(size, max(first, last + 1))
-        self.frontier, self.tally = self._tree(snapshot).frontier(first - 1), Tally(query, hide)
-        self.start = bundle_start(query, hide, checkpoint, self.frontier)
+        self.frontier, self.judge = self._tree(snapshot).frontier(first - 1), Judge(wanted, hide)
+        self.start = bundle_start(wanted, hide, checkpoint, self.frontier)
         self._due = [part for part in PARTS if part not in hide]
-        self._removed_late = {part: Ranges() for part in {*self._due, *self.tally.matcher.reads}}
+        self._removed_late = {part: Ranges() for part in {*self._due, *self.judge.filter.reads}}
         self._events_read, self._removals_shown = size, self.last
 
     def _tree(self, snapshot: Snapshot) -> Tree:
@@ -66,17 +67,17 @@ class _Writer:
             self._events_read = head.size
 
     def _record(self, whole: Disclosure) -> bytes:
-        seq, withheld, tally = whole.entry.seq, whole.withheld(), self.tally
+        seq, withheld, judge = whole.entry.seq, whole.withheld(), self.judge
         self.frontier.append(leaf_hash(whole.leaf().encode()))
         try:
-            matches = tally.judge(whole)
+            matches = judge.is_match(whole)
         except TypeError:
             raise EvidenceError(f"seq {seq} holds a value of the wrong type") from None
-        refuting = None if matches else tally.matcher.refuted_by(whole.entry, withheld)
+        refuting = None if matches else judge.filter.refuted_by(whole.entry, withheld)
         if not refuting and any(seq in self._removed_late.get(part, ()) for part in withheld):
             raise UnavailableError(f"seq {seq} was removed after the bundle's head was signed; try again")
-        shown = self._due if matches else [refuting] if refuting else tally.matcher.reads
-        if tally.settle(whole):
+        shown = self._due if matches else [refuting] if refuting else judge.filter.reads
+        if judge.settle(whole):
             shown = [*shown, *_OF_A_REMOVAL]
         return (whole if shown is self._due and len(shown) == len(PARTS) else _only(whole, shown)).encode()
 
@@ -105,7 +106,7 @@ class _Writer:
         tree, chunk = self._tree(snapshot), bytearray()
         for row in walk_rows(snapshot, REMOVALS, self._removals_shown + 1, tree.size):
             self._removals_shown = row.entry.seq
-            if self.tally.settle(event := check_row(tree, row)):
+            if self.judge.settle(event := check_row(tree, row)):
                 chunk += hashes_line("removal", tree.prove_inclusion(row.entry.seq - 1, tree.size))
                 chunk += _only(event, _OF_A_REMOVAL).encode()
                 if len(chunk) >= CHUNK_BYTES:
@@ -114,7 +115,7 @@ class _Writer:
 
 
 def write_bundle(
-    store: Store, checkpoint: Checkpoint, query: Query, hide: Collection[str]
+    store: ReadStore, checkpoint: Checkpoint, query: Query, hide: Collection[str]
 ) -> Iterator[bytes]:
     """Raises UnavailableError if a removal past the checkpoint takes a part that is still to be shown."""
     with stepping(store) as snapshot:
@@ -128,7 +129,7 @@ def write_bundle(
             chunk = b""
     with store.read() as snapshot:
         chunk += writer.consistency(snapshot)
-    owes = writer.tally.first_unsettled()
+    owes = writer.judge.first_unsettled()
     while owes:
         with stepping(store) as snapshot:
             events = writer.removals(snapshot)
@@ -137,6 +138,6 @@ def write_bundle(
             break
         yield chunk
         chunk = b""
-    if owed := writer.tally.first_unsettled():
+    if owed := writer.judge.first_unsettled():
         raise EvidenceError(f"the {owed[1]} part of seq {owed[0]} is missing, and no removal was logged")
     yield chunk + b"end\n"

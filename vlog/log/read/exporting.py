@@ -2,17 +2,22 @@
 
 from collections.abc import Collection, Generator
 
-from vlog.api.query import MAX_PAGE, Query
-from vlog.entry.fields import MAX_INTEGER, PARTS
+from vlog.api.paging import Page, entries_through
+from vlog.api.query import Query
+from vlog.entry.fields import MAX_INTEGER, PARTS, Entry
 from vlog.errors import InputError
 from vlog.log.read.bundling import CHUNK_BYTES, write_bundle
 from vlog.log.read.listing import read_page
 from vlog.log.read.proving import Proving
+from vlog.log.state.state import LogState
 from vlog.text.tabular import CSV_HEADER, csv_rows, json_lines
-from vlog.verify.bundle_filter import Matcher
+from vlog.verify.bundle_filter import BundleFilter
 
 
-class Exporting(Proving):
+class Exporting:
+    def __init__(self, state: LogState, proving: Proving) -> None:
+        self._state, self._proving = state, proving
+
     def export(
         self, form: str, query: Query, hide: Collection[str], witnessed: bool
     ) -> Generator[bytes, None, None]:
@@ -27,26 +32,27 @@ class Exporting(Proving):
         if form == "bundle":
             yield from self._bundle(query, hide, witnessed)
             return
-        with self.content().read() as snapshot:
-            size = snapshot.head().size
-        cursor: int | None = 0
-        start = CSV_HEADER if form == "csv" else b""
-        while cursor is not None and cursor <= size:
-            with self.content().read() as snapshot:
-                page, cursor = read_page(snapshot, query, cursor, MAX_PAGE, False, True, CHUNK_BYTES)
-            entries = [entry for entry in page if entry.seq <= size]
+        size, start = self._state.size(), CSV_HEADER if form == "csv" else b""
+
+        def read(cursor: int | None, limit: int) -> Page[Entry]:
+            with self._state.content().read() as snapshot:
+                return read_page(snapshot, query, cursor, limit, False, True, CHUNK_BYTES)
+
+        for entries in entries_through(read, 0, size):
             yield start + (csv_rows if form == "csv" else json_lines)(entries, hide)
             start = b""
 
     def _bundle(self, query: Query, hide: Collection[str], witnessed: bool) -> Generator[bytes, None, None]:
-        if needed := [part for part in Matcher(query).reads if part in hide]:
+        if needed := [part for part in BundleFilter(query.chosen()).reads if part in hide]:
             raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
         if any(isinstance(value, int) and value > MAX_INTEGER for value in query):
             raise InputError(f"a bundle's times are at most {MAX_INTEGER} milliseconds since 1970")
-        if self.sealed_removals(0, 1):
+        if self._proving.sealed_removals(0, 1).items:
             raise InputError(
                 "a bundle cannot show what this sealed log's successor has removed from it; "
                 "export it as jsonl, and check it with `vlog audit --verify` or by proofs"
             )
-        checkpoint = self.witnessed_checkpoint() if witnessed else self._provable_checkpoint()
-        yield from write_bundle(self.content(), checkpoint, query, hide)
+        checkpoint = (
+            self._proving.witnessed_checkpoint if witnessed else self._proving.provable_checkpoint
+        )()
+        yield from write_bundle(self._state.content(), checkpoint, query, hide)

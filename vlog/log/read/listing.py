@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from vlog.api.query import Item, Page, Query, Session
+from vlog.api.paging import Item, Page
+from vlog.api.query import Query
+from vlog.api.views import Session
 from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.fields import PARTS, Entry, fits_field, parse_details
 from vlog.errors import (
@@ -12,7 +14,7 @@ from vlog.errors import (
 )
 from vlog.log.checked.rows import check_exists, expired_leaf, stored_records
 from vlog.log.checked.salts import stored_entry
-from vlog.log.state.state import LogBase
+from vlog.log.state.state import LogState
 from vlog.store.grouping import find_sessions
 from vlog.store.search import find_seqs, light_prefix
 from vlog.store.snapshot import Row, Snapshot
@@ -60,7 +62,7 @@ def read_page(
     newest_first: bool,
     exact: bool = False,
     budget: int = PAGE_BYTES,
-) -> Page:
+) -> Page[Entry]:
     first, last = 1, snapshot.head().size
     if cursor is not None:
         first, last = (first, min(last, cursor - 1)) if newest_first else (cursor + 1, last)
@@ -93,20 +95,24 @@ def read_records(snapshot: Snapshot, first: int, last: int) -> list[tuple[Disclo
     return bounded(readable(), content=lambda record: record[0].encode().decode())
 
 
-class Listing(LogBase):
-    def page(self, query: Query, cursor: int | None, limit: int, newest_first: bool) -> Page:
+class Listing:
+    def __init__(self, state: LogState) -> None:
+        self._state = state
+
+    def page(self, query: Query, cursor: int | None, limit: int, newest_first: bool = False) -> Page[Entry]:
         """Matching entries beyond `cursor`, as stored: listing checks nothing against the tree."""
-        with self.content().read() as snapshot:
+        with self._state.content().read() as snapshot:
             return read_page(snapshot, query, cursor, limit, newest_first)
 
     def entry(self, seq: int) -> Entry:
-        with self.content(seq).read() as snapshot:
+        with self._state.content(seq).read() as snapshot:
             return read_entry(snapshot, seq)
 
-    def sessions(self, query: Query, cursor: int | None, limit: int) -> list[Session]:
-        with self.content().read() as snapshot:
-            return find_sessions(snapshot, query, snapshot.head().size, cursor, limit)
+    def sessions(self, query: Query, cursor: int | None, limit: int) -> Page[Session]:
+        with self._state.content().read() as snapshot:
+            found = find_sessions(snapshot, query, snapshot.head().size, cursor, limit + 1)
+        return Page(found[:limit], found[limit - 1].last_seq if len(found) > limit else None)
 
     def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
-        with self.content().read() as snapshot:
+        with self._state.content().read() as snapshot:
             return read_records(snapshot, first, last)

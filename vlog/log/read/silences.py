@@ -2,30 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 from vlog.api.tokens import Token
+from vlog.api.views import Bucket, Silence
 from vlog.entry.fields import LOCAL_SUBMITTER, LOG_SUBMITTER
 from vlog.errors import InputError
-
-
-class Bucket(NamedTuple):
-    """The entries with one submitter or outcome, in one stretch of time.
-
-    An entry's time is its sender's, but no later than the log's: a clock that runs ahead hides no silence.
-    """
-
-    name: str
-    first_ms: int
-    last_ms: int
-    entries: int
-
-
-class Silence(NamedTuple):
-    submitter: str
-    from_ms: int
-    to_ms: int
-    ongoing: bool
 
 
 def check_threshold(longer_ms: int) -> None:

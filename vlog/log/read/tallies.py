@@ -11,7 +11,7 @@ from vlog.store.search import walk_rows
 from vlog.store.snapshot import Snapshot
 
 _MOST_VIEWS = 32
-_MOST_ENTRIES = 500_000
+MOST_ENTRIES = 500_000
 
 
 class _Tally(Protocol):
@@ -20,18 +20,18 @@ class _Tally(Protocol):
     def settle(self) -> None: ...
 
 
-Tally = TypeVar("Tally", bound=_Tally)
+AnyTally = TypeVar("AnyTally", bound=_Tally)
 
 
-class Tallied(NamedTuple, Generic[Tally]):
-    tally: Tally
+class Tallied(NamedTuple, Generic[AnyTally]):
+    tally: AnyTally
     key: Hashable
     entries: int
     size: int
     stamp: object
 
 
-_kept: dict[Hashable, Tallied[Any]] = {}
+kept_tallies: dict[Hashable, Tallied[Any]] = {}
 """For all the logs of the process, oldest first."""
 _lock = threading.Lock()
 
@@ -41,11 +41,11 @@ def _stamp(snapshot: Snapshot, size: int) -> object:
     return snapshot.head().last_event, snapshot.count_sealed_removals(), snapshot.leaves(size, size)
 
 
-def tally_up(snapshot: Snapshot, key: Hashable, query: Query, empty: Tally) -> Tallied[Tally]:
+def tally_up(snapshot: Snapshot, key: Hashable, query: Query, empty: AnyTally) -> Tallied[AnyTally]:
     """A tally of every match. It takes over the one kept under `key`, if that still holds, and adds what is new."""
     size = snapshot.head().size
     with _lock:
-        kept = _kept.pop(key, None)
+        kept = kept_tallies.pop(key, None)
     if kept is None or kept.stamp != _stamp(snapshot, kept.size):
         kept = Tallied(empty, key, 0, 0, None)
     entries = kept.entries
@@ -61,7 +61,10 @@ def keep(snapshot: Snapshot, tallied: Tallied[Any]) -> None:
     """For the next page. The caller must not use the tally again. The newest is kept however large it is."""
     tallied = tallied._replace(stamp=_stamp(snapshot, tallied.size))
     with _lock:
-        _kept.pop(tallied.key, None)
-        while len(_kept) >= _MOST_VIEWS or sum(kept.entries for kept in _kept.values()) > _MOST_ENTRIES:
-            del _kept[next(iter(_kept))]
-        _kept[tallied.key] = tallied
+        kept_tallies.pop(tallied.key, None)
+        while (
+            len(kept_tallies) >= _MOST_VIEWS
+            or sum(kept.entries for kept in kept_tallies.values()) > MOST_ENTRIES
+        ):
+            del kept_tallies[next(iter(kept_tallies))]
+        kept_tallies[tallied.key] = tallied

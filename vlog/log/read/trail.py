@@ -8,8 +8,8 @@ from hashlib import sha256
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from vlog.api.query import OTHERS
-from vlog.entry.fields import MAX_INTEGER, Entry, compact_json, parse_details
+from vlog.api.views import OTHERS, Finding, FindingFilter, RunSummary, Task
+from vlog.entry.fields import MAX_INTEGER, Entry, compact_json, details_of
 from vlog.entry.limits import clip, too_deep
 from vlog.errors import InputError
 from vlog.text.reading import read_values
@@ -17,10 +17,6 @@ from vlog.text.reading import read_values
 _TOP_TOOLS = 5
 _MODELS = 100
 _KEY_BITS = MAX_INTEGER.bit_length()
-
-
-def details_of(entry: Entry) -> dict[str, Any]:
-    return parse_details(entry.details) if entry.details else {}
 
 
 def _text(value: object) -> str | None:
@@ -41,34 +37,6 @@ def _number(value: object) -> int | None:
     return value if type(value) is int and 0 <= value <= MAX_INTEGER else None
 
 
-class Run(NamedTuple):
-    run_id: str
-    state: str
-    """`ended`, or `open` while no end is recorded."""
-    agent_name: str | None
-    prompt: str | None
-    persona: str | None
-    model: str | None
-    teammates: list[str | None] | None
-    final_report: str | None
-    exit_reason: str | None
-    started_at_ms: int | None
-    ended_at_ms: int | None
-    duration_ms: int | None
-    first_ms: int
-    tool_call_count: int
-    model_call_count: int
-    top_tools: list[tuple[str, int]]
-    tokens_by_model: dict[str, dict[str, int]]
-    start_seq: int | None
-    end_seq: int | None
-    first_seq: int
-    last_seq: int
-    erased: int
-    """How many of its entries have lost parts."""
-    partly_expired: bool
-
-
 def _timeline_key(entry: Entry) -> int:
     """The start, then by iteration and time, then the entries that name no iteration, then the end.
 
@@ -86,7 +54,7 @@ class RunTally:
 
     def __init__(self, run_id: str, listed: tuple[str | None, ...]) -> None:
         """`listed` has the kinds that its timeline shows."""
-        self.run: Run | None = None
+        self.run: RunSummary | None = None
         self._run_id, self._listed = run_id, listed
         self._keys: list[int] = []
         self._tools: Counter[str] = Counter()
@@ -123,10 +91,10 @@ class RunTally:
         self._keys.sort()
         self.run = self._first and self._summary(self._first, self._start, self._end)
 
-    def _summary(self, first: Entry, start: Entry | None, end: Entry | None) -> Run:
+    def _summary(self, first: Entry, start: Entry | None, end: Entry | None) -> RunSummary:
         opening, closing = details_of(start) if start else {}, details_of(end) if end else {}
         started, ended = start.timestamp_ms if start else None, end.timestamp_ms if end else None
-        return Run(
+        return RunSummary(
             run_id=self._run_id,
             state="ended" if end else "open",
             agent_name=(start or first).agent_name,
@@ -158,45 +126,6 @@ class RunTally:
     def seqs(self, skip: int, limit: int) -> list[int]:
         """A stretch of the timeline."""
         return [key & MAX_INTEGER for key in self._keys[skip : skip + limit]]
-
-
-class Timeline(NamedTuple):
-    run: Run
-    steps: list[Entry]
-    cursor: int | None
-    """How many steps to skip for the next page."""
-
-
-class Task(NamedTuple):
-    seq: int
-    flow_id: str
-    task_id: str
-    status: str | None
-    specialist: str | None
-    model: str | None
-    iterations: int | None
-    tokens: int | None
-    started_at_ms: int | None
-    completed_at_ms: int | None
-    timestamp_ms: int
-    findings: int
-    history: list[int]
-    """The seqs of all its entries."""
-
-
-class Finding(NamedTuple):
-    seq: int
-    flow_id: str
-    task_id: str
-    id: str | None
-    file: str | None
-    line: int | None
-    severity: str | None
-    category: str | None
-    description: str | None
-    evidence: str | None
-    remediation: str | None
-    confidence: str | None
 
 
 def findings_in(entry: Entry) -> Iterator[Finding]:
@@ -239,19 +168,6 @@ def task_in(entry: Entry, history: list[int]) -> Task:
         findings=sum(1 for _ in findings_in(entry)),
         history=list(history),
     )
-
-
-class FindingFilter(NamedTuple):
-    flow: str | None = None
-    severity: str | None = None
-    category: str | None = None
-    file: str | None = None
-
-    def matches(self, finding: Finding) -> bool:
-        """Severity and category ignore case; the file is matched by any part of its path."""
-        named = ((self.severity, finding.severity), (self.category, finding.category))
-        same = all(wanted is None or wanted.lower() == (found or "").lower() for wanted, found in named)
-        return same and (self.file or "") in (finding.file or "")
 
 
 class LatestEntry(NamedTuple):

@@ -3,30 +3,23 @@
 from collections.abc import Sized
 from itertools import islice
 
-from vlog.api.query import Query, ViewPage
+from vlog.api.paging import Page
+from vlog.api.query import Query
+from vlog.api.views import Activity, Bar, Finding, FindingFilter, RunSummary, Silence, Task, Timeline
 from vlog.entry.fields import KINDS
 from vlog.errors import EvidenceError, NotFoundError
 from vlog.log.read.listing import bounded, entries_at, well_formed
-from vlog.log.read.silences import Bucket, Silence, check_threshold, find_silences
+from vlog.log.read.silences import check_threshold, find_silences
 from vlog.log.read.tallies import Tallied, keep, tally_up
-from vlog.log.read.trail import (
-    Finding,
-    FindingFilter,
-    Run,
-    RunTally,
-    Task,
-    TaskTally,
-    Timeline,
-    findings_in,
-    task_in,
-)
-from vlog.log.state.state import LogBase
+from vlog.log.read.trail import RunTally, TaskTally, findings_in, task_in
+from vlog.log.state.state import LogState
 from vlog.store.grouping import commonest_outcomes, find_buckets, find_groups, is_split
 from vlog.store.search import find_seqs
 from vlog.store.snapshot import Snapshot
 
-_CHARTED_ENTRIES = 100_000
+CHARTED_ENTRIES = 100_000
 _CHARTED_OUTCOMES = 20
+_BARS = 90
 _TASKS = Query(kind="flow_task")
 
 
@@ -44,76 +37,82 @@ def _following(
 
 def _first_charted(snapshot: Snapshot, query: Query, size: int) -> int:
     """Only the newest matches are counted, so that the chart stays quick in a large log."""
-    if query == Query() or size <= _CHARTED_ENTRIES:
-        return max(1, size - _CHARTED_ENTRIES + 1)
-    seqs = find_seqs(snapshot, query, 1, size, _CHARTED_ENTRIES + 1, True)
-    return seqs[-2] if len(seqs) > _CHARTED_ENTRIES else 1
+    if query == Query() or size <= CHARTED_ENTRIES:
+        return max(1, size - CHARTED_ENTRIES + 1)
+    seqs = find_seqs(snapshot, query, 1, size, CHARTED_ENTRIES + 1, True)
+    return seqs[-2] if len(seqs) > CHARTED_ENTRIES else 1
 
 
-class Viewing(LogBase):
+class Views:
+    def __init__(self, state: LogState) -> None:
+        self._state = state
+
     def _run(
         self, snapshot: Snapshot, run_id: str, listed: tuple[str | None, ...] = ()
-    ) -> tuple[Run, Tallied[RunTally]]:
-        key = (self.folder, "run", run_id, listed)
+    ) -> tuple[RunSummary, Tallied[RunTally]]:
+        key = (self._state.folder, "run", run_id, listed)
         tallied = tally_up(snapshot, key, Query(run=run_id), RunTally(run_id, listed))
         if (run := tallied.tally.run) is None:
             raise NotFoundError(f"no entry is in a run called {run_id[:80]!r}")
         return run._replace(partly_expired=is_split(snapshot, run_id, run.first_seq, run.last_seq)), tallied
 
-    def runs(self, query: Query, cursor: int | None, limit: int) -> ViewPage[Run]:
+    def runs(self, query: Query, cursor: int | None, limit: int) -> Page[RunSummary]:
         """The runs with a matching entry, newest first."""
-        with self.content().read() as snapshot:
+        with self._state.content().read() as snapshot:
             groups = find_groups(snapshot, "run", query, snapshot.head().size, cursor, limit + 1)
             page = bounded(self._run(snapshot, run_id)[0] for run_id, _ in groups[:limit])
-        return ViewPage(page, groups[len(page) - 1][1] if len(page) < len(groups) else None)
+        return Page(page, groups[len(page) - 1][1] if len(page) < len(groups) else None)
 
-    def timeline(self, run_id: str, kind: str | None, cursor: int, limit: int) -> Timeline:
+    def timeline(self, run_id: str, kind: str | None, cursor: int | None, limit: int) -> Timeline:
         """`cursor` is how many steps to skip. With a `limit` of 0, the summary alone."""
         listed = () if not limit else (kind,) if kind else (*KINDS, None)
-        with self.content().read() as snapshot:
+        with self._state.content().read() as snapshot:
             run, tallied = self._run(snapshot, run_id, listed)
-            page = entries_at(snapshot, tallied.tally.seqs(cursor, limit))
-            return Timeline(run, page, _following(snapshot, tallied, cursor, page))
+            page = entries_at(snapshot, tallied.tally.seqs(cursor or 0, limit))
+            return Timeline(run, Page(page, _following(snapshot, tallied, cursor, page)))
 
-    def tasks(self, flow: str | None, cursor: int | None, limit: int) -> ViewPage[Task]:
+    def tasks(self, flow: str | None, cursor: int | None, limit: int) -> Page[Task]:
         """`cursor` is how many to skip."""
-        with self.content().read() as snapshot:
-            tallied = tally_up(snapshot, (self.folder, "tasks", flow), _TASKS, TaskTally(flow))
+        with self._state.content().read() as snapshot:
+            tallied = tally_up(snapshot, (self._state.folder, "tasks", flow), _TASKS, TaskTally(flow))
             latest, _ = tallied.tally.covering(cursor or 0, limit)
             histories = {task.seq: task.history for task in latest}
             entries = map(well_formed, snapshot.rows_at(list(histories)))
             page = bounded(task_in(entry, histories[entry.seq]) for entry in entries)
-            return ViewPage(page, _following(snapshot, tallied, cursor, page))
+            return Page(page, _following(snapshot, tallied, cursor, page))
 
-    def findings(self, wanted: FindingFilter, cursor: int | None, limit: int) -> ViewPage[Finding]:
+    def findings(self, wanted: FindingFilter, cursor: int | None, limit: int) -> Page[Finding]:
         """Those of each task's latest entry. `cursor` is how many to skip."""
-        with self.content().read() as snapshot:
-            key = (self.folder, "findings", wanted)
+        with self._state.content().read() as snapshot:
+            key = (self._state.folder, "findings", wanted)
             tallied = tally_up(snapshot, key, _TASKS, TaskTally(wanted.flow, wanted))
             latest, skip = tallied.tally.covering(cursor or 0, limit)
             rows = snapshot.rows_at([task.seq for task in latest])
             found = (finding for row in rows for finding in findings_in(well_formed(row)))
             page = bounded(islice(filter(wanted.matches, found), skip, skip + limit))
-            return ViewPage(page, _following(snapshot, tallied, cursor, page))
+            return Page(page, _following(snapshot, tallied, cursor, page))
 
-    def activity(self, query: Query, bars: int) -> tuple[int, int, list[Bucket]]:
-        """The first seq counted, a width that gives about this many bars, and the buckets by outcome."""
-        with self.content().read() as snapshot:
+    def activity(self, query: Query) -> Activity:
+        """The matching entries by time and outcome."""
+        with self._state.content().read() as snapshot:
             size = snapshot.head().size
             first = _first_charted(snapshot, query, size)
             outcomes, span = commonest_outcomes(snapshot, query, first, size, _CHARTED_OUTCOMES)
             steps = (1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
-            width = next((step * 1000 for step in steps if step * 1000 * bars > span), span // bars + 1)
-            return first, width, find_buckets(snapshot, "outcome", query, first, size, width, outcomes)
+            width = next((step * 1000 for step in steps if step * 1000 * _BARS > span), span // _BARS + 1)
+            buckets = find_buckets(snapshot, "outcome", query, first, size, width, outcomes)
+        return Activity(
+            first, width, [Bar(time - time % width, name, count) for name, time, _, count in buckets]
+        )
 
-    def silences(
-        self, longer_ms: int, submitter: str | None, since: int | None, until: int | None
-    ) -> list[Silence]:
+    def silences(self, longer_ms: int, query: Query) -> list[Silence]:
+        """Of the filters, only `submitter`, `since` and `until` count."""
         check_threshold(longer_ms)
-        tokens = [token for token in self.config().tokens.values() if submitter in (None, token.name)]
-        with self.content().read() as snapshot:
-            query = Query(submitter=submitter)
-            buckets = find_buckets(snapshot, "submitter", query, 1, snapshot.head().size, longer_ms)
+        submitter = query.submitter
+        tokens = [token for token in self._state.config().tokens.values() if submitter in (None, token.name)]
+        with self._state.content().read() as snapshot:
+            sent = Query(submitter=submitter)
+            buckets = find_buckets(snapshot, "submitter", sent, 1, snapshot.head().size, longer_ms)
         if submitter is not None and not (buckets or tokens):
             raise NotFoundError(f"no token or entry has the submitter {submitter[:80]!r}")
-        return find_silences(buckets, tokens, longer_ms, since, until, self.clock())
+        return find_silences(buckets, tokens, longer_ms, query.since, query.until, self._state.clock())

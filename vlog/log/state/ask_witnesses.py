@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Heard:
+class WitnessAnswer:
     """What one witness said. None of it has been verified."""
 
     witness: VerifierKey
@@ -51,14 +51,14 @@ class Heard:
         return False
 
 
-def ask_witnesses(policies: Iterable[Policy], origin: str, signed: Checkpoint | None) -> list[Heard]:
+def ask_witnesses(policies: Iterable[Policy], origin: str, signed: Checkpoint | None) -> list[WitnessAnswer]:
     """Ask all at once. add-checkpoint needs a head, and `signed` is an old one: none may be signed yet."""
     witnesses = {(key, url) for policy in policies for key, url in policy.witnesses.values() if url}
     if not witnesses:
         return []
     from vlog.net.witness import WitnessClient  # A log without witnesses need not load an HTTP client.
 
-    def ask(heard: Heard, url: str, for_size: bool) -> None:
+    def ask(heard: WitnessAnswer, url: str, for_size: bool) -> None:
         with suppress(VlogError), closing(WitnessClient(heard.witness, url, _PATIENCE_SECONDS)) as client:
             if not for_size:
                 heard.latest = client.latest(origin)
@@ -66,7 +66,7 @@ def ask_witnesses(policies: Iterable[Policy], origin: str, signed: Checkpoint | 
                 answer = client.add_checkpoint(AddCheckpoint(0, [], signed))
                 heard.size = answer if isinstance(answer, int) else signed.size
 
-    asked = [(Heard(key), url) for key, url in witnesses]
+    asked = [(WitnessAnswer(key), url) for key, url in witnesses]
     threads = [
         threading.Thread(target=ask, args=(*whom, for_size), daemon=True)
         for whom in asked

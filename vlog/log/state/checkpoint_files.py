@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from vlog.errors import TrustError, UnavailableError, VlogError
 from vlog.log.state.rollback import Claim
@@ -54,7 +54,25 @@ def _read(path: Path | str) -> bytes:
         os.close(descriptor)
 
 
-class Guard:
+class CheckpointRecord(Protocol):
+    """Where a log keeps its newest checkpoint. `CheckpointFiles` explains each method."""
+
+    unsynced: bool
+
+    def read(self, keys: Sequence[VerifierKey]) -> tuple[list[Checkpoint], list[Checkpoint]]: ...
+    def read_claims(self) -> list[Claim]: ...
+    def record_claim(self, claim: Claim) -> None: ...
+    def record_lost(self, checkpoint: Checkpoint, keys: Sequence[VerifierKey]) -> None: ...
+    def advance(
+        self,
+        checkpoint: Checkpoint,
+        keys: Sequence[VerifierKey],
+        vet: Callable[[Checkpoint], None],
+        sync: bool,
+    ) -> None: ...
+
+
+class CheckpointFiles:
     def __init__(self, folder: Path) -> None:
         self._newest_path = folder / "checkpoint"
         self._synced_path = folder / "checkpoint.synced"

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import orjson
 
+from vlog.entry.events import previous_event
 from vlog.entry.fields import LOG_EVENT, Entry
 from vlog.errors import UnavailableError
-from vlog.log.checked.events import Config, events_after, previous_event
+from vlog.log.checked.events import Config, events_after
 from vlog.log.checked.rows import stored_tree
 from vlog.store.snapshot import Head, Snapshot
 from vlog.system.files import FileVersion, append_durably, file_version, locked_folder

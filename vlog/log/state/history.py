@@ -5,17 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from vlog.errors import EvidenceError, InputError, RollbackError, TrustError, VlogError
-from vlog.keys.key_file import KeyRing
+from vlog.keys.secrets import SecretsRing
 from vlog.log.checked.events import Config
-from vlog.log.checked.tip import Tip, Tips
-from vlog.log.state.ask_witnesses import Heard, ask_witnesses
-from vlog.log.state.checkpoint_files import Guard
+from vlog.log.checked.tip import Tip, Tips, VerifiedTip
+from vlog.log.state.ask_witnesses import WitnessAnswer, ask_witnesses
+from vlog.log.state.checkpoint_files import CheckpointRecord
 from vlog.log.state.event_copy import EventCopy
 from vlog.log.state.revocations import Revocations
 from vlog.log.state.rollback import Claim, Known, check_claims, check_extends, extends, newest_of
-from vlog.store.interface import Store
-from vlog.store.location import KEY_FILE, SEALED_KEY_FILE
-from vlog.store.snapshot import Snapshot
+from vlog.store.snapshot import ReadStore, Snapshot
 from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint
 from vlog.tlog.note import VerifierKey, parse_vkey
 from vlog.tlog.policy import Policy
@@ -24,17 +22,23 @@ from vlog.tlog.policy import Policy
 class History:
     """It never signs. Safe across threads."""
 
-    def __init__(self, folder: Path, store: Store, stored_vkey: VerifierKey) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        store: ReadStore,
+        stored_vkey: VerifierKey,
+        ring: SecretsRing,
+        sealed_ring: SecretsRing,
+        record: CheckpointRecord,
+    ) -> None:
         self.origin = stored_vkey.name
-        self.ring = KeyRing(folder / KEY_FILE, self.origin)
-        self.sealed_ring = KeyRing(folder / SEALED_KEY_FILE, self.origin)
+        self.ring, self.sealed_ring, self.record = ring, sealed_ring, record
         self.tips = Tips(self.ring, self.sealed_ring)
-        self.guard = Guard(folder)
         self.events = EventCopy(folder)
         self.revocations = Revocations(folder)
         self.last_signed: Checkpoint | None = None
         """By this process."""
-        self.claims = self.guard.read_claims()
+        self.claims = self.record.read_claims()
         self.overruled: Collection[str] = ()
         """Witnesses whose word is set aside while the policy that says so is being logged."""
         self._fitting: tuple[object, object] = (None, None)
@@ -44,7 +48,7 @@ class History:
     @property
     def keys(self) -> list[VerifierKey]:
         """Those in the key file. A copy without one has only the database's word."""
-        return [key.vkey for key in self.ring.load().values()] or [self.stored_vkey]
+        return [key.vkey for key in self.ring.secrets().values()] or [self.stored_vkey]
 
     def known_keys(self) -> list[VerifierKey]:
         """Also the retired keys, as far as the log events have been read."""
@@ -58,7 +62,7 @@ class History:
 
     def known(self) -> Known:
         own = self.last_signed
-        signed, foreign = self.guard.read(self.keys)
+        signed, foreign = self.record.read(self.keys)
         return Known(signed + ([own] if own else []), foreign, self.events.last())
 
     def stored_checkpoint(self, snapshot: Snapshot) -> Checkpoint:
@@ -75,7 +79,7 @@ class History:
         try:
             tip = self.tips.of(snapshot)
         except EvidenceError:
-            if head.vkey not in self.ring.load():  # It may be from before a rotation, which says more.
+            if head.vkey not in self.ring.secrets():  # It may be from before a rotation, which says more.
                 check_extends(snapshot, head, known.signed)
             raise
         check_extends(snapshot, head, [*known.signed, *known.foreign])
@@ -103,12 +107,12 @@ class History:
                 if copied := self.events.config():
                     return copied
                 raise rollback from None
-        if tip.authentic and not rolled_back:
+        if isinstance(tip, VerifiedTip) and not rolled_back:
             return tip.config
         copied = self.events.config()
         if copied and copied.last_event >= tip.config.last_event:
             return copied
-        if tip.authentic:
+        if isinstance(tip, VerifiedTip):
             return tip.config
         signed = self.known().signed
         with self._store.read() as snapshot:
@@ -119,7 +123,7 @@ class History:
     def standing(self, claims: Iterable[Claim], config: Config) -> list[Claim]:
         return [claim for claim in claims if claim.witness not in (*config.overruled, *self.overruled)]
 
-    def ask(self, also: Policy | None = None) -> list[Heard]:
+    def ask(self, also: Policy | None = None) -> list[WitnessAnswer]:
         """Ask the witnesses of the remembered policy, and those of `also`."""
         signed = self.known().signed
         with self._store.read() as snapshot:
@@ -128,7 +132,7 @@ class History:
                 signed.append(self.stored_checkpoint(snapshot))
         return ask_witnesses(filter(None, [policy, also]), self.origin, newest_of(signed))
 
-    def hear(self, heard: Heard) -> None:
+    def hear(self, heard: WitnessAnswer) -> None:
         """Raises RollbackError if the witness holds what the database lacks. Later processes refuse too."""
         if heard.latest:
             self.learn(heard.latest)
@@ -140,7 +144,7 @@ class History:
             except RollbackError:
                 if claim not in self.claims:
                     self.claims = [*self.claims, claim]
-                    self.guard.record_claim(claim)
+                    self.record.record_claim(claim)
                 raise
 
     def learn(self, checkpoint: Checkpoint) -> None:
@@ -150,7 +154,7 @@ class History:
                 with self._store.read() as snapshot:
                     check_extends(snapshot, self.tips.of(snapshot).head, [checkpoint])
             except RollbackError:
-                self.guard.record_lost(checkpoint, self.keys)
+                self.record.record_lost(checkpoint, self.keys)
                 raise
 
 

@@ -4,15 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from vlog.errors import InputError, VlogError
-from vlog.log.state.checkpoint_files import Guard
-from vlog.store.location import KEY_FILE
+from vlog.log.state.checkpoint_files import CheckpointFiles
 from vlog.system.files import locked_folder, make_private_folder, write_durably
+from vlog.system.layout import KEY_FILE
 from vlog.tlog.witnessing import origin_hash
 
 
 def _has_origin(folder: Path, origin: str) -> bool:
     with suppress(VlogError, OSError):
-        return any(head.origin == origin for head in Guard(folder).read_unverified())
+        return any(head.origin == origin for head in CheckpointFiles(folder).read_unverified())
     return False
 
 

@@ -1,85 +1,51 @@
-"""Opening and closing a log, and what all work on it shares."""
+"""A log's current state: its keys, its configuration, and whether its content may be shown."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any
 
+from vlog.api.keys import KeyHistory, KeyRecord
 from vlog.api.tokens import Token
-from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.errors import (
-    EvidenceError,
-    InputError,
     RollbackError,
-    VlogError,
 )
 from vlog.log.checked.events import Config
-from vlog.log.checked.rows import stored_tree
 from vlog.log.state.history import History
-from vlog.log.state.origins import check_origin, claim_origin
+from vlog.log.state.origins import check_origin
 from vlog.log.state.returned import Returned, has_lost, lost_removals, still_held
-from vlog.log.state.rollback import check_extends
-from vlog.log.write.commit import Commit
-from vlog.log.write.sealed import SealedCommit, Successors, is_sealed
-from vlog.log.write.sequencer import Sequencer
-from vlog.store.interface import Store
-from vlog.store.location import open_store
-from vlog.store.snapshot import Snapshot
-from vlog.system.clock import now_ms
-from vlog.tlog.checkpoint import Checkpoint
-from vlog.tlog.note import VerifierKey, parse_vkey
+from vlog.log.state.successors import Successors
+from vlog.store.snapshot import ReadStore
+from vlog.tlog.note import VerifierKey
 from vlog.tlog.policy import Policy, trusting
-from vlog.tlog.tree import Tree
-
-logger = logging.getLogger(__name__)
+from vlog.tlog.succession import open_succession
 
 
-class LogBase:
-    def __init__(self, folder: Path, clock: Callable[[], int] = now_ms, database: str | None = None) -> None:
-        self.clock = clock
-        self.folder = folder
-        self.database = database
-        self.directory = folder.parent.parent
-        self.store = open_store(folder, database)
-        try:
-            with self.store.read() as snapshot:
-                stored_vkey = snapshot.head().vkey
-            try:
-                vkey = parse_vkey(stored_vkey)
-            except InputError:
-                raise EvidenceError("the key named in the database's head is malformed") from None
-            self.history = History(folder, self.store, vkey)
-        except BaseException:
-            self.store.close()
-            raise
-        self.sequencer = Sequencer(self.store, self.history, clock, partial(claim_origin, folder, vkey.name))
-        self.successors = None
-        """Only a sealed log has them."""
-        if not self.history.ring.load() and is_sealed(folder):
-            self.successors = Successors(folder, vkey.name, partial(LogBase, clock=clock, database=database))
+class LogState:
+    """It is all that reading code is given of a log. It can neither commit nor sign."""
+
+    def __init__(
+        self,
+        folder: Path,
+        store: ReadStore,
+        history: History,
+        successors: Successors[Any] | None,
+        clock: Callable[[], int],
+        reopen: Callable[[], ReadStore],
+    ) -> None:
+        """Only a sealed log has `successors`. `reopen` opens the store in another process."""
+        self.folder, self.store, self.history = folder, store, history
+        self.successors, self.clock, self.reopen = successors, clock, reopen
         self._returned: tuple[object, list[Returned]] = (None, [])
 
-    def __enter__(self) -> Self:
-        return self
+    def has_key(self) -> bool:
+        return bool(self.history.ring.secrets())
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        try:
-            self.sequencer.close()
-        except (VlogError, OSError) as error:  # Every entry is safe; the next writer stores a signature.
-            logger.warning(
-                "The last signature was not stored in the database: %s",
-                error,
-                extra={"log": self.folder.name},
-            )
-        finally:
-            if self.successors:
-                self.successors.close()
-            self.store.close()
+    def size(self) -> int:
+        """The database's word."""
+        with self.store.read() as snapshot:
+            return snapshot.head().size
 
     def key(self) -> VerifierKey:
         """The newest key that signs. The database may choose among those of the key file, but add none."""
@@ -88,35 +54,23 @@ class LogBase:
         keys = self.history.keys
         return next((key for key in keys if str(key) == named), keys[0])
 
-    def checkpoint(self) -> Checkpoint:
-        return self.sequencer.checkpoint()
+    def key_history(self) -> KeyHistory:
+        config = self.config()
+        successions = [open_succession(text.encode()) for text in config.successions]
+        keys = list(config.keys.values()) or [KeyRecord(str(self.key()))]
+        return KeyHistory(keys, successions, config.predecessors)
 
     def checked_size(self) -> int:
-        """Raises if a writer would refuse this log. What a sealed log has lost is on record, and no fault."""
-        if self.history.ring.load():
+        """The size, unless a writer would refuse this log. What a sealed log has lost is on record, and no fault."""
+        if self.has_key():
             check_origin(self.folder, self.history.origin)
         with suppress(*[RollbackError] if self.successors and self.successors.logs() else ()):
             return self.history.current_tip().head.size
-        with self.store.read() as snapshot:
-            return snapshot.head().size
+        return self.size()
 
-    def _provable_checkpoint(self) -> Checkpoint:
-        """After a rollback, what is left can still be proved: under the head that the database holds."""
-        try:
-            return self.checkpoint()
-        except RollbackError:
-            with self.store.read() as snapshot:
-                checkpoint = self.history.stored_checkpoint(snapshot)
-                check_extends(snapshot, snapshot.head(), [checkpoint])
-            return checkpoint
-
-    @contextmanager
-    def signed_tree(
-        self, checkpoint: Checkpoint | None = None
-    ) -> Iterator[tuple[Snapshot, Tree, Checkpoint]]:
-        checkpoint = checkpoint or self._provable_checkpoint()
-        with self.store.read() as snapshot:
-            yield snapshot, stored_tree(snapshot, checkpoint.size, checkpoint.root), checkpoint
+    def last_verified_config(self) -> Config | None:
+        """It reads nothing, and so may be stale."""
+        return tip.config if (tip := self.history.tips.newest) else None
 
     def config(self) -> Config:
         """The latest that is known, in the database or outside it."""
@@ -129,7 +83,7 @@ class LogBase:
 
     def authorize(self, digest: str, scope: str) -> tuple[Token, Config]:
         """A sealed log's own tokens may be why it was sealed, so only its successor's can administer it."""
-        log = self.successors.signing() if self.successors and scope == "admin" else self
+        log: LogState = self.successors.signing().state if self.successors and scope == "admin" else self
         return (config := log.config()).authorize(digest, scope), config
 
     def policy(self) -> Policy | None:
@@ -152,7 +106,7 @@ class LogBase:
                 self._returned = (state, list(filter(None, map(partial(still_held, snapshot), removals))))
             return self._returned[1]
 
-    def content(self, seq: int | None = None) -> Store:
+    def content(self, seq: int | None = None) -> ReadStore:
         """The store, for showing one entry or any. Raises if that could show what was removed."""
         if any(seq is None or seq in found.seqs for found in self.returned()):
             raise RollbackError(
@@ -160,13 +114,3 @@ class LogBase:
                 f"database back, or run `vlog successor --log {self.folder.name}`, which removes it again"
             )
         return self.store
-
-    @contextmanager
-    def administer(self, admin: str | None) -> Iterator[tuple[Commit | SealedCommit, str]]:
-        """A commit, and the name of whoever orders it: an admin token given by its digest, or `local`."""
-        if self.successors:
-            with self.successors.administer(self, admin) as ordered:
-                yield ordered
-            return
-        with self.sequencer.commit() as commit:
-            yield commit, LOCAL_SUBMITTER if admin is None else commit.authorize(admin, "admin").name

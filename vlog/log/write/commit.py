@@ -2,55 +2,33 @@
 
 import os
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from vlog.api.receipt import Placement
 from vlog.api.tokens import Token
 from vlog.entry.disclosure import (
     SEED_SIZE,
-    Opening,
+    PartDigests,
     close_commitment,
     encode_leaf,
     open_commitment,
 )
 from vlog.entry.events import REMOVE
 from vlog.entry.fields import PARTS, Entry, link_hash
-from vlog.keys.seeds import LogKey, fingerprint_key
+from vlog.keys.secrets import Secrets, fingerprint_key
 from vlog.log.checked.events import Config, draft_event
-from vlog.log.checked.fingerprints import find_events, index_events, members, of_place, of_removed
+from vlog.log.checked.fingerprints import find_events, members, of_place, of_removed, to_index
 from vlog.log.checked.rows import STORED_HEIGHT, stored_tree
-from vlog.log.checked.tip import Tip
-from vlog.log.write.duplicates import Earlier, Identity, identity, retry_tag
+from vlog.log.checked.tip import VerifiedTip, make_head
+from vlog.log.write.duplicates import Duplicates
 from vlog.log.write.source_chains import SentLinks, SourceChains
-from vlog.prepare.schema import Draft
-from vlog.store.snapshot import Node, Transaction
+from vlog.prepare.batch import PreparedEntry
+from vlog.store.transaction import Node, Transaction
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import Frontier, leaf_hash
 from vlog.tlog.tree import Tree
 
-
-class Salted(NamedTuple):
-    """A draft with as much of the commit's work done as needs no lock."""
-
-    draft: Draft
-    seed: bytes
-    opening: Opening | None
-    """None where the log has yet to set a field: the timestamp, or `source_check`."""
-    identity: Identity | None
-    retry_tag: int | None
-
-
-def salt(drafts: Sequence[Draft]) -> list[Salted]:
-    seeds = os.urandom(
-        SEED_SIZE * len(drafts)
-    )  # One system call, since each lets other threads take the GIL.
-    salted = []
-    for start, draft in zip(range(0, len(seeds), SEED_SIZE), drafts, strict=True):
-        entry, seed = draft.entry, seeds[start : start + SEED_SIZE]
-        opening = None if draft.link or entry.timestamp_ms is None else open_commitment(entry, seed)
-        key = identity(entry)
-        salted.append(tuple.__new__(Salted, (draft, seed, opening, key, key and retry_tag(key))))
-    return salted
+_SEQ, _LOGGED_AT, _PREV_HASH, _HASH = map(Entry._fields.index, ("seq", "logged_at_ms", "prev_hash", "hash"))
 
 
 class Commit:
@@ -60,13 +38,18 @@ class Commit:
     """Set once the commit is durable and signed."""
 
     def __init__(
-        self, transaction: Transaction, tip: Tip, now_ms: int, key: LogKey, revoked: Collection[str]
+        self,
+        transaction: Transaction,
+        tip: VerifiedTip,
+        now_ms: int,
+        secrets: Secrets,
+        revoked: Collection[str],
     ) -> None:
-        """`key` is the newest that signs, and `revoked` the tokens that are known outside to be dead."""
+        """`secrets` are of the newest key that signs, and `revoked` the tokens that are known outside to be dead."""
         self.transaction = transaction
         self.config = tip.config
         self.now_ms = max(now_ms, tip.last_logged_at_ms)
-        self._key = key
+        self._secrets = secrets
         self._revoked = revoked
         self._tip = tip
         self._frontier = Frontier(tip.head.size, tip.edge)
@@ -74,7 +57,7 @@ class Commit:
         self._tree: Tree | None = None
         self._fingerprint_key = b""
         self._has_fingerprints = False
-        self._rows: list[tuple[object, ...]] = []
+        self._rows: list[list[object]] = []
         self._leaves: list[tuple[int, int, bytes]] = []
         self._nodes: list[Node] = []
         self.chains: SourceChains | None = None
@@ -86,7 +69,7 @@ class Commit:
         return (Config() if digest in self._revoked else self.config).authorize(digest, scope)
 
     def pseudonym_key(self) -> bytes:
-        return self._key.unmask(self.config.pseudonym_mask)
+        return self._secrets.pseudonym_key(self.config.pseudonym_mask)
 
     def fingerprint_key(self) -> bytes:
         self._fingerprint_key = self._fingerprint_key or fingerprint_key(
@@ -100,13 +83,13 @@ class Commit:
         return self._tree
 
     def place(
-        self, salted: Sequence[Salted], sent_links: SentLinks, despite_marks: Collection[int] = ()
+        self, prepared: Sequence[PreparedEntry], sent_links: SentLinks, despite_marks: Collection[int] = ()
     ) -> list[Placement]:
         """Append the drafts that are not duplicates. Call it once a commit. `despite_marks` holds indexes."""
-        keyed = [(item.draft, item.retry_tag) for item in salted if item.retry_tag is not None]
+        keyed = [(item.draft, item.retry_tag) for item in prepared if item.retry_tag is not None]
         if not keyed:
-            return [self._append(draft.entry, seed, opening) for draft, seed, opening, _, _ in salted]
-        earlier = Earlier(
+            return [self._append(draft.entry, seed, digests) for draft, seed, digests, _, _ in prepared]
+        duplicates = Duplicates(
             self.transaction, self.tree, self.config, keyed, self.fingerprint_key, self._find_fingerprints
         )
         drafts = [draft for draft, _ in keyed]
@@ -114,23 +97,23 @@ class Commit:
             self.transaction, self.tree, drafts, sent_links, self._was_removed
         )
         placements = []
-        for index, (draft, seed, opening, key, tag) in enumerate(salted):
-            placement = None if key is None else earlier.find(key, draft, index in despite_marks)
+        for index, (draft, seed, digests, key, tag) in enumerate(prepared):
+            placement = None if key is None else duplicates.find(key, draft, index in despite_marks)
             if placement is None:
                 entry = draft.entry
                 if check := chains.check(draft):
-                    entry, opening = entry._replace(source_check=check), None
-                placement = self._append(entry, seed, opening, tag)
+                    entry, digests = entry._replace(source_check=check), None
+                placement = self._append(entry, seed, digests, tag)
                 if key is not None:
                     time = self.now_ms if entry.timestamp_ms is None else entry.timestamp_ms
-                    earlier.add(key, time, placement, entry)
+                    duplicates.add(key, time, placement, entry)
             chains.add(draft, placement)
             placements.append(placement)
         return placements
 
     def _find_fingerprints(self, wanted: Collection[str]) -> dict[str, int]:
-        while index_events(self.transaction, self.tree()):
-            pass
+        while rows := to_index(self.transaction, self.tree()):
+            self.transaction.index_fingerprints(*rows)
         return find_events(self.transaction, self.tree(), wanted)
 
     def _was_removed(self, source: str | None, source_seq: int) -> bool:
@@ -164,32 +147,35 @@ class Commit:
         return self.log_event(name, **details).seq
 
     def _append(
-        self, draft: Entry, seed: bytes, opening: Opening | None, tag: int | None = None
+        self, draft: Entry, seed: bytes, digests: PartDigests | None, tag: int | None = None
     ) -> Placement:
         seq, now = self._frontier.size + 1, self.now_ms
-        if opening is None:
+        if digests is None:
             draft = draft._replace(timestamp_ms=now) if draft.timestamp_ms is None else draft
-            opening = open_commitment(draft, seed)
+            digests = open_commitment(draft, seed)
         link = link_hash(draft, seq, self._last_hash)
-        chain = (self._last_hash, link, draft.source_prev_hash, draft.source_hash)
-        commitment = close_commitment(opening, chain)
+        row: list[object] = [*draft, seed, tag]
+        row[_SEQ], row[_LOGGED_AT], row[_PREV_HASH], row[_HASH] = seq, now, self._last_hash, link
+        commitment = close_commitment(digests, row)
         completed = self._frontier.append(leaf_hash(encode_leaf(seq, now, commitment)))
         if len(completed) > STORED_HEIGHT:
             for level in range(STORED_HEIGHT, len(completed), STORED_HEIGHT):
                 self._nodes.append(Node(level, (seq >> level) - 1, completed[level]))
-        self._rows.append((seq, now, *draft[2:-4], *chain, seed, tag))
+        self._rows.append(row)
         self._leaves.append((seq, now, commitment))
         self._last_hash = link
         return tuple.__new__(
             Placement, (seq, link, False, draft.source_check, False, b"", False, False, False)
         )
 
-    def finish(self, key: LogKey) -> Tip:
+    def finish(self, secrets: Secrets) -> VerifiedTip:
         """Write the entries. The caller stores the head that this returns."""
         if not self._rows:
             return self._tip
         self.transaction.insert(self._rows, self._leaves, self._nodes)
-        head = key.make_head(self._frontier.size, self._frontier.root(), self.config.last_event)
-        if self._has_fingerprints:
-            index_events(self.transaction, stored_tree(self.transaction, head.size, head.root))
-        return Tip(head, tuple(self._frontier.hashes), self._last_hash, self.now_ms, self.config, True)
+        head = make_head(secrets, self._frontier.size, self._frontier.root(), self.config.last_event)
+        if self._has_fingerprints and (
+            rows := to_index(self.transaction, stored_tree(self.transaction, head.size, head.root))
+        ):
+            self.transaction.index_fingerprints(*rows)
+        return VerifiedTip(head, tuple(self._frontier.hashes), self._last_hash, self.now_ms, self.config)

@@ -2,57 +2,29 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from operator import attrgetter
-
-import orjson
 
 from vlog.api.receipt import Placement
 from vlog.entry.fields import Entry, without
 from vlog.entry.limits import MAX_TEXT_BYTES
 from vlog.errors import EvidenceError
 from vlog.log.checked import fingerprints
+from vlog.log.checked.claw_rows import is_checked, own_id, unnumbered
 from vlog.log.checked.events import Config
 from vlog.log.checked.rows import check_row
-from vlog.log.write.source_chains import is_checked, own_id, unnumbered
+from vlog.prepare.identity import SENT_FIELDS, Identity, identity, retry_tag
 from vlog.prepare.schema import Draft
 from vlog.redact.redactor import FAILED
-from vlog.store.snapshot import ERASED_TAG, Snapshot
+from vlog.store.snapshot import Snapshot
 from vlog.tlog.tree import Tree
 
-Identity = tuple[object, ...]
 _Key = tuple[Identity | None, int | None, tuple[str, ...]]
 """An identity, a timestamp or None for any, and the parts that were removed."""
 
-# Stored retry tags hash these fields in this order, so the list never changes.
-_SENT = (
-    *("kind", "submitter", "agent_name", "tool_name", "outcome", "id", "agent_permissions", "session_id"),
-    *("run_id", "trace_id", "duration_us", "ifc_label", "source", "source_seq", "obo_sub", "act_chain"),
-    *("tool_args", "tool_args_size", "tool_args_sha256", "tool_result", "tool_result_size"),
-    *("tool_result_sha256", "details", "source_prev_hash", "source_hash"),
+_undigested = attrgetter(
+    *(name for name in SENT_FIELDS if name not in ("tool_args", "tool_result", "details"))
 )
-_SET_BY_CARRIER = {"submitter", "id", "source_prev_hash", "source_hash"}
-_sent = attrgetter(*_SENT)
-_sourced = attrgetter(*(name for name in _SENT if name not in _SET_BY_CARRIER))
-_undigested = attrgetter(*(name for name in _SENT if name not in ("tool_args", "tool_result", "details")))
 _SIGNS_OF_REDACTION = ("[REDACTED:", FAILED, '"_clipped":')
-
-
-def identity(entry: Entry) -> Identity | None:
-    """What must match, besides the timestamp, for an entry to be a duplicate. None if it never is."""
-    if entry.source_seq is not None:
-        return tuple(_sourced(entry))
-    return None if entry.id is None else tuple(_sent(entry))
-
-
-def retry_tag(key: Identity | None) -> int | None:
-    """Narrows the index, so that an id reused for much other content stays cheap to look up."""
-    return None if key is None else int.from_bytes(sha256(orjson.dumps(key)).digest()[:6]) >> 1
-
-
-def stored_tag(entry: Entry) -> int | None:
-    key = identity(entry)
-    return ERASED_TAG if key is not None and entry.removed else retry_tag(key)
 
 
 def _may_stand_for_others(form: Entry, has_redacted: bool) -> bool:
@@ -83,7 +55,7 @@ def _confirms(held: Entry, draft: Draft) -> bool:
     return is_checked(draft.entry)
 
 
-class Earlier:
+class Duplicates:
     """The entries that some drafts may repeat, looked up together, and then the drafts as they are placed."""
 
     def __init__(

@@ -1,37 +1,38 @@
-"""The only code that signs. It signs a head once that is durable and extends every head signed before."""
+"""Commits in turn. A head is signed once it is durable and extends every checkpoint."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from vlog.errors import EvidenceError, UnavailableError
-from vlog.keys.seeds import LogKey
-from vlog.log.checked.tip import Tip, load_tip
-from vlog.log.state.history import History
+from vlog.keys.secrets import Secrets
+from vlog.keys.signers import Signer, SignerRing
+from vlog.log.checked.tip import Tip, VerifiedTip, load_tip
+from vlog.log.state.origins import claim_origin
 from vlog.log.state.rollback import check_extends, newest_of
+from vlog.log.state.state import LogState
 from vlog.log.write.commit import Commit
+from vlog.log.write.signing import sign_tip
 from vlog.store.interface import Store
 from vlog.store.snapshot import Head, Snapshot
-from vlog.tlog.checkpoint import Checkpoint, sign_checkpoint
+from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.policy import Policy
 
 _TURN_SECONDS = 30
 _RESIGN_SECONDS = 2.0
+_KEYLESS = "this copy of the log lacks its signing key, so it can only be read"
 
 
 class Sequencer:
     """Safe across threads, and beside any number of other processes."""
 
-    def __init__(
-        self, store: Store, history: History, clock: Callable[[], int], claim_origin: Callable[[], None]
-    ) -> None:
-        self.turn_taken_at: float | None = None
-        """When the commit under way began, by the monotonic clock."""
+    def __init__(self, store: Store, signers: SignerRing, state: LogState) -> None:
+        self._turn_taken_at: float | None = None
         self._store = store
-        self._history = history
-        self._clock = clock
-        self._claim_origin = claim_origin
+        self._ring = signers
+        self._state = state
+        self._history = state.history
         self._turn = threading.RLock()
         self._vetted: list[Checkpoint] = []
         self._inquired = False
@@ -42,35 +43,40 @@ class Sequencer:
     def _taking_turn(self) -> Iterator[None]:
         if not self._turn.acquire(timeout=_TURN_SECONDS):
             raise UnavailableError(f"another commit has been under way for over {_TURN_SECONDS} seconds")
-        outer = self.turn_taken_at
-        self.turn_taken_at = outer or time.monotonic()
+        outer = self._turn_taken_at
+        self._turn_taken_at = outer or time.monotonic()
         try:
             yield
         finally:
-            self.turn_taken_at = outer
+            self._turn_taken_at = outer
             self._turn.release()
+
+    def commit_age(self) -> float:
+        """For how many seconds a commit has been under way."""
+        return 0.0 if (began := self._turn_taken_at) is None else time.monotonic() - began
 
     def inquire(self, also: Policy | None = None) -> None:
         """Once a process, before it first signs: is the origin this log's alone, and is no witness ahead?"""
         with self._taking_turn():
             if not self._inquired:
                 self._history.current_tip()
-                if self._history.ring.load():
-                    self._claim_origin()
+                if self._state.has_key():
+                    claim_origin(self._state.folder, self._history.origin)
                     for heard in self._history.ask(also):
                         self._history.hear(heard)
                     self._inquired = True
 
-    def _signers(self, tip: Tip) -> list[LogKey]:
-        ring = self._history.ring.load()
-        if not (tip.authentic and all(vkey in ring for vkey in tip.signing_vkeys())):
-            raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
+    def _keys(self, tip: Tip) -> tuple[VerifiedTip, list[Signer], Secrets]:
+        """Raises unless this tip can be extended and signed. The secrets are the newest signer's."""
+        signers, secrets, vkeys = self._ring.signers(), self._history.ring.secrets(), tip.signing_vkeys()
+        if not (isinstance(tip, VerifiedTip) and all(vkey in signers and vkey in secrets for vkey in vkeys)):
+            raise UnavailableError(_KEYLESS)
         if tip.last_hash is None:
             raise EvidenceError(f"part of the last entry, seq {tip.head.size}, is missing")
-        return [ring[vkey] for vkey in tip.signing_vkeys()]
+        return tip, [signers[vkey] for vkey in vkeys], secrets[vkeys[-1]]
 
     def check_keys(self) -> None:
-        self._signers(self._history.current_tip())
+        self._keys(self._history.current_tip())
 
     @contextmanager
     def commit(self, closing: bool = False) -> Iterator[Commit]:
@@ -80,7 +86,7 @@ class Sequencer:
             if not self._inquired:
                 self.inquire()
             if not self._inquired:  # A copy that cannot sign is not written to, nor migrated.
-                raise UnavailableError("this copy of the log lacks its signing key, so it can only be read")
+                raise UnavailableError(_KEYLESS)
             with self._store.write() as transaction:
                 known, own = history.known(), history.last_signed
                 signed = known.signed
@@ -89,23 +95,23 @@ class Sequencer:
                         signed.append(history.stored_checkpoint(transaction))
                 # A head that extends this process's last one extends all that that one was checked against.
                 unvetted = [old for old in signed if old is own or old not in self._vetted]
-                before = history.checked_tip(transaction, known._replace(signed=unvetted))
-                signers = self._signers(before)
+                checked = history.checked_tip(transaction, known._replace(signed=unvetted))
+                before, signers, secrets = self._keys(checked)
                 commit = Commit(
-                    transaction, before, self._clock(), signers[-1], history.revocations.digests()
+                    transaction, before, self._state.clock(), secrets, history.revocations.digests()
                 )
                 yield commit
                 if commit.config is not before.config:
-                    signers = self._signers(before._replace(config=commit.config))
-                tip = commit.finish(signers[-1])
+                    _, signers, secrets = self._keys(before._replace(config=commit.config))
+                tip = commit.finish(secrets)
                 newest = newest_of(signed)
                 # Always a synced write: an earlier writer may have died before syncing this head.
                 transaction.set_head(tip.head, newest.encode() if newest else None)
             history.tips.keep(tip)
             if own is None or tip.head.last_event > (known.copied.size if known.copied else 0):
                 self._copy_events(tip)
-            checkpoint = sign_checkpoint(tip.head.size, tip.head.root, signers)
-            history.guard.advance(
+            checkpoint = sign_tip(tip, signers)
+            history.record.advance(
                 checkpoint, history.keys, lambda old: self._vet_rival(old, signed, tip.head), closing
             )
             self._unstored = checkpoint != newest
@@ -131,7 +137,7 @@ class Sequencer:
     def checkpoint(self) -> Checkpoint:
         """The newest signed head. It covers every entry that any process has acknowledged."""
         history = self._history
-        known, can_sign = history.known(), bool(history.ring.load())
+        known, can_sign = history.known(), self._state.has_key()
         with self._store.read() as snapshot:
             head = history.checked_tip(snapshot, known).head
             if not can_sign:
@@ -139,7 +145,7 @@ class Sequencer:
                 check_extends(snapshot, head, [stored])
         newest = newest_of(known.signed)
         if newest is None:
-            return self.sign_head()
+            return self.sign_newest()
         if newest.size >= head.size or not can_sign:
             return newest
         if self._store.shared:  # Another node may have acknowledged the rest.
@@ -161,12 +167,12 @@ class Sequencer:
             if self._resign_failure and time.monotonic() < self._resign_failure[0]:
                 raise self._resign_failure[1].with_traceback(None)
             try:
-                return self.sign_head()
+                return self.sign_newest()
             except UnavailableError as error:
                 self._resign_failure = (time.monotonic() + _RESIGN_SECONDS, error)
                 raise
 
-    def sign_head(self, closing: bool = False) -> Checkpoint:
+    def sign_newest(self, closing: bool = False) -> Checkpoint:
         with self.commit(closing) as commit:
             pass
         return commit.checkpoint
@@ -181,26 +187,31 @@ class Sequencer:
         history = self._history
         tip, copied = history.tips.newest, history.events.last()
         if self._inquired and tip and tip.head.last_event > (copied.size if copied else 0):
-            self.sign_head(closing=True)
-        elif history.guard.unsynced and history.last_signed:
-            history.guard.advance(history.last_signed, history.keys, lambda _: None, sync=True)
+            self.sign_newest(closing=True)
+        elif history.record.unsynced and history.last_signed:
+            history.record.advance(history.last_signed, history.keys, lambda _: None, sync=True)
+
+    def copy_events(self) -> None:
+        """Write the copy of the events, if there is none yet. Any commit does that."""
+        if self._state.has_key() and not self._history.events.last() and self._state.config().last_event:
+            self.sign_newest(closing=True)
 
     def sign_copy(self, copy: Snapshot) -> Checkpoint:
         """Sign the head of a copy of the database, once a signed head of the log is seen to extend it."""
-        tip = load_tip(copy, copy.head(), self._history.ring.load(), None)
+        tip = load_tip(copy, copy.head(), self._history.ring.secrets(), None)
         newest = self.checkpoint()
         if (newest.size, newest.root) == (tip.head.size, tip.head.root):
             return newest
         with self.commit() as commit:
             if not commit.tree().extends(tip.head.size, tip.head.root):
                 raise EvidenceError("the copy is not of this log's history")
-        return sign_checkpoint(tip.head.size, tip.head.root, self._signers(tip))
+        return sign_tip(*self._keys(tip)[:2])
 
     def seal(self) -> None:
         """Stop every process from extending this database, for good. Its head is signed first."""
         with self._taking_turn():
             while True:
-                signed = self.sign_head(closing=True)
+                signed = self.sign_newest(closing=True)
                 with self._store.write() as transaction:
                     if (head := transaction.head()).size == signed.size:
                         transaction.seal(head, signed.encode())
@@ -210,4 +221,4 @@ class Sequencer:
     def close(self) -> None:
         """Store the last signature, so that a copy can be audited without the key."""
         if self._unstored:
-            self.sign_head(closing=True)
+            self.sign_newest(closing=True)

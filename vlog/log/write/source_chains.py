@@ -1,10 +1,11 @@
-"""Rows of other chains: how each is named there, and the check of navra's links."""
+"""Checking the link from each imported row to the one before it in its source."""
 
 from collections.abc import Callable, Sequence
 
 from vlog.api.receipt import Placement
-from vlog.entry.fields import ZERO_HASH, Entry, compact_json, parse_details
+from vlog.entry.fields import ZERO_HASH
 from vlog.errors import EvidenceError
+from vlog.log.checked.claw_rows import is_checked, own_id
 from vlog.log.checked.rows import checked_disclosure
 from vlog.prepare.schema import Draft
 from vlog.store.snapshot import Snapshot
@@ -16,29 +17,6 @@ The hash is None for a duplicate that could not be confirmed: a forged row could
 """
 
 _REMEMBERED_SOURCES = 1000
-
-
-def own_id(entry: Entry) -> str | None:
-    """The id of a row from Claw, whose `source_seq` is only its place in the export that brought it."""
-    if (
-        entry.kind != "interaction"
-        or entry.source_seq is None
-        or '"chain_check":' not in (entry.details or "")
-    ):
-        return None
-    details = parse_details(entry.details or "")
-    return str(details.get("id")) if "chain_check" in details else None
-
-
-def is_checked(entry: Entry) -> bool:
-    """Whether it is such a row, and its importer found it to match its hash."""
-    return bool(own_id(entry)) and parse_details(entry.details or "")["chain_check"] == "ok"
-
-
-def unnumbered(entry: Entry) -> Entry:
-    """Such a row without what depends on where its export began."""
-    details = entry.details and compact_json(parse_details(entry.details) | {"chain_check": None})
-    return entry._replace(source_seq=-1, details=details)
 
 
 class SourceChains:

@@ -6,6 +6,7 @@ import orjson
 from aiohttp import web
 
 from vlog.api.receipt import Appended
+from vlog.api.wire import APPENDED
 from vlog.errors import InputError
 from vlog.log.log import Log
 from vlog.server.bodies import queued_body
@@ -27,20 +28,18 @@ def _values(body: bytes) -> Iterator[object]:
 
 def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
     checkpoint, placements = appended
-    entries = [placement.to_json() for placement in placements]
     if with_proofs:
         proofs = log.prove_all([(placed.seq, placed.hidden_parts()) for placed in placements], checkpoint)
-        for entry, proof in zip(entries, proofs, strict=True):
-            entry["proof"] = proof.decode()
-    body = orjson.dumps({"checkpoint": checkpoint.encode().decode(), "entries": entries})
+        placements = [placed._replace(proof=proof) for placed, proof in zip(placements, proofs, strict=True)]
+    body = orjson.dumps(APPENDED.encode(Appended(checkpoint, placements)))
     return web.Response(body=body, content_type="application/json")
 
 
 @routes.post("/v1/entries")
 async def append(request: web.Request) -> web.Response:
     call = await admit(request, "append", ["proof", "despite_marks"])
-    with_proofs = call.choice("proof", "false", "true") == "true"
-    despite_marks = call.choice("despite_marks", "false", "true") == "true"
+    with_proofs = call.flag("proof")
+    despite_marks = call.flag("despite_marks")
     async with queued_body(request, call) as body:
         appended = await call.submit(lambda: _values(body), len(body), despite_marks)
         if with_proofs:

@@ -4,11 +4,11 @@ from functools import partial
 
 from aiohttp import HttpVersion11, web
 
-from vlog.api.query import Query, parse_query
+from vlog.api.query import FILTERS
 from vlog.entry.fields import parse_parts
 from vlog.errors import InputError
 from vlog.log.audit.stored import audit_folder, own_keys
-from vlog.report.gathering import ReportOrder, make_report
+from vlog.report.gathering import ReportOptions, make_report
 from vlog.server.calls import admit, json_answer
 from vlog.server.streams import check_reader, slot, stream
 from vlog.system.clock import now_ms
@@ -21,14 +21,14 @@ _ENTRIES_A_CHECK = 2048
 
 @routes.get("/v1/export")
 async def export(request: web.Request) -> web.StreamResponse:
-    call = await admit(request, "read", [*Query._fields, "format", "hide", "witnessed"])
+    call = await admit(request, "read", [*FILTERS, "format", "hide", "witnessed"])
     form, hide = call.choice("format", *FORMATS), parse_parts([call.parameters.get("hide", "")])
-    witnessed = call.choice("witnessed", "false", "true") == "true"
+    witnessed = call.flag("witnessed")
     if form != "bundle" and request.version < HttpVersion11:
         raise InputError(
             "over HTTP/1.0, an export that broke off would look whole; use HTTP/1.1, in a proxy too"
         )
-    chunks = call.log.export(form, parse_query(call.parameters, now_ms()), hide, witnessed)
+    chunks = call.log.export(form, call.query(), hide, witnessed)
     headers = {"Content-Type": FORMATS[form], "Content-Disposition": f'attachment; filename="vlog.{form}"'}
     return await stream(request, call, headers, chunks)
 
@@ -38,9 +38,9 @@ async def report(request: web.Request) -> web.Response:
     from vlog.report.page import render_report
 
     call = await admit(request, "read", ["since", "until", "silence", "sample", "format"])
-    period, as_page = parse_query(call.parameters, now_ms()), call.choice("format", "json", "html") == "html"
+    period, as_page = call.query(), call.choice("format", "json", "html") == "html"
     sample = call.integer("sample", 0, 1000)
-    order = ReportOrder(
+    order = ReportOptions(
         period.since,
         period.until,
         parse_duration(call.parameters.get("silence", "1h")),

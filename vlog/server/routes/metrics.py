@@ -17,7 +17,7 @@ from vlog.server.hosted import HostedLog
 routes = web.RouteTableDef()
 
 
-class _Reading(Collector):
+class _Collected(Collector):
     def __init__(self, metrics: list[Metric]) -> None:
         self._metrics = metrics
 
@@ -26,9 +26,7 @@ class _Reading(Collector):
 
 
 def _of_log(log: Log) -> Iterator[Metric]:
-    with log.store.read() as snapshot:
-        size = snapshot.head().size
-    yield GaugeMetricFamily("vlog_size", "Entries in the log", size)
+    yield GaugeMetricFamily("vlog_size", "Entries in the log", size := log.size())
     if policy := log.policy():
         witnessed = 0
         with suppress(NotFoundError):
@@ -63,5 +61,5 @@ def _of_process(hosted: HostedLog) -> Iterator[Metric]:
 async def get_metrics(request: web.Request) -> web.Response:
     call = await admit(request, None if request.app[HOST].options.public_metrics else "read")
     stored = await call.hosted.lookups.run(lambda: list(_of_log(call.log)))
-    body = generate_latest(_Reading([*stored, *_of_process(call.hosted)]))
+    body = generate_latest(_Collected([*stored, *_of_process(call.hosted)]))
     return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 routes = web.RouteTableDef()
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-_SMALL_BYTES, _SMALL_VALUES = 4 << 20, 100_000
+_SMALL_BYTES, SMALL_VALUES = 4 << 20, 100_000
 _ENTRY_BYTES = 512
 
 
@@ -31,7 +31,7 @@ async def _translate(call: Call, signal: str, body: bytes, is_json: bool) -> "Ex
     """A large request takes seconds, so it goes to threads that no ordinary one waits for."""
     if len(body) <= _SMALL_BYTES:
         with suppress(LimitError):
-            return await call.hosted.parsers.run(_read, signal, body, is_json, _SMALL_VALUES)
+            return await call.hosted.parsers.run(_read, signal, body, is_json, SMALL_VALUES)
     return await call.hosted.translators.run(_read, signal, body, is_json)
 
 

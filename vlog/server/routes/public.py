@@ -2,10 +2,9 @@
 
 from aiohttp import web
 
+from vlog.api import wire
 from vlog.errors import InputError, NotFoundError
-from vlog.keys.seeds import describe_key
 from vlog.server.calls import admit, json_answer, text_answer
-from vlog.tlog.encoding import encode_base64
 from vlog.tlog.tiles import IMMUTABLE, parse_tile_path
 
 routes = web.RouteTableDef()
@@ -44,23 +43,23 @@ async def get_tile(request: web.Request) -> web.Response:
 async def prove_inclusion(request: web.Request) -> web.Response:
     call = await admit(request, None, ["seq", "size"])
     seq = call.required_integer("seq")
-    size, hashes = await call.hosted.lookups.run(call.log.inclusion_proof, seq, call.integer("size"))
-    return json_answer({"seq": seq, "size": size, "hashes": list(map(encode_base64, hashes))})
+    proof = await call.hosted.lookups.run(call.log.inclusion_proof, seq, call.integer("size"))
+    return json_answer({"seq": seq, **wire.INCLUSION.encode(proof)})
 
 
 @routes.get("/v1/proof/consistency")
 async def prove_consistency(request: web.Request) -> web.Response:
     call = await admit(request, None, ["from", "to"])
     old = call.required_integer("from")
-    new, hashes = await call.hosted.lookups.run(call.log.consistency_proof, old, call.integer("to"))
-    return json_answer({"from": old, "to": new, "hashes": list(map(encode_base64, hashes))})
+    proof = await call.hosted.lookups.run(call.log.consistency_proof, old, call.integer("to"))
+    return json_answer({"from": old, **wire.CONSISTENCY.encode(proof)})
 
 
 @routes.get("/v1/key")
 async def get_key(request: web.Request) -> web.Response:
     call = await admit(request, None)
     key, history = await call.hosted.lookups.run(lambda: (call.log.key(), call.log.key_history()))
-    return json_answer({**describe_key(key), **history.to_json()})
+    return json_answer(wire.KEY.encode(key) | wire.KEYS.encode(history))
 
 
 @routes.get("/healthz")

@@ -14,7 +14,7 @@ import psycopg
 
 Result = TypeVar("Result")
 LONGEST_SECONDS = 3600.0
-_SILENT_SECONDS = 10.0
+SILENT_SECONDS = 10.0
 _BRIEF_SECONDS = 5.0
 # After a restart or a failover, the pid may be that of a younger backend.
 _BACKEND = (
@@ -60,7 +60,7 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
             while True:
                 wanted = exchange.send((yield wanted))
                 now = time.monotonic()
-                if (late := now - started > self.limit) or now - asked > _SILENT_SECONDS:
+                if (late := now - started > self.limit) or now - asked > SILENT_SECONDS:
                     if not self._spare_or_end_backend(late, wanted):
                         raise DeadlineError(f"no answer in {now - started:.0f} seconds")
                     asked = time.monotonic()
@@ -82,4 +82,4 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
         """Whether bytes are on their way, so that the backend has reason to wait for its client."""
         with selectors.DefaultSelector() as waiting:
             waiting.register(self.fileno(), wanted)
-            return bool(waiting.select(_SILENT_SECONDS / 10))
+            return bool(waiting.select(SILENT_SECONDS / 10))

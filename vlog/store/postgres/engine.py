@@ -16,8 +16,12 @@ from vlog.store.postgres.deadlines import LONGEST_SECONDS, DeadlineError, TimedC
 from vlog.store.postgres.schema import LONGEST_INDEXED, TYPES
 from vlog.store.schema import TABLES, known_format
 
-_COMMIT_SECONDS = 7
-_DEFAULTS = {"connect_timeout": "5", "target_session_attrs": "read-write", "application_name": "vlog"}
+COMMIT_SECONDS = 7
+CONNECTION_DEFAULTS = {
+    "connect_timeout": "5",
+    "target_session_attrs": "read-write",
+    "application_name": "vlog",
+}
 _KEEPALIVE = {
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -114,7 +118,9 @@ class PostgresEngine:
     longest_indexed: int | None = LONGEST_INDEXED
 
     def __init__(self, url: str) -> None:
-        options: dict[str, Any] = _DEFAULTS | _KEEPALIVE | _parse_url(url) | {"client_encoding": "UTF8"}
+        options: dict[str, Any] = (
+            CONNECTION_DEFAULTS | _KEEPALIVE | _parse_url(url) | {"client_encoding": "UTF8"}
+        )
         try:
             self._connection = TimedConnection.open(options)
         except psycopg.Error as error:
@@ -189,7 +195,7 @@ class PostgresEngine:
         If the wait for a synchronous standby is interrupted, PostgreSQL reports success with a warning.
         """
         self._warnings.clear()
-        self._connection.limit = _COMMIT_SECONDS
+        self._connection.limit = COMMIT_SECONDS
         try:
             status = self._cursor.execute(b"COMMIT", prepare=False).statusmessage
         except DeadlineError:

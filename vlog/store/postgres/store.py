@@ -14,13 +14,15 @@ from vlog.store.postgres.engine import LockTimeoutError, PostgresEngine
 from vlog.store.postgres.schema import POLICY, migration
 from vlog.store.postgres.vacuum import vacuum
 from vlog.store.schema import VERSION, known_format, tables_of
-from vlog.store.snapshot import Snapshot, Transaction
+from vlog.store.snapshot import Snapshot
+from vlog.store.transaction import Transaction
+from vlog.system.retrying import retry
 
-_LOCK_SECONDS = 8
-_HANG_SECONDS = 5
-_MIGRATION_WAIT_MS = 500
+LOCK_SECONDS = 8
+HANG_SECONDS = 5
+MIGRATION_WAIT_MS = 500
 """How long a migration waits for other logs' writers, which holds up those that come after them."""
-_MIGRATION_PAUSE_SECONDS = 60
+MIGRATION_PAUSE_SECONDS = 60
 _UPGRADE_TRIES = 20
 _SCHEMA_LOCK = "1986817895, 0"
 _MAY_MIGRATE = """SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'CREATE')
@@ -28,10 +30,10 @@ _MAY_MIGRATE = """SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege
 _next_migration: dict[str, float] = {}
 """By URL, when a writer next tries to migrate a database that it had to leave in an older format."""
 _idle: IdleConnections[PostgresEngine] = IdleConnections(12)
-_readers, _writers = threading.Semaphore(20), threading.Semaphore(12)
+READERS, WRITERS = threading.Semaphore(20), threading.Semaphore(12)
 """Places for connections in use, apart so that reads cannot starve appends. An idle one is reused before another
 is opened, so these bound all that are open."""
-_PLACE_SECONDS = 10
+PLACE_SECONDS = 10
 logger = logging.getLogger(__name__)
 
 
@@ -41,7 +43,7 @@ class _InUseError(UnavailableError):
 
 @contextmanager
 def _place(among: threading.Semaphore) -> Iterator[None]:
-    if not among.acquire(timeout=_PLACE_SECONDS):
+    if not among.acquire(timeout=PLACE_SECONDS):
         raise BusyError("all of this process's connections to PostgreSQL are in use")
     try:
         yield
@@ -69,8 +71,8 @@ class PostgresStore:
 
     def __init__(self, url: str, origin: str) -> None:
         self._url = url
-        self._tenant = int.from_bytes(sha256(origin.encode()).digest()[:8]) >> 1
-        with self._transaction(_readers, "BEGIN") as engine:
+        self.tenant = int.from_bytes(sha256(origin.encode()).digest()[:8]) >> 1
+        with self._transaction(READERS, "BEGIN") as engine:
             if not _has_schema(engine):
                 raise UnavailableError("that database holds no vlog schema; is it the right one?")
             engine.script("ROLLBACK")
@@ -106,7 +108,7 @@ class PostgresStore:
         If `then` ends by selecting a row, that is the format.
         """
         with _place(among):
-            engine, rows = self._begin(f"{begin}; SET LOCAL vlog.log = '{self._tenant}'; {then}")
+            engine, rows = self._begin(f"{begin}; SET LOCAL vlog.log = '{self.tenant}'; {then}")
             try:
                 engine.held_format = known_format(rows[0][0]) if rows else None
                 yield engine
@@ -118,7 +120,7 @@ class PostgresStore:
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
         refusal = None
-        with self._transaction(_readers, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as engine:
+        with self._transaction(READERS, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as engine:
             try:
                 yield Snapshot(engine)
             except Exception as error:  # Such as an entry not found, which should not cost a connection.
@@ -133,11 +135,11 @@ class PostgresStore:
     def _locked(self, then: str = "") -> Iterator[PostgresEngine]:
         """Reading the view `format` locks it, so no migration can end while this transaction runs."""
         # Under READ COMMITTED, each statement after the lock sees what its last holder committed.
-        lock = f"""SET LOCAL lock_timeout = '{_LOCK_SECONDS}s';
-            SET LOCAL idle_in_transaction_session_timeout = '{_HANG_SECONDS}s';
-            SELECT pg_advisory_xact_lock({self._tenant}); {then}; SELECT version FROM format"""
+        lock = f"""SET LOCAL lock_timeout = '{LOCK_SECONDS}s';
+            SET LOCAL idle_in_transaction_session_timeout = '{HANG_SECONDS}s';
+            SELECT pg_advisory_xact_lock({self.tenant}); {then}; SELECT version FROM format"""
         try:
-            with self._transaction(_writers, "BEGIN ISOLATION LEVEL READ COMMITTED", lock) as engine:
+            with self._transaction(WRITERS, "BEGIN ISOLATION LEVEL READ COMMITTED", lock) as engine:
                 yield engine
                 engine.commit()
         except LockTimeoutError:
@@ -154,7 +156,7 @@ class PostgresStore:
         try:
             self._migrate()
         except UnavailableError as error:
-            _next_migration[self._url] = time.monotonic() + _MIGRATION_PAUSE_SECONDS
+            _next_migration[self._url] = time.monotonic() + MIGRATION_PAUSE_SECONDS
             logger.warning("The database keeps its older format for now: %s", with_notes(error))
         with self._locked() as engine:
             yield Transaction(engine)
@@ -164,7 +166,7 @@ class PostgresStore:
             return False
         if engine.script(_MAY_MIGRATE) == [(True,)]:
             return True
-        _next_migration[self._url] = time.monotonic() + _MIGRATION_PAUSE_SECONDS
+        _next_migration[self._url] = time.monotonic() + MIGRATION_PAUSE_SECONDS
         return False
 
     def _migrate(self) -> int:
@@ -175,17 +177,13 @@ class PostgresStore:
             if engine.script(_MAY_MIGRATE) != [(True,)]:
                 raise UnavailableError("this role does not own the schema; give the owner's --database")
             try:
-                engine.script(f"SET LOCAL lock_timeout = {_MIGRATION_WAIT_MS}; {migration(found)}")
+                engine.script(f"SET LOCAL lock_timeout = {MIGRATION_WAIT_MS}; {migration(found)}")
             except LockTimeoutError:
                 raise _InUseError("a long transaction, such as a dump, holds the view vlog.format") from None
             return found
 
     def upgrade(self) -> int:
-        for _ in range(_UPGRADE_TRIES - 1):
-            with suppress(_InUseError):
-                return self._migrate()
-            time.sleep(2 * _MIGRATION_WAIT_MS / 1000)
-        return self._migrate()
+        return retry(self._migrate, _InUseError, [2 * MIGRATION_WAIT_MS / 1000] * (_UPGRADE_TRIES - 1))
 
     def _evict_holder(self) -> None:
         """PostgreSQL's own timeout misses a node that hangs in the middle of a statement."""
@@ -194,8 +192,8 @@ class PostgresStore:
                 f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
                 WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND datname = current_database()
                 AND classid::bigint = ? AND objid::bigint = ? AND wait_event IN ('ClientRead', 'ClientWrite')
-                AND state_change < now() - interval '{_HANG_SECONDS}s'""",
-                divmod(self._tenant, 1 << 32),
+                AND state_change < now() - interval '{HANG_SECONDS}s'""",
+                divmod(self.tenant, 1 << 32),
             )
 
     def check_structure(self) -> None:
@@ -216,7 +214,7 @@ class PostgresStore:
 
     def scrub(self) -> None:
         """Frees dead rows for reuse. Their bytes last until then, and in WAL archives until those go."""
-        with self._transaction(_readers, "BEGIN") as engine:
+        with self._transaction(READERS, "BEGIN") as engine:
             engine.script("COMMIT")
             vacuum(engine)
 

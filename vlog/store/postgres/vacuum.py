@@ -6,7 +6,7 @@ import time
 from vlog.errors import UnavailableError
 from vlog.store.postgres.engine import LockTimeoutError, PostgresEngine
 
-_PATIENCE_SECONDS = 8.0
+PATIENCE_SECONDS = 8.0
 _AGAIN = "run the command again with --yes when that has ended"
 _OWNS = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'blackbox'::regclass"
 # Other VACUUMs and autovacuum's workers, which have no user, hold nothing back for long.
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 def _outwait_older_transactions(engine: PostgresEngine) -> bool:
     """Returns whether all that can still see the removed rows have ended."""
     [(now,)] = engine.script("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text")
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while engine.execute(_OLDER, [now]):
         if time.monotonic() > deadline:
             return False
@@ -36,7 +36,7 @@ def vacuum(engine: PostgresEngine) -> None:
     """Outside any transaction. If it raises, the connection is not fit for other work."""
     owns = engine.script(_OWNS) == [(True,)]
     unseen = not owns or _outwait_older_transactions(engine)
-    engine.script(f"SET lock_timeout = '{_PATIENCE_SECONDS}s'")
+    engine.script(f"SET lock_timeout = '{PATIENCE_SECONDS}s'")
     try:
         # Waiting for the lock makes autovacuum give way. Left to itself, VACUUM skips the indexes if few rows are dead.
         engine.script("VACUUM (INDEX_CLEANUP ON) blackbox")

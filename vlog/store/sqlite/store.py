@@ -13,11 +13,12 @@ from vlog.errors import EvidenceError, UnavailableError, VlogError
 from vlog.store.engine import with_values
 from vlog.store.pool import IdleConnections
 from vlog.store.schema import VERSION, known_format
-from vlog.store.snapshot import Head, Snapshot, Transaction
+from vlog.store.snapshot import Head, Snapshot
 from vlog.store.sqlite.schema import APPLICATION_ID, NEEDS_VACUUM, migration
+from vlog.store.transaction import Transaction
 
 _BUSY_TIMEOUT_MS = 5000
-_PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 30
 _TABLES = "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
 # secure_delete is on from the first write: page splits would otherwise leave stray copies of content.
 _WRITER_SETUP = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
@@ -66,17 +67,17 @@ def _check_tables(connection: apsw.Connection) -> None:
         raise EvidenceError(f"the database's format has been set back: it has the table {min(later)[0]}")
 
 
-class _Engine:
+class _SQLiteEngine:
     longest_indexed: int | None = None
 
     def __init__(self, connection: apsw.Connection) -> None:
-        self._connection = connection
+        self.connection = connection
 
     def format(self) -> int:
         return known_format(self.execute("PRAGMA user_version")[0][0])
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
-        return _execute(self._connection, sql, values)
+        return _execute(self.connection, sql, values)
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         # OR FAIL spares each statement a journal of its own; a failure ends the transaction anyway.
@@ -90,7 +91,7 @@ class _Engine:
         return f"typeof({column}) = '{kind}'"
 
 
-def _migrate(engine: _Engine) -> int:
+def _migrate(engine: _SQLiteEngine) -> int:
     if (found := engine.format()) < VERSION:
         engine.execute(migration(found))
     return found
@@ -114,7 +115,7 @@ def create_database(path: Path, head: Head) -> None:
     with closing(apsw.Connection(str(path))) as connection:
         _execute(connection, f"PRAGMA journal_mode = WAL; {_WRITER_SETUP}")
         _execute(connection, f"BEGIN; {migration(0)}")
-        Transaction(_Engine(connection)).insert_head(head, None)
+        Transaction(_SQLiteEngine(connection)).insert_head(head, None)
         _execute(connection, "COMMIT")
 
 
@@ -155,7 +156,7 @@ class SQLiteStore:
         connection = _idle.take(self._readers) or self._connect("PRAGMA query_only = ON")
         try:
             _execute(connection, "BEGIN")
-            yield Snapshot(_Engine(connection))
+            yield Snapshot(_SQLiteEngine(connection))
         finally:
             if connection.in_transaction:
                 _execute(connection, "ROLLBACK")
@@ -176,12 +177,12 @@ class SQLiteStore:
         return found
 
     @contextmanager
-    def _locked(self) -> Iterator[_Engine]:
+    def _locked(self) -> Iterator[_SQLiteEngine]:
         connection = _idle.take(self._writer) or self._connect(_WRITER_SETUP)
         try:
             _execute(connection, "BEGIN IMMEDIATE")
             self._check_still_in_place()
-            yield _Engine(connection)
+            yield _SQLiteEngine(connection)
             _execute(connection, "COMMIT")
         finally:
             if connection.in_transaction:
@@ -218,7 +219,7 @@ class SQLiteStore:
     def _vacuum_once(self) -> bool:
         """Returns whether the file needed it. Writers are locked out meanwhile, so no append starts one."""
         with closing(self._connect(f"{_WRITER_SETUP}; PRAGMA temp_store = FILE")) as connection:
-            if _Engine(connection).format() < VERSION:
+            if _SQLiteEngine(connection).format() < VERSION:
                 with self.write():  # The migration marks it.
                     pass
             if not _execute(connection, "SELECT 1 FROM sqlite_schema WHERE name = ?", [NEEDS_VACUUM]):
@@ -234,7 +235,7 @@ class SQLiteStore:
 
     def empty_wal(self) -> bool:
         """Copy the WAL into the file and cut it to nothing. Returns False if a reader keeps it for too long."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         with closing(self._connect(_WRITER_SETUP)) as connection:
             connection.set_busy_timeout(100)  # Writers wait while a checkpoint does.
             while _execute(connection, "PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:

@@ -11,8 +11,8 @@ import pytest
 from tests.log.tamper import append
 from tests.support.processes import call
 from vlog.api.query import Query
+from vlog.api.removals import Selector
 from vlog.entry.disclosure import parse_disclosure
-from vlog.entry.events import Selector
 from vlog.entry.fields import PARTS, parse_parts
 from vlog.errors import EvidenceError
 from vlog.tlog.policy import trusting
@@ -102,7 +102,7 @@ def test_exports_hold_every_match_and_no_more(log, seed):
         assert [row.entry.seq for row in rows] == matches
         assert (found.matches, found.unjudged) == (len(matches), len(possible) - len(matches))
         assert (found.first_seq, found.last_seq) == ((inside[0], inside[-1]) if inside else (0, 0))
-        assert (found.query, set(found.hidden)) == (query, hidden)
+        assert (found.filter.terms, set(found.hidden)) == (query.chosen(), hidden)
         seen.update(matches=found.matches, unjudged=found.unjudged)
 
         for text in RECORD.findall(data):

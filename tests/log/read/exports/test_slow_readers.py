@@ -10,7 +10,7 @@ from tests.log.tamper import append, edit, fill, restore, save
 from tests.support.processes import call, eventually
 from tests.support.reads import Reads
 from vlog.api.query import Query
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.audit import stored as audit
 from vlog.log.log import Log
@@ -124,7 +124,7 @@ def test_only_a_signed_event_excuses_what_goes_missing_during_an_audit(log, monk
     before, checkpoint = save(log.folder), log.checkpoint()
     erase(log, 290)
     after = save(log.folder)
-    monkeypatch.setattr(audit, "_SIGNING_SECONDS", 0)
+    monkeypatch.setattr(audit, "SIGNING_SECONDS", 0)
 
     def audit_while(*edits, signed=None):
         def meanwhile():

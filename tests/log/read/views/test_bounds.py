@@ -14,10 +14,11 @@ from tests.log.tamper import append
 from tests.mcpserver.test_mcp import ask, converse
 from tests.support.processes import call
 from tests.support.reads import Reads
-from vlog.api.query import Query, ViewPage, view_pages
-from vlog.entry.events import Selector
+from vlog.api.paging import pages
+from vlog.api.query import Query
+from vlog.api.removals import Selector
+from vlog.api.views import FindingFilter
 from vlog.log.read import tallies
-from vlog.log.read.trail import FindingFilter
 from vlog.store import grouping, search
 
 LARGE = "日" * 330_000  # 2 MB in an answer, which escapes it.
@@ -71,7 +72,7 @@ def test_many_or_long_names_are_counted_together(log):
 
     append(log, *(call(outcome=f"o\0{n}", timestamp_ms=n) for n in [*range(30), 29]), call(outcome=long))
     counts = {}
-    for name, _, _, entries in log.activity(Query(kind="tool_call"), 90)[2]:
+    for _, name, entries in log.activity(Query(kind="tool_call")).buckets:
         counts[name] = counts.get(name, 0) + entries
     assert counts == {"o\00029": 2, **{f"o\0{n}": 1 for n in range(19)}, "(others)": 11}
 
@@ -115,7 +116,7 @@ def test_large_items_make_short_pages(served):
 
 def views(log):
     def steps(cursor, limit):
-        return ViewPage(*log.timeline("r", None, cursor or 0, limit)[1:])
+        return log.timeline("r", None, cursor, limit).steps
 
     return [steps, partial(log.tasks, None), partial(log.findings, FindingFilter(severity="high"))]
 
@@ -154,11 +155,11 @@ def test_a_kept_tally_answers_as_a_fresh_one(log):
             parts = chance.choice([["details"], ["context"], ["action"]])
             log.erase(Selector((first := chance.randrange(1, size), first + 1)), parts, "case 1", False)
         kept = [read(cursor, limit) for read in views(log)], log.timeline("r", None, 0, 1).run
-        tallies._kept.clear()
+        tallies.kept_tallies.clear()
         whole = [read(0, 1000).items for read in views(log)]
         assert [page.items for page in kept[0]] == [items[cursor : cursor + limit] for items in whole]
         assert kept[1] == log.timeline("r", None, 0, 0).run
-        assert [sum(view_pages(read, 0, 7), []) for read in views(log)] == whole  # noqa: RUF017
+        assert [sum(pages(read, 0, 7), []) for read in views(log)] == whole  # noqa: RUF017
         assert all(read(0, 1).cursor for read in views(log))  # So each is kept for the next round.
 
 
@@ -172,10 +173,10 @@ def test_an_erasure_between_two_pages_is_seen(log):
 def test_few_tallies_are_kept(log, monkeypatch):
     append(log, *(tool(str(run), 0, "t", n) for run in range(40) for n in range(10)))
     for most, expected in ((10**6, 32), (25, 3), (5, 1)):
-        monkeypatch.setattr(tallies, "_MOST_ENTRIES", most)
+        monkeypatch.setattr(tallies, "MOST_ENTRIES", most)
         for run in range(40):
             log.timeline(str(run), None, 0, 1)
-        assert len(tallies._kept) == expected
+        assert len(tallies.kept_tallies) == expected
 
 
 @pytest.mark.sqlite
@@ -183,19 +184,19 @@ def test_few_tallies_are_kept(log, monkeypatch):
 def test_sqlite_does_linear_work_for_every_page(log, monkeypatch, query):
     """Counted in steps of its virtual machine."""
     for module in (search, grouping):
-        monkeypatch.setattr(module, "_WINDOW", 16)
+        monkeypatch.setattr(module, "WINDOW", 16)
     ticks, read = [], log.store.read
 
     def counted():
         with read() as snapshot:
-            snapshot.engine._connection.set_progress_handler(lambda: bool(ticks.append(1)), 100)
+            snapshot.engine.connection.set_progress_handler(lambda: bool(ticks.append(1)), 100)
             yield snapshot
 
     def work():
         ticks.clear()
-        cursor = None
-        while page := log.sessions(query, cursor, 10):
-            cursor = page[-1].last_seq
+        cursor = 10**9
+        while cursor is not None:
+            cursor = log.sessions(query, cursor, 10).cursor
         cursor = 0
         while cursor is not None:
             cursor = log.page(query._replace(agent=None), cursor, 10, False).cursor

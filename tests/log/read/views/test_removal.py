@@ -4,7 +4,7 @@ import pytest
 
 from tests.log.read.views.story import STORY, step, task, tool
 from vlog.api.query import Query
-from vlog.entry.events import Selector
+from vlog.api.removals import Selector
 from vlog.entry.fields import PARTS
 
 VIEWS = [("runs",), ("runs", "show", "r"), ("flows",), ("findings",), ("audit", "--run", "r")]

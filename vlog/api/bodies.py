@@ -1,0 +1,45 @@
+"""The JSON bodies of administrative requests. `RemoteLog` writes them, and a server checks them."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from vlog.api.removals import Selector
+from vlog.entry.fields import MAX_INTEGER
+
+Seq = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
+
+
+class RequestBody(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
+
+
+class TokenBody(RequestBody):
+    name: str
+    scopes: list[str]
+
+
+class SettingBody(RequestBody):
+    value: str
+
+
+class HoldBody(RequestBody):
+    seqs: tuple[Seq, Seq] | None = None
+    session: str | None = None
+    obo_sub: str | None = None
+    reason: str
+
+    def selector(self) -> Selector:
+        return Selector(self.seqs, self.session, self.obo_sub)
+
+
+class ErasureBody(HoldBody):
+    parts: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+class ExpiryBody(RequestBody):
+    older_than: str | None = None
+    through_seq: Seq | None = None
+    reason: str = "expiry"
+    dry_run: bool = False

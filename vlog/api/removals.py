@@ -1,0 +1,77 @@
+"""What an administrator orders removed or held, and what the log answers."""
+
+import re
+from typing import NamedTuple
+
+from vlog.entry.fields import Entry
+from vlog.entry.limits import clip
+from vlog.errors import InputError
+
+ERASED_BY_DEFAULT = ("subject", "args", "result", "details", "chain")
+MAX_REASON_BYTES = 1000
+
+
+class Selector(NamedTuple):
+    """Entries named in exactly one way."""
+
+    seqs: tuple[int, int] | None = None
+    session: str | None = None
+    obo_sub: str | None = None
+
+    def check(self, reason: str) -> None:
+        """Raises unless the selector is sound, and so is the reason, which stays in the log for good."""
+        if sum(way is not None for way in self) != 1 or "" in self:
+            raise InputError("name the entries by exactly one of seq, session and obo_sub, and not empty")
+        if self.seqs and not 1 <= self.seqs[0] <= self.seqs[1]:
+            raise InputError("a range of seqs runs upwards from 1")
+        try:
+            f"{self.session}{self.obo_sub}{reason}".encode()
+        except UnicodeEncodeError:
+            raise InputError("the session, obo_sub or reason is not UTF-8") from None
+        if not reason.strip() or len(reason.encode()) > MAX_REASON_BYTES:
+            raise InputError(f"give a reason of at most {MAX_REASON_BYTES:,} bytes")
+        check_nameless(reason, self.obo_sub)
+
+    def as_stored(self) -> "Selector":
+        """Entries hold these clipped."""
+        return Selector(self.seqs, self.session and clip(self.session), self.obo_sub and clip(self.obo_sub))
+
+    def matches(self, entry: Entry) -> bool:
+        if self.seqs:
+            return self.seqs[0] <= entry.seq <= self.seqs[1]
+        return entry.session_id == self.session if self.session else entry.obo_sub == self.obo_sub
+
+
+def check_nameless(reason: str, person: str | None) -> None:
+    if person and re.search(rf"(?<!\w){re.escape(person)}(?!\w)", reason, re.IGNORECASE):
+        raise InputError("the reason names the person, and is never removed; cite a case number instead")
+
+
+class Removed(NamedTuple):
+    """What a removal did, or in a dry run would do."""
+
+    entries: int
+    held: int
+    """Matching entries that a hold protected."""
+    first_seq: int | None
+    last_seq: int | None
+    events: int
+
+
+class Hold(NamedTuple):
+    id: int
+    """The seq of the event that placed it."""
+    on: str
+    """`seqs`, `session` or `obo_sub`."""
+    seqs: tuple[int, int] | None
+    pseudonym: str | None
+    reason: str
+    by: str
+    created_at_ms: int
+
+
+class SealedEvidence(NamedTuple):
+    """That a successor logged a removal from a sealed log."""
+
+    id: int
+    evidence: bytes

@@ -1,0 +1,131 @@
+"""What the views answer: sessions, runs, tasks, findings, activity and silences."""
+
+from typing import NamedTuple
+
+from vlog.api.paging import Page
+from vlog.entry.fields import Entry
+
+OTHERS = "(others)"
+"""Stands for the names that a view has no room to count one by one."""
+
+
+class Session(NamedTuple):
+    session_id: str
+    entries: int
+    first_ms: int
+    last_ms: int
+    first_seq: int
+    last_seq: int
+    agent_name: str
+    """The agent of its first matching entry."""
+
+
+class RunSummary(NamedTuple):
+    run_id: str
+    state: str
+    """`ended`, or `open` while no end is recorded."""
+    agent_name: str | None
+    prompt: str | None
+    persona: str | None
+    model: str | None
+    teammates: list[str | None] | None
+    final_report: str | None
+    exit_reason: str | None
+    started_at_ms: int | None
+    ended_at_ms: int | None
+    duration_ms: int | None
+    first_ms: int
+    tool_call_count: int
+    model_call_count: int
+    top_tools: list[tuple[str, int]]
+    tokens_by_model: dict[str, dict[str, int]]
+    start_seq: int | None
+    end_seq: int | None
+    first_seq: int
+    last_seq: int
+    erased: int
+    """How many of its entries have lost parts."""
+    partly_expired: bool
+
+
+class Timeline(NamedTuple):
+    run: RunSummary
+    steps: Page[Entry]
+    """Its cursor is how many steps to skip."""
+
+
+class Task(NamedTuple):
+    seq: int
+    flow_id: str
+    task_id: str
+    status: str | None
+    specialist: str | None
+    model: str | None
+    iterations: int | None
+    tokens: int | None
+    started_at_ms: int | None
+    completed_at_ms: int | None
+    timestamp_ms: int
+    findings: int
+    history: list[int]
+    """The seqs of all its entries."""
+
+
+class Finding(NamedTuple):
+    seq: int
+    flow_id: str
+    task_id: str
+    id: str | None
+    file: str | None
+    line: int | None
+    severity: str | None
+    category: str | None
+    description: str | None
+    evidence: str | None
+    remediation: str | None
+    confidence: str | None
+
+
+class FindingFilter(NamedTuple):
+    flow: str | None = None
+    severity: str | None = None
+    category: str | None = None
+    file: str | None = None
+
+    def matches(self, finding: Finding) -> bool:
+        """Severity and category ignore case; the file is matched by any part of its path."""
+        named = ((self.severity, finding.severity), (self.category, finding.category))
+        same = all(wanted is None or wanted.lower() == (found or "").lower() for wanted, found in named)
+        return same and (self.file or "") in (finding.file or "")
+
+
+class Bucket(NamedTuple):
+    """The entries with one submitter or outcome, in one stretch of time.
+
+    An entry's time is its sender's, but no later than the log's: a clock that runs ahead hides no silence.
+    """
+
+    name: str
+    first_ms: int
+    last_ms: int
+    entries: int
+
+
+class Silence(NamedTuple):
+    submitter: str
+    from_ms: int
+    to_ms: int
+    ongoing: bool
+
+
+class Bar(NamedTuple):
+    start_ms: int
+    outcome: str
+    entries: int
+
+
+class Activity(NamedTuple):
+    first_seq: int
+    """The first entry that is counted."""
+    width_ms: int
+    buckets: list[Bar]

@@ -1,0 +1,76 @@
+"""The SQL that extends a log or removes from it, in either store."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vlog.entry.disclosure import Leaf
+from vlog.store.engine import with_values
+from vlog.store.snapshot import COLUMNS, LEVEL_SHIFT, MOVED, STORED_COLUMNS, Head, Row, Snapshot
+
+
+class Node(NamedTuple):
+    level: int
+    position: int
+    hash: bytes
+
+
+class Transaction(Snapshot):
+    def insert(
+        self,
+        rows: Sequence[Sequence[object]],
+        leaves: Sequence[tuple[int, int, bytes]],
+        nodes: Sequence[Node],
+    ) -> None:
+        """Each row is an entry's fields, its salts and its retry tag."""
+        self.engine.insert("blackbox", STORED_COLUMNS, rows)
+        self.engine.insert("leaves", Leaf._fields, leaves)
+        keyed = [(level << LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
+        self.engine.insert("nodes", ("id", "hash"), keyed)
+
+    def rehearse(self, tables: Sequence[str] = ("blackbox", "leaves", "nodes")) -> None:
+        """Insert no row. It fails as an insert would, for a lock on a table or a missing right."""
+        for table in tables:
+            self.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE FALSE")
+
+    def replace_row(self, row: Row) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in (*COLUMNS[1:], "salts", "retry_tag"))
+        seq, *values = row.entry
+        self.execute(
+            f"UPDATE blackbox SET {assignments} WHERE seq = ?", (*values, row.salts, row.retry_tag, seq)
+        )
+
+    def delete_rows(self, ranges: Sequence[tuple[int, int]], event_seq: int) -> None:
+        for span in ranges:
+            self.execute("DELETE FROM blackbox WHERE seq BETWEEN ? AND ?", span)
+            self.execute("DELETE FROM split_runs WHERE seq BETWEEN ? AND ?", span)
+        expiries = [(first, last, event_seq) for first, last in ranges]
+        self.engine.insert("expiries", ("first_seq", "last_seq", "event_seq"), expiries)
+
+    def index_fingerprints(self, numbered: Sequence[tuple[int, int]], through: int) -> None:
+        sql = "INSERT INTO fingerprints (id, event_seq) VALUES {} ON CONFLICT DO NOTHING"
+        with_values(self.engine, sql, sorted(numbered))
+        self.engine.insert("fingerprinted", ("event_seq",), [(through,)])
+
+    def add_sealed_removal(self, number: int, ranges: str, evidence: bytes) -> None:
+        self.engine.insert("sealed_removals", ("id", "ranges", "evidence"), [(number, ranges, evidence)])
+
+    def note_split_runs(self, seqs: Sequence[int]) -> None:
+        with_values(
+            self.engine,
+            "INSERT INTO split_runs (seq) VALUES {} ON CONFLICT DO NOTHING",
+            [(seq,) for seq in seqs],
+        )
+
+    def insert_head(self, head: Head, checkpoint: bytes | None) -> None:
+        self.engine.insert("head", (*Head._fields, "checkpoint"), [(*head, checkpoint)])
+
+    def seal(self, head: Head, checkpoint: bytes) -> None:
+        self.set_head(head._replace(mac=MOVED + head.mac), checkpoint)
+
+    def set_head(self, head: Head, checkpoint: bytes | None) -> None:
+        """The counter makes this a real write even if nothing else changes, so the commit syncs."""
+        self.execute(
+            """UPDATE head SET vkey = ?, size = ?, root = ?, last_event = ?, mac = ?,
+            checkpoint = coalesce(?, checkpoint), commits = commits + 1""",
+            (*head, checkpoint),
+        )
