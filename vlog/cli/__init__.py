@@ -14,13 +14,13 @@ from vlog.errors import VlogError
 
 _GROUPS = {
     "Set up and run": [
-        ("init", "running.init", "Create a log"),
+        ("init", "running.keys", "Create a log"),
         ("serve", "running.serve", "Serve the folder's logs over HTTP"),
         ("demo", "running.demo", "Start a throwaway log with made-up traffic"),
         ("key", "running.keys", "Print, list or rotate the log's keys"),
         ("token", "running.tokens", "Create, list and revoke tokens"),
         ("config", "running.config", "Show and change a log's settings"),
-        ("pii", "running.pii", "Set up the redaction of people's names"),
+        ("pii", "running.config", "Set up the redaction of people's names"),
         ("logs", "running.tenants", "List the logs in the data folder"),
     ],
     "Record calls": [

@@ -12,7 +12,7 @@ from vlog.api.protocols import LogReader
 from vlog.api.query import parse_integer
 from vlog.api.removals import ERASED_BY_DEFAULT, Hold, Removed, Selector
 from vlog.api.settings import retention_warning
-from vlog.cli.shared.options import Command, json_option, not_empty
+from vlog.cli.shared.options import Command, filled_option, json_option
 from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.shared.target import Target, with_target
 from vlog.entry.fields import MAX_INTEGER, in_order, parse_parts
@@ -75,18 +75,13 @@ def _carry_out(remove: Callable[[bool], Removed], verb: str, what: str, dry_run:
 
 @click.command()
 @_with_selector
-@click.option("--parts", multiple=True, callback=not_empty, help=f"Default: {','.join(ERASED_BY_DEFAULT)}.")
+@filled_option("--parts", multiple=True, help=f"Default: {','.join(ERASED_BY_DEFAULT)}.")
 @_dry_run
 @_yes
 @json_option
 @with_target
 def erase(
-    target: Target,
-    selector: Selector,
-    reason: str,
-    parts: tuple[str, ...],
-    dry_run: bool,
-    yes: bool,
+    target: Target, selector: Selector, reason: str, parts: tuple[str, ...], dry_run: bool, yes: bool
 ) -> None:
     """Remove the content of entries. Every head and proof stays valid."""
     chosen = in_order(parse_parts(parts) or ERASED_BY_DEFAULT)
@@ -107,12 +102,7 @@ def erase(
 @json_option
 @with_target
 def expire(
-    target: Target,
-    older_than: str | None,
-    through_seq: int | None,
-    reason: str,
-    dry_run: bool,
-    yes: bool,
+    target: Target, older_than: str | None, through_seq: int | None, reason: str, dry_run: bool, yes: bool
 ) -> None:
     """Remove old entries whole, leaving their leaves."""
     if older_than is not None and (warning := retention_warning(older_than)):

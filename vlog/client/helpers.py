@@ -62,14 +62,8 @@ class Helpers(Generic[Result]):
         completed_at_ms: int | None = None,
         **fields: Unpack[Fields],
     ) -> Result:
-        task = {
-            "flow_id": flow_id,
-            "task_id": task_id,
-            "status": status,
-            "specialist": specialist,
-            "model": model,
-        }
-        work = {"output": output, "iterations": iterations, "tokens": tokens}
+        task = {"flow_id": flow_id, "task_id": task_id, "status": status, "specialist": specialist}
+        work = {"model": model, "output": output, "iterations": iterations, "tokens": tokens}
         times = {"started_at_ms": started_at_ms, "completed_at_ms": completed_at_ms}
         return self._record(_entry("flow_task", fields, **task, **work, **times))
 

@@ -91,6 +91,13 @@ _NEVER_NULL = frozenset(
 )
 
 
+_EMPTY: dict[str, Any] = dict.fromkeys(
+    ("agent_permissions", "session_id", "ifc_label", "tool_args", "tool_result"), ""
+)
+BLANK = Entry(0, 0, kind="tool_call", agent_name="anonymous", duration_us=0, **_EMPTY)
+"""What a field is if its sender leaves it out."""
+
+
 def without(entry: Entry, parts: Collection[str]) -> Entry:
     """The entry with these parts blank, and marked as removed."""
     values: list[Any] = list(entry)

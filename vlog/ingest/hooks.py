@@ -23,16 +23,10 @@ _OUTCOMES = {
     "PostToolUseFailure": "error",
     "PermissionDenied": "denied_acl",
 }
-_OWN_FIELDS = {
-    "hook_event_name",
-    "session_id",
-    "tool_name",
-    "tool_input",
-    "tool_response",
-    "error",
-    "reason",
+_OWN_FIELDS = (
+    *("hook_event_name", "session_id", "tool_name", "tool_input", "tool_response", "error", "reason"),
     "duration_ms",
-}
+)
 
 
 class HookEvent(NamedTuple):

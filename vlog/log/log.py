@@ -26,8 +26,8 @@ from vlog.log.write.appending import Appending
 from vlog.log.write.ordering import Administer, administer
 from vlog.log.write.rotation import retire_key, rotate_key
 from vlog.log.write.sequencer import Sequencer
-from vlog.store.interface import Store
 from vlog.store.location import open_store
+from vlog.store.transaction import Store
 from vlog.system.clock import now_ms
 from vlog.system.layout import KEY_FILE, SEALED_KEY_FILE
 from vlog.tlog.checkpoint import Checkpoint

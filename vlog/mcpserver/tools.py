@@ -111,12 +111,8 @@ def make_server(log: LogReader) -> MCPServer:
                     return [json.dumps(list(map(_tool_call, steps))), *more]
         if not summary:
             return [json.dumps(run._asdict())]
-        return [
-            json.dumps(
-                {name: getattr(run, name) for name in _SUMMARY}
-                | ({"partly_expired": True} if run.partly_expired else {})
-            )
-        ]
+        expired = {"partly_expired": True} if run.partly_expired else {}
+        return [json.dumps({name: getattr(run, name) for name in _SUMMARY} | expired)]
 
     @tool
     @_with_filters

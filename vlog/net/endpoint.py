@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Generator, Mapping
-from contextlib import closing
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 import httpx2
@@ -13,6 +13,7 @@ from vlog.net.deadlines import BOUNDED, within
 
 _CONNECT_SECONDS = 10.0
 _CHUNK_BYTES = 64 << 10
+_Parameters = Mapping[str, str] | None
 
 
 class Answer(NamedTuple):
@@ -56,40 +57,37 @@ class Endpoint:
         self._client.close()
 
     def request(
-        self,
-        method: str,
-        path: str,
-        limit: int,
-        params: Mapping[str, str] | None = None,
-        body: bytes | None = None,
+        self, method: str, path: str, limit: int, params: _Parameters = None, body: bytes | None = None
     ) -> Answer:
         data = bytearray()
+        with self._exchange(
+            f"{self.url} could not be reached", method, path, params=params, content=body
+        ) as response:
+            for chunk in response.iter_bytes():
+                data += chunk
+                if len(data) > limit:
+                    raise UnavailableError(f"the answer from {self.url} is too large")
+        return Answer(response.status_code, response.headers.get("content-type", ""), bytes(data))
+
+    @contextmanager
+    def _exchange(
+        self, failure: str, method: str, url: str | httpx2.URL, **request: Any
+    ) -> Iterator[httpx2.Response]:
+        """One request and its answer, within the timeout."""
         try:
             with (
                 within(self._timeout),
-                self._client.stream(
-                    method, path, params=params, content=body, extensions=BOUNDED
-                ) as response,
+                self._client.stream(method, url, extensions=BOUNDED, **request) as response,
             ):
-                for chunk in response.iter_bytes():
-                    data += chunk
-                    if len(data) > limit:
-                        raise UnavailableError(f"the answer from {self.url} is too large")
+                yield response
         except httpx2.HTTPError as error:
-            raise UnavailableError(
-                f"{self.url} could not be reached: {error or type(error).__name__}"
-            ) from None
+            cause = str(error) if isinstance(url, str) else ""  # A whole URL often holds a secret.
+            raise UnavailableError(f"{failure}: {cause or type(error).__name__}") from None
         except httpx2.InvalidURL as error:
             raise InputError(f"the request cannot be put in a URL: {error}") from None
-        return Answer(response.status_code, response.headers.get("content-type", ""), bytes(data))
 
     def fetch(
-        self,
-        method: str,
-        path: str,
-        limit: int,
-        params: Mapping[str, str] | None = None,
-        body: bytes | None = None,
+        self, method: str, path: str, limit: int, params: _Parameters = None, body: bytes | None = None
     ) -> bytes:
         """The body of a successful answer. A problem document is raised as the error that it names."""
         answer = self.request(method, path, limit, params, body)
@@ -120,22 +118,13 @@ class Endpoint:
 
     def notify(self, document: bytes) -> None:
         """POST JSON to the URL exactly as it was given. That often holds a secret, so no error repeats it."""
-        try:
-            headers = {"Content-Type": "application/json"}
-            with (
-                within(self._timeout),
-                self._client.stream(
-                    "POST", self._whole, content=document, headers=headers, extensions=BOUNDED
-                ) as response,
-            ):
-                if not response.is_success:
-                    raise UnavailableError(
-                        f"{self._whole.host} answered with HTTP status {response.status_code}"
-                    )
-        except httpx2.HTTPError as error:
-            raise UnavailableError(
-                f"{self._whole.host} could not be reached: {type(error).__name__}"
-            ) from None
+        host, request = (
+            self._whole.host,
+            {"content": document, "headers": {"Content-Type": "application/json"}},
+        )
+        with self._exchange(f"{host} could not be reached", "POST", self._whole, **request) as response:
+            if not response.is_success:
+                raise UnavailableError(f"{host} answered with HTTP status {response.status_code}")
 
     def _problem(self, answer: Answer, path: str) -> VlogError:
         try:

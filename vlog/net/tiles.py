@@ -1,10 +1,13 @@
-"""The client side of C2SP tlog-tiles. Nothing that comes from here has been verified."""
+"""Fetching what a log makes public: its C2SP tiles and checkpoint, unverified, and its successions."""
+
+import json
 
 from vlog.errors import InputError, UnavailableError
 from vlog.net.endpoint import Endpoint
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.encoding import HASH_SIZE
-from vlog.tlog.note import MAX_NOTE_BYTES
+from vlog.tlog.note import ED25519, MAX_NOTE_BYTES, VerifierKey
+from vlog.tlog.succession import open_succession, successors
 from vlog.tlog.tiles import WIDTH, Tile, parse_bundle, split_hashes
 
 _MAX_BUNDLE_BYTES = WIDTH * (2 + 0xFFFF)
@@ -43,3 +46,17 @@ def fetch_leaves(endpoint: Endpoint, number: int, width: int) -> list[bytes]:
         return parse_bundle(_fetch(endpoint, Tile(None, number, width), _MAX_BUNDLE_BYTES))[:width]
     except InputError as error:
         raise UnavailableError(f"{endpoint.url} served a malformed entry bundle: {error}") from None
+
+
+def fetch_successors(endpoint: Endpoint, key: VerifierKey) -> list[VerifierKey]:
+    """Each was named by the one before, starting from `key`. A log that is not a vlog server has none."""
+    if key.algorithm != ED25519:  # No other type can sign a succession.
+        return []
+    status, _, body = endpoint.request("GET", "v1/key", MAX_NOTE_BYTES)
+    if status in (403, 404):  # An object store answers 403 for what it lacks.
+        return []
+    try:
+        notes = [open_succession(text.encode()) for text in json.loads(body)["successions"]]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, InputError):
+        raise UnavailableError(f"{endpoint.url}/v1/key did not answer as a vlog server does") from None
+    return successors(key, notes)

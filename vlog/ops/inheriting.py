@@ -11,7 +11,7 @@ from vlog.errors import EvidenceError
 from vlog.keys.secrets import fingerprint_key, xor
 from vlog.log.checked import fingerprints
 from vlog.log.checked.events import HOLD_ADD, INHERIT, SETTING_SET, Config, events_after
-from vlog.log.checked.rows import check_row, stored_tree
+from vlog.log.checked.rows import check_row, own_tree
 from vlog.log.log import Log
 
 _AN_EVENT = 2000
@@ -37,14 +37,12 @@ class Inheritance(NamedTuple):
 
 def stored_events(log: Log) -> Iterator[Entry]:
     with suppress(EvidenceError), log.store.read() as snapshot:  # What is damaged is part of the loss.
-        head = snapshot.head()
-        yield from events_after(snapshot, stored_tree(snapshot, head.size, head.root), head.last_event, 0)
+        yield from events_after(snapshot, own_tree(snapshot), snapshot.head().last_event, 0)
 
 
 def erased_rows(log: Log, config: Config) -> Iterator[Entry]:
     with suppress(EvidenceError), log.store.read() as snapshot:
-        head = snapshot.head()
-        tree = stored_tree(snapshot, head.size, head.root)
+        tree = own_tree(snapshot)
         erased_ids = fingerprints.ErasedIds(config)
         for erasure in config.erasures:
             for row in (row for span in erasure.ranges for row in snapshot.rows(*span)):

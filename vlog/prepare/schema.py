@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from vlog.entry.fields import LOCAL_SUBMITTER, SENDER_KINDS, Entry, compact_json, link_hash
+from vlog.entry.fields import BLANK, LOCAL_SUBMITTER, SENDER_KINDS, Entry, compact_json, link_hash
 from vlog.entry.limits import (
     MAX_BATCH,
     MAX_DEPTH,
@@ -75,13 +75,7 @@ class SentEntry(TypedDict, total=False):
 
 
 _check_shape = TypeAdapter(SentEntry).validator.validate_python
-_DEFAULTS: dict[str, Any] = {
-    "kind": "tool_call",
-    "agent_name": "anonymous",
-    "duration_us": 0,
-    **dict.fromkeys(("agent_permissions", "session_id", "ifc_label", "tool_args", "tool_result"), ""),
-}
-_BLANK: dict[str, Any] = Entry(0, 0)._replace(**_DEFAULTS)._asdict()
+_BLANK: dict[str, Any] = BLANK._asdict()
 
 
 class SourceLink(NamedTuple):

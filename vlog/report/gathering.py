@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -28,20 +29,8 @@ _DAY_MS = 86_400_000
 _BREAKS_LISTED = 20
 _BREAK_NAME_BYTES = 60
 _PRIVATE = (
-    "prev_event",
-    "sha256",
-    "mask",
-    "succession",
-    "marks",
-    "singles",
-    "skip_to",
-    "policy",
-    "last_head",
-    "split_runs",
-    "fingerprints",
-    "fingerprinted_until_ms",
-    "fingerprint_mask",
-    "seal",
+    *("prev_event", "sha256", "mask", "succession", "marks", "singles", "skip_to", "policy", "last_head"),
+    *("split_runs", "fingerprints", "fingerprinted_until_ms", "fingerprint_mask", "seal"),
 )
 
 
@@ -136,14 +125,8 @@ class _Gatherer:
                     "first_seq": ranges[0][0],
                     "last_seq": ranges[-1][1],
                 }
-            self.events.append(
-                {
-                    "seq": event.seq,
-                    "logged_at_ms": event.logged_at_ms,
-                    "event": event.tool_name,
-                    "details": details,
-                }
-            )
+            when = {"seq": event.seq, "logged_at_ms": event.logged_at_ms}
+            self.events.append({**when, "event": event.tool_name, "details": details})
 
 
 def _witnesses(
@@ -176,14 +159,10 @@ def make_report(
 ) -> dict[str, Any]:
     check_threshold(options.silence_ms)
     head = witnessed = None
-    try:
+    with suppress(NotFoundError, EvidenceError, UnavailableError):
         witnessed = log.witnessed_checkpoint()
-    except (NotFoundError, EvidenceError, UnavailableError):
-        witnessed = None
-    try:
+    with suppress(EvidenceError):  # The audit will say what is wrong.
         head = log.checkpoint()
-    except EvidenceError:  # The audit will say what is wrong.
-        head = None
     found = _Gatherer(options, head)
     verification: dict[str, Any] = {"keys": list(dict.fromkeys(map(str, keys))), "key_pinned": pinned}
     try:
@@ -192,14 +171,8 @@ def make_report(
         verification |= {"removed_by": audited.successors} if audited.successors else {}
     except EvidenceError as error:
         verification |= {"verified": False, "problem": str(error)}
-    silences = find_silences(
-        found.buckets.values(),
-        found.config.tokens.values(),
-        options.silence_ms,
-        options.since,
-        options.until,
-        now_ms,
-    )
+    period = (options.silence_ms, options.since, options.until, now_ms)
+    silences = find_silences(found.buckets.values(), found.config.tokens.values(), *period)
     shown = ("seq", "timestamp_ms", "kind", "agent_name", "tool_name", "outcome")
     return {
         "format": "vlog-report/1",

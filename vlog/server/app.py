@@ -5,11 +5,11 @@ from aiohttp import web
 from vlog.log.log import Log
 from vlog.server.host import HOST, Host, Options
 from vlog.server.problems import add_headers, answer_with_problems
-from vlog.server.routes import admin, appends, exports, metrics, otlp, page, public, reads, removals, views
+from vlog.server.routes import admin, appends, exports, metrics, otlp, page, public, reads, views
 
 ROUTES = [
     route
-    for module in (appends, otlp, reads, views, exports, public, admin, removals, metrics)
+    for module in (appends, otlp, reads, views, exports, public, admin, metrics)
     for route in module.routes
     if isinstance(route, web.RouteDef)
 ]

@@ -118,11 +118,7 @@ class HostedLog:
             if failure is None:
                 logger.info("Commits succeed again", extra=where)
             elif isinstance(failure, VlogError | OSError):
-                logger.error(
-                    "Commits fail: %s",
-                    with_notes(failure),
-                    extra=where,
-                )
+                logger.error("Commits fail: %s", with_notes(failure), extra=where)
         if failure and not self._failure:  # A probe fits where an append does not, so it may have misled.
             self._misses += 1
         self._failure = failure

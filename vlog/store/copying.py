@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from vlog.store.interface import Store
 from vlog.store.schema import TABLES, tables_of
 from vlog.store.snapshot import Snapshot
+from vlog.store.transaction import Store
 
 _KEYS_AT_ONCE = 2000
 _DETAILS_AT_ONCE = 16 << 20

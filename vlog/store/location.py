@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vlog.errors import InputError, UnavailableError
-from vlog.store.interface import Store
 from vlog.store.snapshot import Head
 from vlog.store.sqlite.store import SQLiteStore, create_database
+from vlog.store.transaction import Store
 from vlog.system.files import write_durably
 from vlog.system.layout import DATABASE_FILE, KEY_FILE, POSTGRES_FILE, SEALED_KEY_FILE
 

@@ -1,11 +1,12 @@
-"""The SQL that extends a log or removes from it, in either store."""
+"""Writing to a store: the SQL that extends a log or removes from it, and what each store must do."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
 
 from vlog.entry.disclosure import Leaf
 from vlog.store.engine import with_values
-from vlog.store.snapshot import COLUMNS, LEVEL_SHIFT, MOVED, STORED_COLUMNS, Head, Row, Snapshot
+from vlog.store.snapshot import COLUMNS, LEVEL_SHIFT, MOVED, STORED_COLUMNS, Head, ReadStore, Row, Snapshot
 
 
 class Node(NamedTuple):
@@ -74,3 +75,19 @@ class Transaction(Snapshot):
             checkpoint = coalesce(?, checkpoint), commits = commits + 1""",
             (*head, checkpoint),
         )
+
+
+class Store(ReadStore, Protocol):
+    def write(self) -> AbstractContextManager[Transaction]:
+        """Hold the log's write lock. A clean exit means that all up to here is durable.
+
+        If the exit itself raises, the outcome is unknown. An older format is migrated first, if that is allowed.
+        """
+
+    def upgrade(self) -> int:
+        """Migrate to the newest format, or raise. Returns the format that was found."""
+
+    def scrub(self) -> None:
+        """Clear what is left of removed rows from the store's files, as far as the engine allows."""
+
+    def close(self) -> None: ...

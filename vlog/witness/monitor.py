@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from vlog.errors import TrustError, UnavailableError, VlogError
 from vlog.net.endpoint import Endpoint
-from vlog.net.successions import fetch_successors
-from vlog.net.tiles import fetch_checkpoint
+from vlog.net.tiles import fetch_checkpoint, fetch_successors
 from vlog.net.witness import WitnessClient
 from vlog.tlog.checkpoint import Checkpoint, check_signed, other_key_notice
 from vlog.tlog.cosignature import cosigned_at

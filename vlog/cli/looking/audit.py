@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from vlog.cli.shared.output import emit_rows
 from vlog.cli.shared.target import Target, with_target
 from vlog.entry.fields import Entry, entry_to_json
 from vlog.errors import InputError, UnavailableError
+from vlog.system.retrying import Result
 
 _FOLLOW_SECONDS = 0.25
 
@@ -39,19 +40,15 @@ def _latest(log: LogReader, query: Query, limit: int, last: int) -> Iterable[lis
 
 
 def _pages(log: LogReader, query: Query, limit: int, follow: bool) -> Iterator[list[Entry]]:
+    def patiently(read: Callable[..., Result], *arguments: object) -> Result:
+        return keep_trying(partial(read, *arguments), UnavailableError, _FOLLOW_SECONDS)
+
     seen = _newest_seq(log)
     yield from _latest(log, query, limit, seen)
     while follow:
         time.sleep(_FOLLOW_SECONDS)
-        last = keep_trying(partial(_newest_seq, log), UnavailableError, _FOLLOW_SECONDS)
-        if last > seen:
-            yield from entries_through(
-                lambda *paging: keep_trying(
-                    partial(log.page, query, *paging), UnavailableError, _FOLLOW_SECONDS
-                ),
-                seen,
-                last,
-            )
+        if (last := patiently(_newest_seq, log)) > seen:
+            yield from entries_through(partial(patiently, log.page, query), seen, last)
             seen = last
 
 
@@ -92,7 +89,5 @@ def audit(
     if_none = "No entries match." if query != Query() else "The log is empty."
     with target.open() as log:
         found = _pages(log, query, limit, follow)
-        if detail:
-            emit_rows(found, None, lambda entry: [*detail_lines(entry), ""], if_none, entry_to_json)
-        else:
-            emit_rows(found, entry_table(), table_row, if_none, entry_to_json)
+        row = (lambda entry: [*detail_lines(entry), ""]) if detail else table_row
+        emit_rows(found, None if detail else entry_table(), row, if_none, entry_to_json)

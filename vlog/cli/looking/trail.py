@@ -64,13 +64,8 @@ def runs(target: Target, query: Query, limit: int) -> None:
 
     def row(run: RunSummary) -> Sequence[object]:
         length = "" if run.duration_ms is None else format_duration(run.duration_ms)
-        where = (
-            run.run_id,
-            f"{run.first_seq}-{run.last_seq}",
-            format_time(run.first_ms),
-            cell(run.agent_name),
-        )
-        return *where, run.tool_call_count, run.model_call_count, length, _state(run)
+        where = (run.run_id, f"{run.first_seq}-{run.last_seq}", format_time(run.first_ms))
+        return *where, cell(run.agent_name), run.tool_call_count, run.model_call_count, length, _state(run)
 
     with target.open() as log:
         emit_rows(pages(partial(log.runs, query), limit, 100), table, row, "No runs match.")
@@ -81,12 +76,8 @@ def _step(entry: Entry) -> Sequence[object]:
     tokens = f"{details.get('input_tokens', '?')} in, {details.get('output_tokens', '?')} out"
     about = "(erased)" if entry.removed else tokens if entry.kind == "model_call" else entry.tool_args
     time = "" if entry.timestamp_ms is None else format_time(entry.timestamp_ms)
-    return (
-        entry.seq,
-        cell(str(details.get("iteration", ""))),
-        time,
-        *map(cell, (entry.kind, entry.tool_name, entry.outcome, about)),
-    )
+    names = map(cell, (entry.kind, entry.tool_name, entry.outcome, about))
+    return entry.seq, cell(str(details.get("iteration", ""))), time, *names
 
 
 def _show_summary(run: RunSummary) -> None:

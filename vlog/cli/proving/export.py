@@ -13,6 +13,8 @@ from vlog.entry.fields import PARTS, Entry, parse_parts
 from vlog.text.tabular import FORMATS
 from vlog.verify.bundle_filter import BundleFilter
 
+_FORMAT = click.Choice(list(FORMATS), case_sensitive=False)
+
 
 def _revealed(query: Query) -> str:
     fields = [name for part in BundleFilter(query.chosen()).reads for name in Entry._fields[PARTS[part]]]
@@ -26,12 +28,7 @@ def _revealed(query: Query) -> str:
 
 
 @click.command()
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(list(FORMATS), case_sensitive=False),
-    help="Default: by the file's ending, or jsonl.",
-)
+@click.option("--format", "form", type=_FORMAT, help="Default: by the file's ending, or jsonl.")
 @output_option
 @with_filters
 @hide_option

@@ -5,7 +5,7 @@ import sys
 import click
 
 from vlog.cli.shared.entries import detail_lines
-from vlog.cli.shared.options import file_or_stdin, json_option
+from vlog.cli.shared.options import file_or_stdin, json_option, output_path
 from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.trust import with_trust
 from vlog.errors import EvidenceError, InputError
@@ -48,9 +48,7 @@ def _verify_proof(data: bytes, policy: Policy) -> None:
 
 @click.command()
 @click.argument("file", type=file_or_stdin)
-@click.option(
-    "--csv", type=click.Path(dir_okay=False, allow_dash=True), help="Write a bundle's verified rows here."
-)
+@click.option("--csv", type=output_path, help="Write a bundle's verified rows here.")
 @with_trust
 @json_option
 def verify(file: str, csv: str | None, policy: Policy) -> None:

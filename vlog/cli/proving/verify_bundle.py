@@ -18,10 +18,8 @@ from vlog.verify.bundle import Completeness, check_bundle
 def _describe(found: Completeness) -> list[str]:
     head = found.checkpoint
     terms = [
-        f"{name} {format_time(value)}"
-        if name.endswith(("since", "until")) and isinstance(value, int)
-        else f"{name} = {value!r}"
-        for name, value in found.to_json()["filter"].items()
+        f"{name} {format_time(value)}" if name.endswith(("since", "until")) else f"{name} = {value!r}"
+        for name, value in found.filter.terms.items()
     ]
     lines = [
         f"Verified: {found.matches:,} matching {'entry' if found.matches == 1 else 'entries'} "

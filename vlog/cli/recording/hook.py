@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import click
 
-from vlog.cli.shared.options import not_empty
+from vlog.cli.shared.options import filled_option
 from vlog.cli.shared.sending import Sender, with_sender
 from vlog.client.locks import open_marker, try_lock
 from vlog.errors import InputError, VlogError
@@ -81,7 +81,7 @@ def _ship_in_background(sender: Sender) -> None:
 
 
 @click.command(cls=_NeverBlocking)
-@click.option("--agent", metavar="NAME", callback=not_empty, help="Default: claude-code or codex.")
+@filled_option("--agent", metavar="NAME", help="Default: claude-code or codex.")
 @with_sender
 def hook(sender: Sender, agent: str | None) -> None:
     """Record a Claude Code or Codex hook event from standard input. It prints nothing, and waits for no log."""

@@ -1,5 +1,7 @@
 """`vlog import`."""
 
+import itertools
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
@@ -9,14 +11,15 @@ from typing import Any
 import click
 
 from vlog.api.paging import Page
-from vlog.cli.recording.follow import follow_navra
-from vlog.cli.shared.options import existing_file, json_option, not_empty
-from vlog.cli.shared.output import emit, progress_bar, say
-from vlog.cli.shared.sending import spool_option
+from vlog.cli.shared.following import exit_on_sigterm, keep_trying
+from vlog.cli.shared.options import existing_file, filled_option, json_option
+from vlog.cli.shared.output import emit, log_to_stderr, progress_bar, say
+from vlog.cli.shared.sending import Sender, spool_folder, spool_option
 from vlog.cli.shared.target import Target, with_target
-from vlog.errors import InputError, ScopeError
+from vlog.errors import InputError, ScopeError, VlogError
 from vlog.ingest.importers.claw import Interactions, chain_rows
 from vlog.ingest.importers.claw_files import read_rows
+from vlog.ingest.importers.following import NavraFollower
 from vlog.ingest.importers.foreign_sqlite import is_database
 from vlog.ingest.importers.importing import ImportReport, SeqRun, send
 from vlog.ingest.importers.navra import Blackbox
@@ -109,10 +112,9 @@ def _import(
 
 @click.command("import")
 @click.argument("file", type=existing_file)
-@click.option(
+@filled_option(
     "--source",
     metavar="NAME",
-    callback=not_empty,
     help="The gateway's name. Default: navra or claw; for a blackbox on a server, the token's name.",
 )
 @click.option("--org", metavar="ID", help="Which organisation, if a file from Claw holds several.")
@@ -158,3 +160,27 @@ def import_(
         count, last = blackbox.extent()
         report = take(({**entry, "source": source} for entry in blackbox.entries(last)), count)
     emit(asdict(report), *_report_lines(report))
+
+
+_POLL_SECONDS = 0.2
+_POLLS_A_REVIEW = 5
+
+
+def follow_navra(target: Target, blackbox: Blackbox, source: str | None, spool: str | None) -> None:
+    """Until it is stopped. Either side may be away for any time."""
+    blackbox.extent()
+    log_to_stderr()
+    exit_on_sigterm()
+    with target.open() as log, Sender(target, spool_folder(target, spool)).open_spool() as opened:
+        follower = NavraFollower(blackbox, source, log.append, opened)
+        say(f"Following {blackbox.path}")
+
+        def poll(number: int) -> None:
+            while follower.step():
+                pass
+            if number % _POLLS_A_REVIEW == 0:
+                follower.review()
+
+        for number in itertools.count():
+            keep_trying(partial(poll, number), (VlogError, OSError), _POLL_SECONDS)
+            time.sleep(_POLL_SECONDS)

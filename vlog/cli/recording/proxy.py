@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from vlog.cli.shared.options import existing_file, not_empty
+from vlog.cli.shared.options import existing_file, filled_option
 from vlog.cli.shared.output import log_to_stderr, say
 from vlog.cli.shared.sending import Sender, with_sender
 from vlog.errors import InputError, VlogError
@@ -48,7 +48,7 @@ def _reporting_losses(sender: Sender, recorder: Recorder) -> Iterator[None]:
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1)
-@click.option("--agent", metavar="NAME", callback=not_empty, help="Default: the name that the client gives.")
+@filled_option("--agent", metavar="NAME", help="Default: the name that the client gives.")
 @click.option("--upstream", metavar="URL", help="A Streamable HTTP server, in place of COMMAND.")
 @click.option(
     "--listen", default="127.0.0.1:6963", show_default=True, metavar="HOST:PORT", help="With --upstream."

@@ -1,11 +1,12 @@
-"""`vlog config`."""
+"""`vlog config`, and `vlog pii`, which one of its settings needs."""
 
 import click
 
 from vlog.api.settings import DEFAULTS, parse_setting, retention_warning
 from vlog.cli.shared.options import json_option
-from vlog.cli.shared.output import Table, emit, emit_rows, say
-from vlog.cli.shared.target import Target, with_target
+from vlog.cli.shared.output import Table, emit, emit_rows, say, show
+from vlog.cli.shared.target import Target, with_folder, with_target
+from vlog.redact.ner import DEFAULT_MODEL, download_model
 
 _name = click.argument("name", type=click.Choice(list(DEFAULTS), case_sensitive=False))
 
@@ -49,3 +50,19 @@ def list_(target: Target) -> None:
     with target.open() as log:
         settings = [{"name": name, "value": value} for name, value in log.settings().items()]
     emit_rows([settings], Table("SETTING", "VALUE"), lambda setting: list(setting.values()), document=dict)
+
+
+@click.group()
+def pii() -> None:
+    """Set up the redaction of people's names."""
+
+
+@pii.command()
+@click.option(
+    "--model", default=DEFAULT_MODEL, show_default=True, help="A name on Hugging Face, or a folder."
+)
+@with_folder
+def download(target: Target, model: str) -> None:
+    """Copy a model that finds names into the data folder. Nothing is fetched after that."""
+    show(str(download_model(target.directory, model)))
+    say("Turn it on with `vlog config set redact names`.")

@@ -1,4 +1,4 @@
-"""`vlog key`, and the commands that rotate a key and follow a rotation."""
+"""`vlog init`, which makes the first key, and `vlog key`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from vlog.cli.shared.options import existing_file, json_option, refuse_options_b
 from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.shared.target import Target, with_folder, with_target
 from vlog.keys.seeds import read_seed
+from vlog.log.folder import create_log
 from vlog.tlog.checkpoint import check_signed
 from vlog.tlog.note import VerifierKey
 from vlog.tlog.policy import parse_log_vkey
@@ -84,3 +85,23 @@ def follow(target: Target, vkey: str) -> None:
         else f"{trusted.label} has handed over to {newest.label}."
     )
     show_key(newest)
+
+
+@click.command()
+@click.option("--origin", help="The log's public name, such as example.com/audit. Default: a random one.")
+@click.option(
+    "--key-file", type=existing_file, help="The gateway's Ed25519 key: raw seed, PKCS#8 PEM or OpenSSH."
+)
+@json_option
+@with_folder
+def init(target: Target, origin: str | None, key_file: Path | None) -> None:
+    """Create a log, and print its verifier key."""
+    create_log(target.folder, origin, read_seed(key_file) if key_file else None, target.database)
+    with target.open_local() as log:
+        if size := log.checkpoint().size:
+            say(
+                f"Joined the log {log.key().name}, which has {size:,} entries, as one more node in {target.folder}"
+            )
+        else:
+            say(f"Created the log {log.key().name} in {target.folder}")
+        show_key(log.key())

@@ -114,11 +114,7 @@ def _settle(sealed: Path, database: str | None, retention: str | None = None) ->
 @json_option
 @with_folder
 def successor(
-    target: Target,
-    key_file: Path | None,
-    saved: tuple[Path, ...],
-    policy: Path | None,
-    **options: Any,
+    target: Target, key_file: Path | None, saved: tuple[Path, ...], policy: Path | None, **options: Any
 ) -> None:
     """Replace a log that refuses to sign by a new one, whose first entry says what was lost.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from vlog.cli.shared.options import json_option, not_empty
+from vlog.cli.shared.options import filled_option, json_option
 from vlog.cli.shared.output import Table, emit, emit_rows, progress_bar, say
 from vlog.cli.shared.target import Target, with_folder
 from vlog.errors import UnavailableError, VlogError
@@ -44,7 +44,7 @@ def logs(target: Target) -> None:
 
 
 @click.command()
-@click.option("--to", required=True, metavar="URL", callback=not_empty, help="A PostgreSQL database.")
+@filled_option("--to", required=True, metavar="URL", help="A PostgreSQL database.")
 @json_option
 @with_folder
 def move(target: Target, to: str) -> None:

@@ -44,13 +44,8 @@ def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path]) -> N
         emit({"verified": False, "seq": found.seq, "problem": str(found)}, *found.lines)
         sys.exit(found.exit_status)
     note = checkpoint.encode().decode()
-    facts = {
-        "verified": True,
-        "entries": checkpoint.size,
-        "erased": erased,
-        "expired": expired,
-        "checkpoint": note,
-    }
+    counts = {"entries": checkpoint.size, "erased": erased, "expired": expired}
+    facts = {"verified": True, **counts, "checkpoint": note}
     lines = [f"Hash chain verified: {count_entries(checkpoint.size)}, all valid."]
     if erased or expired:
         lines.append(

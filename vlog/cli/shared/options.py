@@ -1,7 +1,9 @@
 """Pieces that many commands declare."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,6 +13,7 @@ from vlog.text.times import parse_duration
 
 Command = Callable[..., None]
 existing_file = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
+any_folder = click.Path(file_okay=False, readable=False)
 file_or_stdin = click.Path(exists=True, dir_okay=False, readable=False, allow_dash=True)
 
 
@@ -33,21 +36,20 @@ def not_empty(context: click.Context, option: click.Parameter, value: object) ->
     return value
 
 
-output_option = click.option(
-    "-o",
-    "--output",
-    default="-",
-    type=click.Path(dir_okay=False, allow_dash=True),
-    callback=not_empty,
-    help="Default: standard output.",
+filled_option = partial(click.option, callback=not_empty)
+output_path = click.Path(dir_okay=False, allow_dash=True)
+output_option = filled_option(
+    "-o", "--output", default="-", type=output_path, help="Default: standard output."
 )
-hide_option = click.option(
-    "--hide",
-    multiple=True,
-    metavar="PARTS",
-    callback=not_empty,
-    help=f"Parts to withhold: {', '.join(PARTS)}.",
+hide_option = filled_option(
+    "--hide", multiple=True, metavar="PARTS", help=f"Parts to withhold: {', '.join(PARTS)}."
 )
+
+
+def env_option(flag: str, name: str, text: str, **more: Any) -> Callable[[Command], Command]:
+    """An option that the variable VLOG_FLAG also sets. It refuses an empty value, unless `more` has a callback."""
+    more = {"callback": not_empty, **more}
+    return click.option(flag, name, envvar=f"VLOG_{flag[2:].upper()}", show_envvar=True, help=text, **more)
 
 
 def refuse_options_before_subcommand() -> bool:
@@ -70,8 +72,7 @@ def state_folder(text: str) -> Callable[[Command], Command]:
     def to_path(context: click.Context, option: click.Parameter, value: str) -> Path:
         return Path(str(not_empty(context, option, value))).expanduser()
 
-    folder = click.Path(file_okay=False, readable=False)
-    return click.option("--dir", "folder", required=True, type=folder, callback=to_path, help=text)
+    return click.option("--dir", "folder", required=True, type=any_folder, callback=to_path, help=text)
 
 
 class _Duration(click.ParamType[int]):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vlog.cli.shared.options import Command, not_empty
+from vlog.cli.shared.options import Command, any_folder, env_option
 from vlog.cli.shared.target import Target, with_target
 from vlog.client.addresses import address_of, lineage_of
 from vlog.client.losses import Losses
@@ -20,13 +20,8 @@ if TYPE_CHECKING:
     from vlog.client.shipper import Shipper
     from vlog.tlog.note import VerifierKey
 
-spool_option = click.option(
-    "--spool",
-    envvar="VLOG_SPOOL",
-    show_envvar=True,
-    type=click.Path(file_okay=False),
-    callback=not_empty,
-    help="Where entries wait. Default: a folder for this log and token.",
+spool_option = env_option(
+    "--spool", "spool", "Where entries wait. Default: a folder for this log and token.", type=any_folder
 )
 
 
@@ -105,27 +100,12 @@ def with_sender(command: Command) -> Command:
     @click.option(
         "--max-spool-mib", type=click.IntRange(1), default=DEFAULT_LIMIT >> 20, show_default=True, metavar="N"
     )
-    @click.option(
-        "--vkey",
-        "vkeys",
-        multiple=True,
-        envvar="VLOG_VKEY",
-        show_envvar=True,
-        help="Check the log's heads against this key.",
-    )
+    @env_option("--vkey", "vkeys", "Check the log's heads against this key.", multiple=True, callback=None)
     @click.option("--redact", is_flag=True, help="Remove personal data before it reaches the spool.")
     @with_target
     @functools.wraps(command)
-    def run(
-        target: Target,
-        spool: str | None,
-        max_spool_mib: int,
-        vkeys: tuple[str, ...],
-        redact: bool,
-        **options: Any,
-    ) -> None:
-        command(
-            sender=Sender(target, spool_folder(target, spool), vkeys, max_spool_mib << 20, redact), **options
-        )
+    def run(target: Target, spool: str | None, max_spool_mib: int, **options: Any) -> None:
+        limits = (options.pop("vkeys"), max_spool_mib << 20, options.pop("redact"))
+        command(sender=Sender(target, spool_folder(target, spool), *limits), **options)
 
     return run

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from vlog.cli.shared.options import Command, not_empty
+from vlog.cli.shared.options import Command, any_folder, env_option
 from vlog.errors import InputError
 from vlog.system.layout import log_folder
 
@@ -78,32 +78,11 @@ def _choose(
 def with_folder(command: Command) -> Command:
     """Adds --dir, --log and --database, and passes them as `target`."""
 
-    @click.option(
-        "--dir",
-        "directory",
-        envvar="VLOG_DIR",
-        show_envvar=True,
-        type=click.Path(file_okay=False, readable=False),
-        callback=not_empty,
-        help="The data folder. Default: vlog in the user's data folder.",
+    @env_option(
+        "--dir", "directory", "The data folder. Default: vlog in the user's data folder.", type=any_folder
     )
-    @click.option(
-        "--log",
-        "log_name",
-        envvar="VLOG_LOG",
-        show_envvar=True,
-        metavar="NAME",
-        callback=not_empty,
-        help="Which log.",
-    )
-    @click.option(
-        "--database",
-        envvar="VLOG_DATABASE",
-        show_envvar=True,
-        metavar="URL",
-        callback=not_empty,
-        help="PostgreSQL, for new logs and those kept there.",
-    )
+    @env_option("--log", "log_name", "Which log.", metavar="NAME")
+    @env_option("--database", "database", "PostgreSQL, for new logs and those kept there.", metavar="URL")
     @functools.wraps(command)
     def run(directory: str | None, log_name: str | None, database: str | None, **options: Any) -> None:
         target = _choose(directory, log_name, options.pop("url", None), options.pop("token", None), database)
@@ -114,13 +93,6 @@ def with_folder(command: Command) -> Command:
 
 def with_target(command: Command) -> Command:
     """Adds --url and --token as well."""
-    url = click.option(
-        "--url",
-        envvar="VLOG_URL",
-        show_envvar=True,
-        metavar="URL",
-        callback=not_empty,
-        help="Work on this server.",
-    )
-    token = click.option("--token", envvar="VLOG_TOKEN", show_envvar=True, help="The server's token.")
+    url = env_option("--url", "url", "Work on this server.", metavar="URL")
+    token = env_option("--token", "token", "The server's token.", callback=None)
     return url(token(with_folder(command)))

@@ -5,7 +5,7 @@ import time
 import click
 
 from vlog.cli.shared.following import exit_on_sigterm, keep_trying
-from vlog.cli.shared.options import DURATION, json_option, not_empty
+from vlog.cli.shared.options import DURATION, filled_option, json_option
 from vlog.cli.shared.output import emit
 from vlog.cli.shared.target import Target, with_target
 from vlog.errors import NotFoundError, UnavailableError
@@ -17,7 +17,7 @@ _DAY_MS = 86_400_000
 
 
 @click.command()
-@click.option("--to", "place", required=True, metavar="DIR|s3://BUCKET/PREFIX", callback=not_empty)
+@filled_option("--to", "place", required=True, metavar="DIR|s3://BUCKET/PREFIX")
 @click.option("--follow", is_flag=True, help="Go on as the log grows.")
 @click.option("--interval", type=DURATION, default="2s", show_default=True, help="With --follow.")
 @click.option("--witnessed", is_flag=True, help="Publish the head that met the witnesses' quorum.")

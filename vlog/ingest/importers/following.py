@@ -40,12 +40,8 @@ class NavraFollower:
             added += not placed.duplicate
             skipped += placed.by_mark
             if not placed.duplicate and placed.source_check not in (None, "ok"):
-                logger.warning(
-                    "Source seq %s is recorded at seq %d, marked %s",
-                    source_seq,
-                    placed.seq,
-                    placed.source_check,
-                )
+                facts = (source_seq, placed.seq, placed.source_check)
+                logger.warning("Source seq %s is recorded at seq %d, marked %s", *facts)
         if skipped:
             logger.warning(
                 "%d rows were skipped as older than rows that an earlier vlog expired. "

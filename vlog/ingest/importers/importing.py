@@ -26,10 +26,7 @@ class SeqRun:
 
 def _extend(runs: list[SeqRun], source_seq: int, seq: int) -> bool:
     """Returns False if the list is full."""
-    if runs and (runs[-1].source_first + runs[-1].count, runs[-1].first + runs[-1].count) == (
-        source_seq,
-        seq,
-    ):
+    if runs and source_seq - runs[-1].source_first == seq - runs[-1].first == runs[-1].count:
         runs[-1].count += 1
     elif len(runs) < _MAX_RUNS:
         runs.append(SeqRun(source_seq, seq))

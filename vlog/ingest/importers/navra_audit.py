@@ -50,14 +50,8 @@ def _run_end(row: Row) -> dict[str, Any] | None:
 
 
 def _model_call(row: Row) -> dict[str, Any]:
-    time_ms = _number(row.get("timestamp_ms"))
-    return _entry(
-        "model_call",
-        row,
-        time_ms,
-        "model_name response_type reasoning_text",
-        "iteration input_tokens output_tokens",
-    )
+    texts, numbers = "model_name response_type reasoning_text", "iteration input_tokens output_tokens"
+    return _entry("model_call", row, _number(row.get("timestamp_ms")), texts, numbers)
 
 
 def _outcome(decision: str) -> str:
@@ -81,15 +75,9 @@ def _flow_task(row: Row) -> dict[str, Any]:
     """Its times are in seconds."""
     started, completed = (_number(row.get(name), 1000) for name in ("started_at", "completed_at"))
     texts = "flow_id task_id specialist model status output"
-    return _entry(
-        "flow_task",
-        row,
-        max(started or 0, completed or 0),  # A task that starts again keeps its old completed_at.
-        texts,
-        "iterations tokens",
-        started_at_ms=started,
-        completed_at_ms=completed,
-    )
+    time_ms = max(started or 0, completed or 0)  # A task that starts again keeps its old completed_at.
+    times = {"started_at_ms": started, "completed_at_ms": completed}
+    return _entry("flow_task", row, time_ms, texts, "iterations tokens", **times)
 
 
 _STREAMS: dict[str, tuple[str, Callable[[Row], dict[str, Any] | None]]] = {

@@ -31,15 +31,8 @@ from vlog.system.listener import body_chunks
 _SESSION = "Mcp-Session-Id"
 _IDLE_SECONDS = 3600
 _OF_ONE_HOP = (
-    "connection",
-    "keep-alive",
-    "proxy-authorization",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    "host",
-    "expect",
+    *("connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade"),
+    *("host", "expect"),
 )
 
 

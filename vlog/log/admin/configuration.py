@@ -5,10 +5,7 @@ from collections.abc import Collection, Iterable
 
 from vlog.api.settings import DEFAULTS, parse_setting
 from vlog.api.tokens import Token, check_token_name, parse_scopes, token_digest
-from vlog.errors import (
-    InputError,
-    NotFoundError,
-)
+from vlog.errors import InputError, NotFoundError
 from vlog.log.checked.events import POLICY_SET, SETTING_SET, TOKEN_CREATE, TOKEN_REVOKE
 from vlog.log.state.state import LogState
 from vlog.log.write.ordering import Administer

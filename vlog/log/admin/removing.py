@@ -14,15 +14,14 @@ from vlog.errors import EvidenceError, InputError
 from vlog.log.admin.holds import Holds
 from vlog.log.checked.events import Config
 from vlog.log.checked.fingerprints import ErasedIds
-from vlog.log.checked.rows import check_exists, check_row, stored_tag, stored_tree
+from vlog.log.checked.rows import check_exists, check_row, own_tree, stored_tag
 from vlog.log.checked.salts import pack_salts
 from vlog.log.state.state import LogState
 from vlog.log.write.commit import Commit
-from vlog.log.write.ordering import Administer
-from vlog.log.write.sealed import SealedCommit
-from vlog.store.interface import Store
+from vlog.log.write.ordering import Administer, SealedCommit
 from vlog.store.search import find_removable, first_logged_at, last_of_runs
 from vlog.store.snapshot import Row, Snapshot
+from vlog.store.transaction import Store
 from vlog.system.layout import SEALED_FILE
 from vlog.text.times import parse_duration
 from vlog.tlog.tree import Tree
@@ -171,8 +170,7 @@ class Removals:
     ) -> tuple[list[int], int]:
         """Returns the seqs that lose parts, and the number that are held."""
         with self._store.read() as snapshot:
-            head = snapshot.head()
-            due = plan.due(snapshot, stored_tree(snapshot, head.size, head.root), seqs)
+            due = plan.due(snapshot, own_tree(snapshot), seqs)
         free = self._free(plan, due, self._state.config())
         if free and not dry_run:
             started = time.monotonic()

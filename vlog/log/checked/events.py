@@ -11,7 +11,7 @@ from vlog.api.removals import Hold
 from vlog.api.settings import DEFAULTS
 from vlog.api.tokens import Token
 from vlog.entry.events import REMOVE, SEALED, previous_event
-from vlog.entry.fields import LOG_EVENT, LOG_SUBMITTER, PARTS, Entry, compact_json, parse_details
+from vlog.entry.fields import BLANK, LOG_EVENT, LOG_SUBMITTER, PARTS, Entry, compact_json, parse_details
 from vlog.errors import ScopeError, TokenError, UnavailableError
 from vlog.log.checked.marks import HighWaterMarks
 from vlog.log.checked.rows import checked_disclosure
@@ -164,22 +164,8 @@ class Config:
 
 
 def draft_event(name: str, previous: int, details: dict[str, Any]) -> Entry:
-    return Entry(
-        seq=0,
-        logged_at_ms=0,
-        kind=LOG_EVENT,
-        submitter=LOG_SUBMITTER,
-        agent_name=LOG_SUBMITTER,
-        tool_name=name,
-        outcome="ok",
-        agent_permissions="",
-        session_id="",
-        duration_us=0,
-        ifc_label="",
-        tool_args="",
-        tool_result="",
-        details=compact_json({"prev_event": previous, **details}),
-    )
+    own = BLANK._replace(kind=LOG_EVENT, submitter=LOG_SUBMITTER, agent_name=LOG_SUBMITTER, outcome="ok")
+    return own._replace(tool_name=name, details=compact_json({"prev_event": previous, **details}))
 
 
 def events_after(snapshot: Snapshot, tree: Tree, last_event: int, after: int) -> Iterator[Entry]:

@@ -33,6 +33,12 @@ def stored_tree(snapshot: Snapshot, size: int, root: bytes) -> Tree:
     return Tree(size, root, read_tile, STORED_HEIGHT)
 
 
+def own_tree(snapshot: Snapshot) -> Tree:
+    """The tree under the database's own head."""
+    head = snapshot.head()
+    return stored_tree(snapshot, head.size, head.root)
+
+
 def check_row(tree: Tree, row: Row) -> Disclosure:
     seq = row.entry.seq
     disclosure = disclose_row(row)
@@ -75,8 +81,7 @@ def _removal_at(snapshot: Snapshot, place: int) -> Removal | None:
             return parse_sealed_removal(evidence).unchecked()
     if (event := snapshot.row(place)) is None:
         return None
-    head = snapshot.head()
-    return removal_in(check_row(stored_tree(snapshot, head.size, head.root), event).entry)
+    return removal_in(check_row(own_tree(snapshot), event).entry)
 
 
 def expired_leaf(snapshot: Snapshot, seq: int) -> Leaf:

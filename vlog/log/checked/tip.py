@@ -39,13 +39,8 @@ def make_head(secrets: Secrets, size: int, root: bytes, last_event: int) -> Head
     It can be stored before the commit is known to be durable; a signature cannot.
     """
     vkey = str(secrets.vkey)
-    return Head(
-        vkey,
-        size,
-        root,
-        last_event,
-        secrets.head_mac(f"{vkey}\n{size}\n{root.hex()}\n{last_event}\n".encode()),
-    )
+    mac = secrets.head_mac(f"{vkey}\n{size}\n{root.hex()}\n{last_event}\n".encode())
+    return Head(vkey, size, root, last_event, mac)
 
 
 def _has_its_mac(head: Head, secrets: Secrets) -> bool:

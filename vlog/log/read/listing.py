@@ -8,10 +8,7 @@ from vlog.api.query import Query
 from vlog.api.views import Session
 from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.fields import PARTS, Entry, fits_field, parse_details
-from vlog.errors import (
-    EvidenceError,
-    InputError,
-)
+from vlog.errors import EvidenceError, InputError
 from vlog.log.checked.rows import check_exists, expired_leaf, stored_records
 from vlog.log.checked.salts import stored_entry
 from vlog.log.state.state import LogState

@@ -5,13 +5,7 @@ from contextlib import contextmanager
 
 from vlog.api.paging import Page
 from vlog.api.removals import SealedEvidence
-from vlog.errors import (
-    EvidenceError,
-    InputError,
-    NotFoundError,
-    RollbackError,
-    TrustError,
-)
+from vlog.errors import EvidenceError, InputError, NotFoundError, RollbackError, TrustError
 from vlog.log.checked.rows import prove_entries, stored_tree
 from vlog.log.state.rollback import check_extends
 from vlog.log.state.state import LogState

@@ -43,18 +43,11 @@ def find_silences(
             if token.scopes == ("append",):
                 times.setdefault(token.name, [(token.created_at_ms, token.created_at_ms)])
     times.pop(LOG_SUBMITTER, None)
-    found = (
+    found = [
         gap
         for name in times
         for gap in _gaps(name, sorted(times[name]), now_ms if name in expected else None)
-    )
-    return sorted(
-        (
-            gap
-            for gap in found
-            if gap.to_ms - gap.from_ms > longer_ms
-            and gap.to_ms > (since or 0)
-            and (until is None or gap.from_ms < until)
-        ),
-        key=lambda gap: (gap.from_ms, gap.submitter),
-    )
+        if gap.to_ms - gap.from_ms > longer_ms and gap.to_ms > (since or 0)
+        if until is None or gap.from_ms < until
+    ]
+    return sorted(found, key=lambda gap: (gap.from_ms, gap.submitter))

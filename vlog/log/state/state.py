@@ -8,9 +8,7 @@ from typing import Any
 
 from vlog.api.keys import KeyHistory, KeyRecord
 from vlog.api.tokens import Token
-from vlog.errors import (
-    RollbackError,
-)
+from vlog.errors import RollbackError
 from vlog.log.checked.events import Config
 from vlog.log.state.history import History
 from vlog.log.state.origins import check_origin

@@ -6,13 +6,7 @@ from typing import Any
 
 from vlog.api.receipt import Placement
 from vlog.api.tokens import Token
-from vlog.entry.disclosure import (
-    SEED_SIZE,
-    PartDigests,
-    close_commitment,
-    encode_leaf,
-    open_commitment,
-)
+from vlog.entry.disclosure import SEED_SIZE, PartDigests, close_commitment, encode_leaf, open_commitment
 from vlog.entry.events import REMOVE
 from vlog.entry.fields import PARTS, Entry, link_hash
 from vlog.keys.secrets import Secrets, fingerprint_key

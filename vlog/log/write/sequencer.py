@@ -14,8 +14,8 @@ from vlog.log.state.rollback import check_extends, newest_of
 from vlog.log.state.state import LogState
 from vlog.log.write.commit import Commit
 from vlog.log.write.signing import sign_tip
-from vlog.store.interface import Store
 from vlog.store.snapshot import Head, Snapshot
+from vlog.store.transaction import Store
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.policy import Policy
 

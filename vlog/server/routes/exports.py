@@ -40,12 +40,8 @@ async def report(request: web.Request) -> web.Response:
     call = await admit(request, "read", ["since", "until", "silence", "sample", "format"])
     period, as_page = call.query(), call.choice("format", "json", "html") == "html"
     sample = call.integer("sample", 0, 1000)
-    order = ReportOptions(
-        period.since,
-        period.until,
-        parse_duration(call.parameters.get("silence", "1h")),
-        25 if sample is None else sample,
-    )
+    silence_ms = parse_duration(call.parameters.get("silence", "1h"))
+    order = ReportOptions(period.since, period.until, silence_ms, 25 if sample is None else sample)
 
     def progress(done: int, total: int) -> None:
         if done % _ENTRIES_A_CHECK == 0:
