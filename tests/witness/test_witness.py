@@ -129,7 +129,7 @@ def test_check_and_persist_are_one_step(vlog, monkeypatch, shared_connection):
         monkeypatch.setattr(witness_module, "check_consistency", check_then_let_b_run)
         assert first.add_checkpoint(parse_add_checkpoint(submission(0, leaves(5)).encode())).name == "w"
         assert racing[0].result() == 5
-        assert second.log(ORIGIN).head.size == 5
+        assert second.log(ORIGIN).checkpoint.size == 5
 
 
 def test_a_witness_killed_mid_request_forgets_nothing_that_it_cosigned(vlog):

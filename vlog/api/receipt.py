@@ -32,5 +32,5 @@ class Placement(NamedTuple):
 
 class Appended(NamedTuple):
     checkpoint: Checkpoint
-    """A signed head that covers every placement."""
+    """A checkpoint that covers every placement."""
     placements: list[Placement]

@@ -52,7 +52,7 @@ def address_known_only_by(key: str, place: str, lineage: Sequence[str]) -> Addre
 def lineage_of(history: "KeyHistory", keys: Sequence["VerifierKey"]) -> list[str]:
     """A log's origin, then those of the logs that it replaced. If there are `keys`, one must be its own.
 
-    It is the log's unsigned word, which guards against a mistake. Heads are checked once they are signed.
+    It is the log's unsigned word, which guards against a mistake. Checkpoints are checked once they are signed.
     """
     vkeys = [record.vkey for record in history.keys]
     if not vkeys:

@@ -1,4 +1,4 @@
-"""A sender's watch on its log: every head must be signed by a pinned key, and extend those seen before."""
+"""A sender's watch on its log: every checkpoint must be signed by a pinned key, and extend those seen before."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ from vlog.tlog.note import VerifierKey
 
 
 class CheckpointWatch:
-    """The newest head is kept in the spool, so that it outlives the process. Without keys nothing is checked."""
+    """The newest checkpoint is kept in the spool, so that it outlives the process. Without keys nothing is checked."""
 
     def __init__(self, spool: Spool, keys: Sequence[VerifierKey]) -> None:
         self._spool = spool
@@ -25,22 +25,24 @@ class CheckpointWatch:
 
     def check(self, log: AnyLog, appended: Appended, count: int, before: Mapping[str, Checkpoint]) -> None:
         """`before` was the newest when the request left. Answers may overtake each other, but not that."""
-        head, placements = appended
+        checkpoint, placements = appended
         if len(placements) != count:
             raise UnavailableError(f"the log answered for {len(placements)} of {count} entries")
         if not self.keys:
             return
-        check_signed(head, self.keys)
-        if any(placed.seq > head.size for placed in placements):
+        check_signed(checkpoint, self.keys)
+        if any(placed.seq > checkpoint.size for placed in placements):
             raise EvidenceError("the log answered with a head that does not cover the entries")
-        if (earlier := before.get(head.origin)) and head.size < earlier.size:
-            raise RollbackError(f"the log has shrunk from {earlier.size:,} entries to {head.size:,}")
-        name = f"head {head.origin}"
-        while True:  # Another thread or process may keep a head meanwhile, which this one must fit too.
+        if (earlier := before.get(checkpoint.origin)) and checkpoint.size < earlier.size:
+            raise RollbackError(f"the log has shrunk from {earlier.size:,} entries to {checkpoint.size:,}")
+        name = f"head {checkpoint.origin}"
+        while True:  # Another thread or process may keep a checkpoint meanwhile, which this one must fit too.
             note = self._spool.note(name)
-            kept = parse_checkpoint(note) if note else head
-            _check_one_history(log, *sorted([kept, head], key=lambda checkpoint: checkpoint.size))
-            if (note and head.size <= kept.size) or self._spool.swap_note(name, note, head.encode()):
+            kept = parse_checkpoint(note) if note else checkpoint
+            _check_one_history(log, *sorted([kept, checkpoint], key=lambda checkpoint: checkpoint.size))
+            if (note and checkpoint.size <= kept.size) or self._spool.swap_note(
+                name, note, checkpoint.encode()
+            ):
                 return
 
 

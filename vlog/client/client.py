@@ -66,9 +66,9 @@ class Client(RunHelpers[None]):
         address = address_of(self._log.endpoint.url, (key.name for key in self._policy.log_keys))
         self._spool = Spool(folder, address, max_spool_bytes, redact)
         self._losses = Losses(folder, address.key)
-        self._heads = CheckpointWatch(self._spool, self._policy.log_keys)
+        self._watch = CheckpointWatch(self._spool, self._policy.log_keys)
         self._shipper = Shipper(
-            self._spool, self._losses, address.place, lambda: nullcontext(self._log), self._heads, on_error
+            self._spool, self._losses, address.place, lambda: nullcontext(self._log), self._watch, on_error
         )
         self._closed = False
         self._pid = os.getpid()
@@ -123,15 +123,15 @@ class Client(RunHelpers[None]):
         return retry(lambda: self._append(line, sent), UnavailableError, _RETRY_SECONDS)
 
     def _append(self, line: bytes, sent: Entry) -> Receipt:
-        before = self._heads.newest()
+        before = self._watch.newest()
         appended = self._log.append(line, with_proofs=True)
-        self._heads.check(self._log, appended, 1, before)
+        self._watch.check(self._log, appended, 1, before)
         [placed] = appended.placements
         try:
-            disclosure, head, _ = check_proof(placed.proof, self._policy)
+            disclosure, checkpoint, _ = check_proof(placed.proof, self._policy)
         except InputError as error:
             raise EvidenceError(f"the log's receipt has no well-formed proof: {error}") from None
-        if (disclosure.entry.seq, head.root) != (placed.seq, appended.checkpoint.root):
+        if (disclosure.entry.seq, checkpoint.root) != (placed.seq, appended.checkpoint.root):
             raise EvidenceError("the log's proof is not for the seq and head of its receipt")
         check_same(sent, json.loads(line), placed, disclosure)
         link = None if placed.removed else disclosure.entry.hash

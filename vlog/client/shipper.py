@@ -35,14 +35,14 @@ class Shipper:
         losses: Losses,
         place: str,
         connect: Callable[[], AbstractContextManager[AnyLog]],
-        heads: CheckpointWatch,
+        watch: CheckpointWatch,
         on_error: Callable[[VlogError], object] | None = None,
     ) -> None:
         self._spool = spool
         self._losses = losses
         self._place = place
         self._connect = connect
-        self._heads = heads
+        self._watch = watch
         self._on_error = on_error
         self._log: AnyLog | None = None
         self._resources = ExitStack()
@@ -148,7 +148,7 @@ class Shipper:
         """The log and its origin, and in `_strays` the addresses of other logs. Asked before each sending,
         since another log may have come to the same place."""
         log = self._log = self._log or self._resources.enter_context(self._connect())
-        lineage = lineage_of(log.key_history(), self._heads.keys)
+        lineage = lineage_of(log.key_history(), self._watch.keys)
         counted = {account.address for account in self._losses.accounts()}
         addresses = {
             key: address_known_only_by(key, self._place, lineage) for key in counted
@@ -194,8 +194,8 @@ class Shipper:
                     self._losses.reported(account)
 
     def _send(self, log: AnyLog, lines: Sequence[bytes]) -> None:
-        before = self._heads.newest()
-        self._heads.check(log, log.append(b"\n".join(lines)), len(lines), before)
+        before = self._watch.newest()
+        self._watch.check(log, log.append(b"\n".join(lines)), len(lines), before)
 
     def _ship(self, log: AnyLog, origin: str, batch: Sequence[Queued]) -> None:
         try:

@@ -16,7 +16,7 @@ _REFUSALS = {
 
 
 class InconsistentError(UnavailableError):
-    """The witness says that the head does not extend the one that it holds."""
+    """The witness says that the checkpoint does not extend the one that it holds."""
 
 
 class WitnessClient:
@@ -49,7 +49,7 @@ class WitnessClient:
         return note.signatures_by(self.key)[0]
 
     def latest(self, origin: str) -> Checkpoint | None:
-        """The head that it last cosigned for this log. No signature on it has been verified."""
+        """The checkpoint that it last cosigned for this log. No signature on it has been verified."""
         status, _, body = self._endpoint.request("GET", f"{origin_hash(origin)}/checkpoint", MAX_NOTE_BYTES)
         if status == 404:
             return None

@@ -15,7 +15,7 @@ from vlog.tlog.checkpoint import Checkpoint
 
 
 def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
-    """Copy the log to a new folder, as SQLite. Returns the copy's signed head, which covers all that it holds."""
+    """Copy the log to a new folder, as SQLite. Returns the copy's checkpoint, which covers all that it holds."""
     if holds_files(folder):
         raise InputError(f"there is already a log in {folder}; a backup never overwrites one")
     keys = [path for name in (KEY_FILE, SEALED_KEY_FILE) if with_key and (path := log.folder / name).exists()]

@@ -1,6 +1,6 @@
-"""Getting the log's heads cosigned, off the path of any append.
+"""Getting the log's checkpoints cosigned, off the path of any append.
 
-A quorum must sign one and the same head, so work goes in rounds: a head is offered to every witness
+A quorum must sign one and the same checkpoint, so work goes in rounds: a checkpoint is offered to every witness
 that is free, and the next is taken up once the quorum is met or nobody is left to answer.
 """
 
@@ -31,7 +31,7 @@ _CONFLICTS = 3
 
 @dataclass
 class _Round:
-    head: Checkpoint
+    checkpoint: Checkpoint
     signatures: dict[str, Signature] = field(default_factory=dict)
     saved: dict[str, Signature] | None = None
 
@@ -90,9 +90,9 @@ class Cosigner:
             return
         current = self._round
         if current is None or self._finish(current, policy):
-            head = self._log.checkpoint()
-            if current is None or head != current.head:
-                current = self._round = _Round(head)
+            checkpoint = self._log.checkpoint()
+            if current is None or checkpoint != current.checkpoint:
+                current = self._round = _Round(checkpoint)
         now = time.monotonic()
         for witness in self._witnesses:
             wanted = witness.name not in current.signatures or now >= witness.renew_at
@@ -116,15 +116,15 @@ class Cosigner:
         if not policy.is_quorum(signatures):
             return not waiting
         if signatures != current.saved:
-            note = current.head.note
+            note = current.checkpoint.note
             cosigned = note._replace(signatures=(*note.signatures, *signatures.values()))
-            save_witnessed(self._log.folder, policy, current.head._replace(note=cosigned))
+            save_witnessed(self._log.folder, policy, current.checkpoint._replace(note=cosigned))
             current.saved = signatures
         return True
 
     def _ask(self, witness: _AskedWitness, current: _Round) -> None:
         try:
-            current.signatures[witness.name] = self._cosign(witness, current.head)
+            current.signatures[witness.name] = self._cosign(witness, current.checkpoint)
             if witness.pauses:
                 self._logger.info("Witness %s is cosigning again", witness.name)
             witness.pauses, witness.renew_at = None, time.monotonic() + self._renew_seconds
@@ -136,33 +136,33 @@ class Cosigner:
         finally:
             witness.working_on = None
 
-    def _cosign(self, witness: _AskedWitness, head: Checkpoint) -> Signature:
+    def _cosign(self, witness: _AskedWitness, checkpoint: Checkpoint) -> Signature:
         try:
             for _ in range(_CONFLICTS):
-                if witness.size > head.size:
+                if witness.size > checkpoint.size:
                     break
                 answer = witness.client.add_checkpoint(
-                    AddCheckpoint(witness.size, self._proof(witness, head), head)
+                    AddCheckpoint(witness.size, self._proof(witness, checkpoint), checkpoint)
                 )
                 if isinstance(answer, Signature):
-                    witness.size = head.size
+                    witness.size = checkpoint.size
                     return answer
                 witness.size = answer
             raise UnavailableError(f"it says that it holds a head of size {witness.size:,}")
-        except UnavailableError as refusal:  # It may know a head that this log has lost.
+        except UnavailableError as refusal:  # It may know a checkpoint that this log has lost.
             heard = WitnessAnswer(witness.client.key, witness.size)
             if isinstance(refusal, InconsistentError) and witness.size:
-                heard.refused = head
+                heard.refused = checkpoint
             witness.size = 0
             with suppress(UnavailableError):
-                heard.latest = witness.client.latest(head.origin)
+                heard.latest = witness.client.latest(checkpoint.origin)
             with self._using_log:
                 if not self._stop.is_set():
                     self._log.history.hear(heard)
             raise
 
-    def _proof(self, witness: _AskedWitness, head: Checkpoint) -> list[bytes]:
+    def _proof(self, witness: _AskedWitness, checkpoint: Checkpoint) -> list[bytes]:
         with self._using_log:
             if self._stop.is_set():
                 raise UnavailableError("the log is closing")
-            return self._log.consistency_proof(witness.size, head.size)[1]
+            return self._log.consistency_proof(witness.size, checkpoint.size)[1]

@@ -27,24 +27,24 @@ class Loss(NamedTuple):
     keys: list[VerifierKey]
     key_file: KeyFile
     """It is empty if the key is lost."""
-    last_head: Checkpoint
+    last_checkpoint: Checkpoint
     """The largest head that the old log is known to have signed."""
     reached: int
     """The most entries that it had, also by what cannot be verified."""
     kept: int
-    """How many entries its database still has under a signed head."""
+    """How many entries its database still has under a checkpoint."""
     events_known: int
     """The seq up to which all its log events are left, in the database or beside it."""
     diverged: bool
-    """Whether the database also contradicts a signed head, rather than just falling short of it."""
+    """Whether the database also contradicts a checkpoint, rather than just falling short of it."""
     can_sign: bool
     inheritance: Inheritance
 
     def details(self) -> dict[str, Any]:
         return {
-            "origin": self.last_head.origin,
+            "origin": self.last_checkpoint.origin,
             "vkeys": list(map(str, self.keys)),
-            "last_head": self.last_head.encode().decode(),
+            "last_head": self.last_checkpoint.encode().decode(),
             "kept": self.kept,
             "lost": [self.kept + 1, self.reached] if self.kept < self.reached else None,
             "diverged": self.diverged,
@@ -52,8 +52,8 @@ class Loss(NamedTuple):
         }
 
 
-def _largest(heads: Sequence[Checkpoint]) -> Checkpoint:
-    if (largest := newest_of(heads)) is None:
+def _largest(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
+    if (largest := newest_of(checkpoints)) is None:
         raise UnavailableError("no signed head of the old log is left; give one with --checkpoint")
     return largest
 
@@ -67,7 +67,7 @@ def _sizes_in_files(folder: Path) -> tuple[int, int]:
     """How far the log came by the files beside its database, and how far their copy of the events is whole."""
     files, events = CheckpointFiles(folder), EventCopy(folder)
     here = max(files.size_signed_here(), last.size if (last := events.last()) else 0)
-    return max([here, *(head.size for head in files.read_unverified())]), here if events.config() else 0
+    return max([here, *(old.size for old in files.read_unverified())]), here if events.config() else 0
 
 
 def _pseudonym_key(ring: Mapping[str, Secrets], config: Config, first_vkey: str) -> bytes | None:
@@ -98,18 +98,18 @@ def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | Non
         check_signed(checkpoint, keys)
         with suppress(EvidenceError):
             history.learn(checkpoint)
-    heads, can_sign = list(saved), log.has_key()
+    checkpoints, can_sign = list(saved), log.has_key()
     try:
         answers = history.ask(policy)
     except VlogError:  # A damaged database may not yield its policy.
         answers, can_sign = [], False
     for heard in answers:
-        heads += [heard.latest] if heard.latest and history.is_own(heard.latest) else []
+        checkpoints += [heard.latest] if heard.latest and history.is_own(heard.latest) else []
         with suppress(EvidenceError):
             history.hear(heard)
-    heads += CheckpointFiles(log.folder).read(keys)[0]
+    checkpoints += CheckpointFiles(log.folder).read(keys)[0]
     try:
-        heads.append(log.checkpoint())
+        checkpoints.append(log.checkpoint())
     except EvidenceError:
         can_sign = False
     kept, common, diverged = 0, 0, False
@@ -117,22 +117,22 @@ def _assess_database(log: Log, saved: Sequence[Checkpoint], policy: Policy | Non
         head = snapshot.head()
         with suppress(EvidenceError):  # It reads the events, which name the retired keys.
             history.tips.of(snapshot)
-        heads.append(stored := history.stored_checkpoint(snapshot))
-        if ring and head.vkey not in ring:  # Its key was retired, so only its signed head vouches for it.
+        checkpoints.append(stored := history.stored_checkpoint(snapshot))
+        if ring and head.vkey not in ring:  # Its key was retired, so only its checkpoint vouches for it.
             kept = stored.size if extends(snapshot, head, stored) else 0
         else:
             kept = history.tips.of(snapshot).head.size
         common = min(kept, common_size(history, snapshot))
         diverged = common < kept or any(
-            old.size <= kept and not extends(snapshot, head, old) for old in heads
+            old.size <= kept and not extends(snapshot, head, old) for old in checkpoints
         )
     inheritance = _inheritance(log, ring)
     claims = history.standing(history.claims, inheritance.config)
     in_files, copied = _sizes_in_files(log.folder)
-    last_head = _largest(heads)
-    reached = max([last_head.size, in_files, *(claim.size for claim in claims)])
+    last_checkpoint = _largest(checkpoints)
+    reached = max([last_checkpoint.size, in_files, *(claim.size for claim in claims)])
     sizes = (reached, kept, max(common, copied))
-    return Loss(keys, key_file, last_head, *sizes, diverged, can_sign, inheritance)
+    return Loss(keys, key_file, last_checkpoint, *sizes, diverged, can_sign, inheritance)
 
 
 def _assess_remains(folder: Path, saved: Sequence[Checkpoint]) -> Loss:
@@ -144,13 +144,21 @@ def _assess_remains(folder: Path, saved: Sequence[Checkpoint]) -> Loss:
         raise UnavailableError(f"{folder} has neither a database nor a key; `vlog init` starts a new log")
     for checkpoint in saved:
         check_signed(checkpoint, keys)
-    last_head, config = _largest([*files.read(keys)[0], *saved]), copy.config() or Config()
+    last_checkpoint, config = _largest([*files.read(keys)[0], *saved]), copy.config() or Config()
     in_files, copied = _sizes_in_files(folder)
     inheritance = Inheritance(
         config, _pseudonym_key(ring, config, str(keys[0])), lambda: (line.event for line in copy), list
     )
     return Loss(
-        keys, key_file, last_head, max(last_head.size, in_files), 0, copied, False, False, inheritance
+        keys,
+        key_file,
+        last_checkpoint,
+        max(last_checkpoint.size, in_files),
+        0,
+        copied,
+        False,
+        False,
+        inheritance,
     )
 
 

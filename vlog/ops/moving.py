@@ -52,7 +52,7 @@ def move_log(folder: Path, url: str, progress: Progress) -> Checkpoint:
             _seal(folder, url, progress)
         _copy(folder, url, progress)
     with Log(folder, database=url) as log:
-        head = audit_folder(log, own_keys(log), progress, []).checkpoint
+        checkpoint = audit_folder(log, own_keys(log), progress, []).checkpoint
     if (folder / DATABASE_FILE).exists():
         with closing(SQLiteStore(folder / DATABASE_FILE)) as old:
             if not old.empty_wal():  # So that the file is sealed even if it is copied alone.
@@ -61,4 +61,4 @@ def move_log(folder: Path, url: str, progress: Progress) -> Checkpoint:
         if (path := folder / (DATABASE_FILE + suffix)).exists():
             path.rename(folder / (SEALED_FILE + suffix))
     sync_folder(folder)
-    return head
+    return checkpoint

@@ -83,7 +83,7 @@ def start_successor(folder: Path, database: str | None, options: SuccessorOption
                 "this log is sealed, and its successor is not beside it: put that folder there. If it is lost "
                 "or was never finished, --force starts another, without its holds and revocations"
             )
-        if options.origin == loss.last_head.origin:
+        if options.origin == loss.last_checkpoint.origin:
             raise InputError("the successor needs a new origin: witnesses hold the old one's history")
         home, aside = _places(folder)
         with building(home) as draft:

@@ -24,7 +24,7 @@ from vlog.tlog.policy import Policy, trusting
 from vlog.verify.auditor import Audited, AuditError
 
 Audit = Callable[[Sequence[Checkpoint], Callable[[Disclosure], None]], Audited]
-"""Takes heads that the log must extend, and a function that sees each entry."""
+"""Takes checkpoints that the log must extend, and a function that sees each entry."""
 _DAY_MS = 86_400_000
 _BREAKS_LISTED = 20
 _BREAK_NAME_BYTES = 60
@@ -68,9 +68,9 @@ class _Submitter:
 
 
 class _Gatherer:
-    def __init__(self, options: ReportOptions, head: Checkpoint | None) -> None:
+    def __init__(self, options: ReportOptions, checkpoint: Checkpoint | None) -> None:
         self._options = options
-        self._head = head
+        self._checkpoint = checkpoint
         self.config = Config()
         self.entries = self.last_seq = 0
         self.calls: dict[str, Counter[str]] = {name: Counter() for name in ("agent", "tool", "outcome")}
@@ -83,12 +83,12 @@ class _Gatherer:
 
     def see(self, disclosure: Disclosure) -> None:
         entry, (since, until, silence_ms, _) = disclosure.entry, self._options
-        if (self._head and entry.seq > self._head.size) or entry.timestamp_ms is None:
+        if (self._checkpoint and entry.seq > self._checkpoint.size) or entry.timestamp_ms is None:
             return
         if entry.kind == LOG_EVENT:
             try:
                 self._note_event(entry)
-            except (LookupError, TypeError, ValueError):  # No head has vouched for it yet.
+            except (LookupError, TypeError, ValueError):  # No checkpoint has vouched for it yet.
                 raise AuditError(f"Audit failed at seq {entry.seq}: this log event is malformed.") from None
             return
         submitter, time = entry.submitter or "", min(entry.timestamp_ms, entry.logged_at_ms)
@@ -107,8 +107,8 @@ class _Gatherer:
                 self.calls.values(), (entry.agent_name, entry.tool_name, entry.outcome), strict=True
             ):
                 counter[name or ""] += 1
-        if self._head:
-            lot = int.from_bytes(sha256(self._head.root + entry.seq.to_bytes(8)).digest())
+        if self._checkpoint:
+            lot = int.from_bytes(sha256(self._checkpoint.root + entry.seq.to_bytes(8)).digest())
             (heapq.heappush if len(self.sample) < self._options.sample else heapq.heappushpop)(
                 self.sample, (-lot, entry)
             )
@@ -158,15 +158,15 @@ def make_report(
     now_ms: int,
 ) -> dict[str, Any]:
     check_threshold(options.silence_ms)
-    head = witnessed = None
+    checkpoint = witnessed = None
     with suppress(NotFoundError, EvidenceError, UnavailableError):
         witnessed = log.witnessed_checkpoint()
     with suppress(EvidenceError):  # The audit will say what is wrong.
-        head = log.checkpoint()
-    found = _Gatherer(options, head)
+        checkpoint = log.checkpoint()
+    found = _Gatherer(options, checkpoint)
     verification: dict[str, Any] = {"keys": list(dict.fromkeys(map(str, keys))), "key_pinned": pinned}
     try:
-        audited = audit([known for known in (head, witnessed) if known], found.see)
+        audited = audit([known for known in (checkpoint, witnessed) if known], found.see)
         verification |= {"verified": True, "erased": audited.erased, "expired": audited.expired}
         verification |= {"removed_by": audited.successors} if audited.successors else {}
     except EvidenceError as error:
@@ -180,8 +180,12 @@ def make_report(
         "since": options.since,
         "until": options.until,
         "origin": keys[0].name,
-        "head": head
-        and {"size": head.size, "root": encode_base64(head.root), "checkpoint": head.encode().decode()},
+        "head": checkpoint
+        and {
+            "size": checkpoint.size,
+            "root": encode_base64(checkpoint.root),
+            "checkpoint": checkpoint.encode().decode(),
+        },
         "verification": verification,
         "entries": found.entries,
         "kinds": dict(found.kinds.most_common()),

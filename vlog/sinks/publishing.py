@@ -30,12 +30,12 @@ def _parse(found: Published) -> Checkpoint:
         raise InputError(f"that place holds a `checkpoint` that is not a published head: {error}") from None
 
 
-def _check_same_history(log: LogReader, published: Checkpoint, head: Checkpoint) -> None:
-    if published.origin != head.origin:
+def _check_same_history(log: LogReader, published: Checkpoint, checkpoint: Checkpoint) -> None:
+    if published.origin != checkpoint.origin:
         raise InputError(f"that place holds a copy of {published.origin}; each log needs its own")
-    old, new = sorted([published, head], key=lambda checkpoint: checkpoint.size)
-    # Asked again, since a racing publisher may have seen a later head.
-    if published.size <= head.size or published.size <= log.checkpoint().size:
+    old, new = sorted([published, checkpoint], key=lambda checkpoint: checkpoint.size)
+    # Asked again, since a racing publisher may have seen a later checkpoint.
+    if published.size <= checkpoint.size or published.size <= log.checkpoint().size:
         _, proof = log.consistency_proof(old.size, new.size)
         with suppress(EvidenceError):
             check_consistency(old.size, old.root, new.size, new.root, proof)
@@ -45,27 +45,27 @@ def _check_same_history(log: LogReader, published: Checkpoint, head: Checkpoint)
     )
 
 
-def publish(log: LogReader, head: Checkpoint, copy: StaticCopy) -> Checkpoint:
-    """Returns the head that is published afterwards, which another publisher may have made larger."""
+def publish(log: LogReader, checkpoint: Checkpoint, copy: StaticCopy) -> Checkpoint:
+    """Returns the checkpoint that is published afterwards, which another publisher may have made larger."""
     for _ in range(_TRIES):
         found = copy.read_checkpoint()
         published = found and _parse(found)
         if published:
-            _check_same_history(log, published, head)
-            if published.size > head.size or published == head:
+            _check_same_history(log, published, checkpoint)
+            if published.size > checkpoint.size or published == checkpoint:
                 return published
         old_size = published.size if published else 0
-        tiles = _with_bundles(old_size, head.size)
+        tiles = _with_bundles(old_size, checkpoint.size)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             while some := list(islice(tiles, 8 * _AT_ONCE)):
                 list(pool.map(lambda tile: copy.add_tile(tile.path(), log.tile(tile)), some))
         if (history := log.key_history()).successions:  # For monitors that follow a rotation.
             copy.put("v1/key", json.dumps(KEYS.encode(history)).encode())
-        if copy.swap_checkpoint(found, head.encode()):
+        if copy.swap_checkpoint(found, checkpoint.encode()):
             break
     else:
         raise UnavailableError(f"another publisher changed the checkpoint first, {_TRIES} times over")
-    for tile in _with_bundles(old_size, head.size):
+    for tile in _with_bundles(old_size, checkpoint.size):
         if tile.width == WIDTH and tile.number * WIDTH < old_size >> HEIGHT * (tile.level or 0):
             copy.remove_under(f"{tile.path()}.p")  # Readers fall back on the full tile.
-    return head
+    return checkpoint

@@ -67,7 +67,7 @@ class Snapshot:
         return head._replace(mac=head.mac.removeprefix(MOVED))
 
     def stored_checkpoint(self) -> bytes:
-        """The newest signed head that has been stored; the head itself may be newer."""
+        """The newest checkpoint that has been stored; the head itself may be newer."""
         [(note,)] = self.execute("SELECT checkpoint FROM head", ())
         if not isinstance(note, bytes):
             raise EvidenceError("the database's signed head is missing or malformed")

@@ -1,4 +1,4 @@
-"""The walk of a full audit: every entry against the chain, its leaf, the removals and the signed heads."""
+"""The walk of a full audit: every entry against the chain, its leaf, the removals and the checkpoints."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -72,9 +72,9 @@ class Auditor:
         self.expect(signed)
 
     def expect(self, signed: Iterable[Checkpoint]) -> None:
-        """Heads, no smaller than the walk so far, that the entries must hash to."""
+        """Checkpoints, no smaller than the walk so far, that the entries must hash to."""
         self._waiting = sorted([*self._waiting, *signed], key=lambda checkpoint: -checkpoint.size)
-        self._check_heads()
+        self._check_signed_roots()
 
     def fault(self, cause: str) -> AuditError:
         """A finding at the next entry."""
@@ -104,7 +104,7 @@ class Auditor:
             self._note_event(entry, withheld)
         self._last_hash, self._last_logged_at_ms = entry.hash, entry.logged_at_ms
         completed = self.frontier.append(leaf_hash(leaf.encode()))
-        self._check_heads()
+        self._check_signed_roots()
         return completed
 
     def add_block(self, block: Block) -> list[bytes] | None:
@@ -142,7 +142,7 @@ class Auditor:
             self._successors.append(successor)
         _add_removal(self._explained, removal)
 
-    def _check_heads(self) -> None:
+    def _check_signed_roots(self) -> None:
         size = self.frontier.size
         while self._waiting and self._waiting[-1].size == size:
             if self._waiting.pop().root != self.frontier.root():

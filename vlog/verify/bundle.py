@@ -95,10 +95,10 @@ class Completeness(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         result = self._asdict()
-        chosen, head, verdict = (result.pop(name) for name in ("filter", "checkpoint", "verdict"))
+        chosen, checkpoint, verdict = (result.pop(name) for name in ("filter", "checkpoint", "verdict"))
         return {
-            "origin": head.origin,
-            "tree_size": head.size,
+            "origin": checkpoint.origin,
+            "tree_size": checkpoint.size,
             "witnesses": list(verdict.cosigned),
             "filter": chosen.terms,
             **result,

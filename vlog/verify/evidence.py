@@ -1,4 +1,4 @@
-"""Evidence that a log misbehaved: signed heads, and the hashes that contradict them. specs/evidence.md."""
+"""Evidence that a log misbehaved: checkpoints, and the hashes that contradict them. specs/evidence.md."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _LATER_LEAF = re.compile(rb"vlog/(?!1 )[1-9][0-9]* ")
 
 
 class Fork(NamedTuple):
-    """The larger tree's first entries hash to `prefix_root`, which is not the smaller head's root."""
+    """The larger tree's first entries hash to `prefix_root`, which is not the smaller checkpoint's root."""
 
     smaller: Checkpoint
     larger: Checkpoint
@@ -36,7 +36,7 @@ class Fork(NamedTuple):
             f"to {encode_base64(self.prefix_root)}"
         )
 
-    def heads(self) -> list[Checkpoint]:
+    def checkpoints(self) -> list[Checkpoint]:
         return [self.smaller, self.larger]
 
     def members(self) -> dict[str, Any]:
@@ -44,11 +44,13 @@ class Fork(NamedTuple):
         return {"kind": "fork", "prefix_root": encode_base64(self.prefix_root), "hashes": hashes}
 
 
-def find_fork(other: Checkpoint, head: Checkpoint, tree: Tree) -> Fork | None:
-    """`tree` is that of `head`, which is at least as large as `other`."""
+def find_fork(other: Checkpoint, checkpoint: Checkpoint, tree: Tree) -> Fork | None:
+    """`tree` is that of `checkpoint`, which is at least as large as `other`."""
     if tree.extends(other.size, other.root):
         return None
-    return Fork(other, head, tree.root_at(other.size), tree.prove_consistency(other.size, head.size))
+    return Fork(
+        other, checkpoint, tree.root_at(other.size), tree.prove_consistency(other.size, checkpoint.size)
+    )
 
 
 def leaf_fault(index: int, leaf: bytes, previous: bytes | None) -> str | None:
@@ -73,21 +75,21 @@ def leaf_fault(index: int, leaf: bytes, previous: bytes | None) -> str | None:
 class BadLeaf(NamedTuple):
     """The leaf at `position`, after the one before it if there is one, each with its inclusion proof."""
 
-    head: Checkpoint
+    checkpoint: Checkpoint
     position: int
     leaves: Sequence[tuple[bytes, Sequence[bytes]]]
 
     def check(self) -> str:
         for index, (leaf, hashes) in enumerate(self.leaves, self.position + 1 - len(self.leaves)):
-            check_inclusion(leaf_hash(leaf), index, self.head.size, self.head.root, hashes)
+            check_inclusion(leaf_hash(leaf), index, self.checkpoint.size, self.checkpoint.root, hashes)
         *before, (leaf, _) = self.leaves
         fault = leaf_fault(self.position, leaf, before[-1][0] if before else None)
         if fault is None:
             raise EvidenceError("nothing is wrong with the leaves")
-        return f"{self.head.origin} has signed a tree in which {fault}"
+        return f"{self.checkpoint.origin} has signed a tree in which {fault}"
 
-    def heads(self) -> list[Checkpoint]:
-        return [self.head]
+    def checkpoints(self) -> list[Checkpoint]:
+        return [self.checkpoint]
 
     def members(self) -> dict[str, Any]:
         leaves = [
@@ -109,9 +111,10 @@ class MisbehaviourError(EvidenceError):
 
 
 def encode_evidence(evidence: Evidence) -> bytes:
-    heads = [head.encode().decode() for head in evidence.heads()]
+    checkpoints = [checkpoint.encode().decode() for checkpoint in evidence.checkpoints()]
     return (
-        json.dumps({"format": _FAMILY + "1", "heads": heads, **evidence.members()}, indent=1).encode() + b"\n"
+        json.dumps({"format": _FAMILY + "1", "heads": checkpoints, **evidence.members()}, indent=1).encode()
+        + b"\n"
     )
 
 
@@ -126,13 +129,13 @@ def parse_evidence(data: bytes) -> Evidence:
         document = json.loads(data, parse_constant=int)  # Which refuses NaN.
         if (form := document["format"]) != _FAMILY + "1" and form.startswith(_FAMILY):
             raise InputError(f"the evidence has format {form[:30]}; this vlog reads {_FAMILY}1. Upgrade vlog")
-        heads = [parse_checkpoint(text.encode()) for text in document["heads"]]
-        match form == _FAMILY + "1" and document, heads:
+        checkpoints = [parse_checkpoint(text.encode()) for text in document["heads"]]
+        match form == _FAMILY + "1" and document, checkpoints:
             case {"kind": "fork", "prefix_root": root, "hashes": hashes}, [smaller, larger]:
                 return Fork(smaller, larger, _hashes([root])[0], _hashes(hashes))
-            case {"kind": "bad-leaf", "index": int(index), "leaves": [_] | [_, _] as leaves}, [head]:
+            case {"kind": "bad-leaf", "index": int(index), "leaves": [_] | [_, _] as leaves}, [checkpoint]:
                 proved = [(decode_base64(item["leaf"], "a leaf"), _hashes(item["hashes"])) for item in leaves]
-                return BadLeaf(head, index, proved)
+                return BadLeaf(checkpoint, index, proved)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         pass
     raise InputError("the file is JSON, or starts like it, but is not a well-formed evidence file")
@@ -141,8 +144,8 @@ def parse_evidence(data: bytes) -> Evidence:
 def check_evidence(evidence: Evidence, keys: Sequence[VerifierKey]) -> str:
     """Returns what it proves. Evidence that proves nothing is bad input: it must not pass for a fork."""
     try:
-        for head in evidence.heads():
-            check_signed(head, keys)
+        for checkpoint in evidence.checkpoints():
+            check_signed(checkpoint, keys)
         return evidence.check()
     except EvidenceError as error:
         raise InputError(f"this file proves nothing against the log: {error}") from None

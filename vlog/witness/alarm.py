@@ -20,8 +20,8 @@ def kept_evidence(folder: Path) -> list[Path]:
 
 
 def keep_evidence(folder: Path, evidence: Evidence) -> Path:
-    """One file for each head that is contradicted, so that a forked log that goes on cannot fill the disk."""
-    first = evidence.heads()[0]
+    """One file for each checkpoint that is contradicted, so that a forked log that goes on cannot fill the disk."""
+    first = evidence.checkpoints()[0]
     name = sha256(first.note.text.encode()).hexdigest()[:16]
     path = folder / "evidence" / f"{evidence.members()['kind']}-{name}.json"
     if not path.exists():

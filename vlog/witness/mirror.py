@@ -1,4 +1,4 @@
-"""A follower's memory: the last good head, and that tree's hashes.
+"""A follower's memory: the last good checkpoint, and that tree's hashes.
 
 The hashes (32 bytes a leaf) are what proves a fork once the log has stopped serving the older history.
 """
@@ -21,16 +21,16 @@ FORMAT = Format(
 
 
 class Good(NamedTuple):
-    head: Checkpoint
+    checkpoint: Checkpoint
     seen_at_ms: int
     last_leaf: bytes | None
 
 
 class Sighting(NamedTuple):
-    """A head that the log signed and showed to someone else."""
+    """A checkpoint that the log signed and showed to someone else."""
 
     seen_by: str
-    head: Checkpoint
+    checkpoint: Checkpoint
     seen_at_ms: int
 
 
@@ -45,14 +45,14 @@ class Mirror:
         return next((Good(parse_checkpoint(note), *rest) for note, *rest in rows), None)
 
     def set_good(self, good: Good) -> None:
-        self._sql("DELETE FROM good; INSERT INTO good VALUES (?, ?, ?)", good.head.encode(), *good[1:])
+        self._sql("DELETE FROM good; INSERT INTO good VALUES (?, ?, ?)", good.checkpoint.encode(), *good[1:])
 
-    def tree(self, head: Checkpoint) -> Tree:
+    def tree(self, checkpoint: Checkpoint) -> Tree:
         def read_tile(level: int, number: int, width: int) -> list[bytes]:
             rows = self._sql("SELECT hashes FROM tiles WHERE level = ? AND number = ?", level, number)
             return split_hashes(rows[0][0])[:width] if rows else []
 
-        return Tree(head.size, head.root, read_tile, HEIGHT)
+        return Tree(checkpoint.size, checkpoint.root, read_tile, HEIGHT)
 
     def put_tile(self, level: int, number: int, hashes: list[bytes]) -> None:
         self._sql("REPLACE INTO tiles VALUES (?, ?, ?)", level, number, b"".join(hashes))
@@ -63,7 +63,7 @@ class Mirror:
         return [Sighting(seen_by, parse_checkpoint(note), time) for seen_by, note, time in rows]
 
     def set_ahead(self, sightings: list[Sighting]) -> None:
-        """Keeps the first for each witness: a log that shows it ever larger heads must still reach that one."""
+        """Keeps the first for each witness: a log that shows it ever larger checkpoints must still reach that one."""
         self._sql("DELETE FROM ahead")
-        for seen_by, head, time in sightings:
-            self._sql("INSERT OR IGNORE INTO ahead VALUES (?, ?, ?)", seen_by, head.encode(), time)
+        for seen_by, checkpoint, time in sightings:
+            self._sql("INSERT OR IGNORE INTO ahead VALUES (?, ?, ?)", seen_by, checkpoint.encode(), time)

@@ -1,4 +1,4 @@
-"""A third party's check of a log: its heads, its leaves, and what its witnesses were shown."""
+"""A third party's check of a log: its checkpoints, its leaves, and what its witnesses were shown."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,24 +23,24 @@ _WITNESS_SECONDS = 10.0
 
 
 class _View(NamedTuple):
-    """A head that a witness has cosigned. Only the log's signature makes it the log's."""
+    """A checkpoint that a witness has cosigned. Only the log's signature makes it the log's."""
 
-    head: Checkpoint
+    checkpoint: Checkpoint
     cosigned_at: int
     via_log: bool
-    """The log served it, and so chose it: the witness may hold a later head of another history."""
+    """The log served it, and so chose it: the witness may hold a later checkpoint of another history."""
 
 
 def _view_at_witness(witness: Party, keys: list[VerifierKey]) -> _View | None:
     """None for a 404, which says nothing: many witnesses have no route but add-checkpoint."""
     with closing(WitnessClient(witness.key, witness.url or "", _WITNESS_SECONDS)) as client:
-        head = client.latest(keys[0].name)
-    if head is None:
+        checkpoint = client.latest(keys[0].name)
+    if checkpoint is None:
         return None
-    check_signed(head, keys)
-    if (time := cosigned_at(head, witness.key)) is None:
+    check_signed(checkpoint, keys)
+    if (time := cosigned_at(checkpoint, witness.key)) is None:
         raise UnavailableError("its head lacks its own cosignature")
-    return _View(head, time, via_log=False)
+    return _View(checkpoint, time, via_log=False)
 
 
 def _view_via_log(
@@ -48,9 +48,9 @@ def _view_via_log(
 ) -> _View:
     """A vlog server keeps cosignatures at the first path. Published copies and other logs use the second."""
     for path in ("checkpoint/witnessed", "checkpoint"):
-        if (head := fetch(path)) and (time := cosigned_at(head, witness.key)) is not None:
-            check_signed(head, keys)
-            return _View(head, time, via_log=True)
+        if (checkpoint := fetch(path)) and (time := cosigned_at(checkpoint, witness.key)) is not None:
+            check_signed(checkpoint, keys)
+            return _View(checkpoint, time, via_log=True)
     raise UnavailableError("it serves no head of this log, and the log serves none that it has cosigned")
 
 
@@ -109,11 +109,11 @@ class Monitor:
         asked = {name: witness for name, witness in self._policy.witnesses.items() if witness.url}
         views, warnings = self._views(asked, keys)
         try:
-            heads = {f"witness {name}": view.head for name, view in views.items()}
-            head, new_leaves, stale = self._follower.follow(self._log, keys, heads)
+            checkpoints = {f"witness {name}": view.checkpoint for name, view in views.items()}
+            checkpoint, new_leaves, stale = self._follower.follow(self._log, keys, checkpoints)
         except TrustError as error:
             raise TrustError(self._rotation_notice() or str(error)) from None
-        agreeing = {name: view for name, view in views.items() if view.head.size <= head.size}
+        agreeing = {name: view for name, view in views.items() if view.checkpoint.size <= checkpoint.size}
         # Witnesses that are ahead may yet agree; --max-stale bounds the wait.
         if self._policy.is_quorum(asked) and not self._policy.is_quorum(views):
             raise TrustError(
@@ -121,7 +121,7 @@ class Monitor:
             )
         if not self._policy.is_quorum(asked):
             warnings.append("the policy gives too few witnesses a URL for its quorum to be checked")
-        warnings += filter(None, [stale, other_key_notice(head, keys) and self._rotation_notice()])
+        warnings += filter(None, [stale, other_key_notice(checkpoint, keys) and self._rotation_notice()])
         warnings += [f"this log has misbehaved before: {path}" for path in kept_evidence(self._folder)[:3]]
         witnesses = {
             name: {"size": seen.size, "cosigned_at_ms": time * 1000, "via_log": via_log}
@@ -129,9 +129,9 @@ class Monitor:
         }
         return {
             "ok": True,
-            "origin": head.origin,
-            "size": head.size,
-            "root": encode_base64(head.root),
+            "origin": checkpoint.origin,
+            "size": checkpoint.size,
+            "root": encode_base64(checkpoint.root),
             "new": new_leaves,
             "stale": stale is not None,
             "witnesses": witnesses,

@@ -68,14 +68,18 @@ class Poller:
             logger.log(level if problem else logging.INFO, "%s: %s", known.origin, problem or "fine again")
 
     def _follow(self, known: KnownLog, url: str) -> str | None:
-        witness, held = self._witness, known.head
+        witness, held = self._witness, known.checkpoint
         folder = witness.folder / "followed" / origin_hash(known.origin)
         with (
             closing(Endpoint(url, timeout=30)) as log,
             closing(Follower(folder, self._max_stale_ms, witness.clock)) as follower,
         ):
-            head, _, stale = follower.follow(log, known.keys, {"this witness": held} if held else {})
+            checkpoint, _, stale = follower.follow(log, known.keys, {"this witness": held} if held else {})
             size = held.size if held else 0
-            if stale is None:  # If the log has pushed a head meanwhile, the next poll compares with that.
-                witness.add_checkpoint(AddCheckpoint(size, follower.prove_consistency(size, head), head))
+            if (
+                stale is None
+            ):  # If the log has pushed a checkpoint meanwhile, the next poll compares with that.
+                witness.add_checkpoint(
+                    AddCheckpoint(size, follower.prove_consistency(size, checkpoint), checkpoint)
+                )
         return stale

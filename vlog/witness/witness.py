@@ -1,4 +1,4 @@
-"""A C2SP tlog-witness. It cosigns a head only if that extends the last one that it recorded."""
+"""A C2SP tlog-witness. It cosigns a checkpoint only if that extends the last one that it recorded."""
 
 import logging
 from collections.abc import Callable
@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 class RefusalError(VlogError):
-    """Why a head was not cosigned, with the status that tlog-witness gives for it."""
+    """Why a checkpoint was not cosigned, with the status that tlog-witness gives for it."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -48,7 +48,7 @@ class KnownLog(NamedTuple):
     """None is left once the log has been removed."""
     url: str | None
     problem: str | None
-    head: Checkpoint | None
+    checkpoint: Checkpoint | None
     cosigned_at_ms: int | None
 
 
@@ -101,7 +101,7 @@ class Witness:
         return list(filter(None, (self.log(origin) for (origin,) in origins)))
 
     def add_log(self, key: VerifierKey, url: str | None) -> None:
-        """A further key for a known origin is its successor: it takes over the recorded head."""
+        """A further key for a known origin is its successor: it takes over the recorded checkpoint."""
         if self.vkey.algorithm == ML_DSA_44_COSIGNATURE and len(key.name.encode()) > _MAX_NAME_BYTES:
             raise InputError(f"ML-DSA-44 cannot cosign for an origin longer than {_MAX_NAME_BYTES} bytes")
         if url is not None:
@@ -116,7 +116,7 @@ class Witness:
             sql("UPDATE logs SET url = coalesce(?, url) WHERE origin = ?", url, key.name)
 
     def remove_log(self, vkey_or_origin: str) -> list[str]:
-        """Returns the keys no longer trusted. The head stays, or adding the log again would allow a fork."""
+        """Returns the keys no longer trusted. The checkpoint stays, or adding the log again would allow a fork."""
         removed = self._state.run("DELETE FROM keys WHERE ? IN (vkey, origin) RETURNING vkey", vkey_or_origin)
         if not removed:
             raise NotFoundError("this witness trusts no log with that vkey or origin")
@@ -135,37 +135,37 @@ class Witness:
         """A cosignature or, if the old size is wrong, the size that is recorded."""
         with self._state.transaction() as sql:  # One lock covers the check and the record.
             known = _known(sql, request.checkpoint.origin)
-            head = _authentic(request.checkpoint, known)
-            if request.old_size > head.size:
+            checkpoint = _authentic(request.checkpoint, known)
+            if request.old_size > checkpoint.size:
                 raise RefusalError(400, "the old size is larger than the checkpoint's size")
-            held = known and known.head
+            held = known and known.checkpoint
             size, root = (held.size, held.root) if held else (0, EMPTY_ROOT)
             if request.old_size != size:
                 return size
             try:
-                check_consistency(size, root, head.size, head.root, request.proof)
+                check_consistency(size, root, checkpoint.size, checkpoint.root, request.proof)
             except EvidenceError as error:
                 if held:
-                    self._keep_if_fork(held, request._replace(checkpoint=head))
+                    self._keep_if_fork(held, request._replace(checkpoint=checkpoint))
                 raise RefusalError(422, str(error)) from None
-            sql("UPDATE logs SET recorded = ? WHERE origin = ?", head.encode(), head.origin)
+            sql("UPDATE logs SET recorded = ? WHERE origin = ?", checkpoint.encode(), checkpoint.origin)
         # Only now: a cosignature in a commit that failed could be read from the WAL.
         now_ms = self.clock()
-        signature = self._key.cosign(head, max(1, now_ms // 1000))
-        cosigned = head.note._replace(signatures=(*head.note.signatures, signature))
+        signature = self._key.cosign(checkpoint, max(1, now_ms // 1000))
+        cosigned = checkpoint.note._replace(signatures=(*checkpoint.note.signatures, signature))
         self._state.run(
             """UPDATE logs SET cosigned = ?1, cosigned_size = ?2, cosigned_at_ms = ?3
             WHERE origin = ?4 AND cosigned_size <= ?2""",
-            *(cosigned.encode(), head.size, now_ms, head.origin),
+            *(cosigned.encode(), checkpoint.size, now_ms, checkpoint.origin),
         )
         return signature
 
     def _keep_if_fork(self, held: Checkpoint, request: AddCheckpoint) -> None:
-        """Anyone can send a bad proof. It is evidence only if it leads to the new head's signed root."""
-        _, proof, head = request
+        """Anyone can send a bad proof. It is evidence only if it leads to the new checkpoint's signed root."""
+        _, proof, checkpoint = request
         with suppress(EvidenceError):
-            prefix_root = consistency_roots(held.size, head.size, proof, head.root)[0]
-            finding = (fork := Fork(held, head, prefix_root, proof)).check()
+            prefix_root = consistency_roots(held.size, checkpoint.size, proof, checkpoint.root)[0]
+            finding = (fork := Fork(held, checkpoint, prefix_root, proof)).check()
             logger.error("%s. Evidence: %s", finding, keep_evidence(self.folder, fork))
 
 

@@ -28,11 +28,11 @@ from vlog.tlog.merkle import check_consistency
 @json_option
 @with_target
 def checkpoint(target: Target, witnessed: bool) -> None:
-    """Print the newest signed head."""
+    """Print the newest checkpoint."""
     with target.open() as log:
-        head = log.witnessed_checkpoint() if witnessed else log.checkpoint()
-    fields = {"origin": head.origin, "size": head.size, "root": encode_base64(head.root)}
-    emit({**fields, "checkpoint": head.encode().decode()}, head.encode())
+        checkpoint = log.witnessed_checkpoint() if witnessed else log.checkpoint()
+    fields = {"origin": checkpoint.origin, "size": checkpoint.size, "root": encode_base64(checkpoint.root)}
+    emit({**fields, "checkpoint": checkpoint.encode().decode()}, checkpoint.encode())
 
 
 @click.command()
@@ -41,7 +41,7 @@ def checkpoint(target: Target, witnessed: bool) -> None:
 @json_option
 @with_target
 def consistency(target: Target, old_checkpoint: Path, vkeys: tuple[str, ...]) -> None:
-    """Check that the log has only grown since a saved head."""
+    """Check that the log has only grown since a saved checkpoint."""
     keys = trusted_keys(vkeys)
     old = read_checkpoint(old_checkpoint)
     check_signed(old, keys)

@@ -21,7 +21,7 @@ def _verify_evidence(data: bytes, policy: Policy) -> None:
 
     evidence = parse_evidence(data)
     finding = check_evidence(evidence, policy.log_keys)
-    notes = [head.encode().decode() for head in evidence.heads()]
+    notes = [checkpoint.encode().decode() for checkpoint in evidence.checkpoints()]
     emit(
         {"verified": False, "misbehaviour": evidence.members()["kind"], "finding": finding, "heads": notes},
         f"The log misbehaved: {finding}.",

@@ -16,14 +16,14 @@ from vlog.verify.bundle import Completeness, check_bundle
 
 
 def _describe(found: Completeness) -> list[str]:
-    head = found.checkpoint
+    checkpoint = found.checkpoint
     terms = [
         f"{name} {format_time(value)}" if name.endswith(("since", "until")) else f"{name} = {value!r}"
         for name, value in found.filter.terms.items()
     ]
     lines = [
         f"Verified: {found.matches:,} matching {'entry' if found.matches == 1 else 'entries'} "
-        f"of {head.origin}, at tree size {head.size}.",
+        f"of {checkpoint.origin}, at tree size {checkpoint.size}.",
         f"Filter: {', '.join(terms) or 'none; every entry matches'}",
     ]
     if found.first_logged_at_ms is None or found.last_logged_at_ms is None:

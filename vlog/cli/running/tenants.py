@@ -53,10 +53,10 @@ def move(target: Target, to: str) -> None:
     Appends are refused from the moment that the old copy is sealed until the server is restarted with --database.
     """
     with progress_bar("Moving") as advance:
-        head = move_log(target.folder, to, advance)
+        checkpoint = move_log(target.folder, to, advance)
     emit(
-        {"size": head.size, "checkpoint": head.encode().decode()},
-        f"Moved and verified {head.size:,} entries.",
+        {"size": checkpoint.size, "checkpoint": checkpoint.encode().decode()},
+        f"Moved and verified {checkpoint.size:,} entries.",
     )
     say("Give --database from now on.")
     if (sealed := target.folder / SEALED_FILE).exists():

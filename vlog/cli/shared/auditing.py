@@ -22,7 +22,7 @@ from vlog.verify.auditor import Audited, AuditError, count_entries
 def auditing(
     target: Target, vkeys: Sequence[str]
 ) -> Iterator[tuple[LogReader, list[VerifierKey], Callable[..., Audited]]]:
-    """The log, the keys that it is checked against, and its audit, which takes saved heads."""
+    """The log, the keys that it is checked against, and its audit, which takes saved checkpoints."""
     with target.open() as log, progress_bar("Verifying") as advance:
         if not isinstance(log, Log):
             keys = trusted_keys(vkeys)
@@ -36,9 +36,9 @@ def auditing(
 
 def verify_log(target: Target, vkeys: Sequence[str], saved: Sequence[Path]) -> None:
     try:
-        heads = list(map(read_checkpoint, saved))
+        checkpoints = list(map(read_checkpoint, saved))
         with auditing(target, vkeys) as (_, _, audit):
-            checkpoint, erased, expired, successors = audit(heads)
+            checkpoint, erased, expired, successors = audit(checkpoints)
     except EvidenceError as error:
         found = error if isinstance(error, AuditError) else AuditError(f"Audit failed: {error}.")
         emit({"verified": False, "seq": found.seq, "problem": str(found)}, *found.lines)

@@ -10,7 +10,7 @@ from vlog.cli.shared.output import emit
 from vlog.cli.shared.target import Target, with_target
 from vlog.errors import NotFoundError, UnavailableError
 from vlog.sinks.copies import open_copy
-from vlog.sinks.publishing import publish as publish_head
+from vlog.sinks.publishing import publish as publish_checkpoint
 from vlog.tlog.checkpoint import Checkpoint
 
 _DAY_MS = 86_400_000
@@ -32,8 +32,8 @@ def publish(target: Target, place: str, follow: bool, interval: int, witnessed: 
         copy = open_copy(place)
 
         def step() -> tuple[Checkpoint, Checkpoint | None]:
-            head = log.witnessed_checkpoint() if witnessed else log.checkpoint()
-            return head, None if head == last else publish_head(log, head, copy)
+            checkpoint = log.witnessed_checkpoint() if witnessed else log.checkpoint()
+            return checkpoint, None if checkpoint == last else publish_checkpoint(log, checkpoint, copy)
 
         while True:
             last, published = (

@@ -80,20 +80,31 @@ def add_log(folder: Path, vkey: str, url: str | None) -> None:
 @_folder
 @click.argument("log", metavar="VKEY|ORIGIN")
 def remove_log(folder: Path, log: str) -> None:
-    """Stop trusting one key, or all of an origin. The last head is remembered for good."""
+    """Stop trusting one key, or all of an origin. The last checkpoint is remembered for good."""
     with _open(folder) as opened:
         say(*(f"No longer trusting {vkey}" for vkey in opened.remove_log(log.strip())))
 
 
 def _row(known: KnownLog) -> Sequence[object]:
-    origin, keys, url, problem, head, time = known
+    origin, keys, url, problem, checkpoint, time = known
     state = problem or ("ok" if keys else "removed")
-    return origin, len(keys), head and head.size, format_time(time) if time else "never", url, state
+    return (
+        origin,
+        len(keys),
+        checkpoint and checkpoint.size,
+        format_time(time) if time else "never",
+        url,
+        state,
+    )
 
 
 def _document(known: KnownLog) -> dict[str, object]:
-    origin, keys, url, problem, head, time = known
-    held = {"size": head and head.size, "root": head and encode_base64(head.root), "cosigned_at_ms": time}
+    origin, keys, url, problem, checkpoint, time = known
+    held = {
+        "size": checkpoint and checkpoint.size,
+        "root": checkpoint and encode_base64(checkpoint.root),
+        "cosigned_at_ms": time,
+    }
     return {"origin": origin, "vkeys": list(map(str, keys)), "url": url, **held, "problem": problem}
 
 

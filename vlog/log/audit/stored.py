@@ -70,7 +70,7 @@ def _signed_through(log: StoredLog, seq: int) -> Checkpoint:
 
 
 def _excuse_late_removals(log: StoredLog, keys: Sequence[VerifierKey], auditor: Auditor) -> None:
-    """Take the removals that landed during the walk, under a signed head that extends what was walked."""
+    """Take the removals that landed during the walk, under a checkpoint that extends what was walked."""
     walked = auditor.frontier.size
     with log.state.store.read() as snapshot:
         newest = find_seqs(snapshot, REMOVALS, walked + 1, snapshot.head().size, 1, True, exact=True)

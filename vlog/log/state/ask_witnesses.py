@@ -29,30 +29,30 @@ class WitnessAnswer:
     latest: Checkpoint | None = None
     """From the monitoring route, which many witnesses lack."""
     refused: Checkpoint | None = None
-    """A head that it found not to extend the one of `size`."""
+    """A checkpoint that it found not to extend the one of `size`."""
 
     def claim(self, is_own: Callable[[Checkpoint], bool]) -> Claim | None:
-        """What rests on its word alone. A head that the log signed speaks for itself."""
+        """What rests on its word alone. A checkpoint that the log signed speaks for itself."""
         size, latest = self.size or 0, self.latest
         if latest and is_own(latest):
             if latest.size >= size:
                 return None
         elif latest:
-            if not self._cosigned(latest):  # It shows a head that neither it nor the log signed.
+            if not self._cosigned(latest):  # It shows a checkpoint that neither it nor the log signed.
                 return None
             size = max(size, latest.size)  # As after a restore to before a key rotation.
         if self.refused:
             return Claim(self.witness.name, self.refused.size, self.refused.root.hex())
         return Claim(self.witness.name, size)
 
-    def _cosigned(self, head: Checkpoint) -> bool:
+    def _cosigned(self, checkpoint: Checkpoint) -> bool:
         with suppress(EvidenceError):
-            return cosigned_at(head, self.witness) is not None
+            return cosigned_at(checkpoint, self.witness) is not None
         return False
 
 
 def ask_witnesses(policies: Iterable[Policy], origin: str, signed: Checkpoint | None) -> list[WitnessAnswer]:
-    """Ask all at once. add-checkpoint needs a head, and `signed` is an old one: none may be signed yet."""
+    """Ask all at once. add-checkpoint needs a checkpoint, and `signed` is an old one: none may be signed yet."""
     witnesses = {(key, url) for policy in policies for key, url in policy.witnesses.values() if url}
     if not witnesses:
         return []

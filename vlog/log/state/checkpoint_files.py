@@ -1,9 +1,9 @@
-"""The newest signed head, kept outside the database so that a restored database is noticed.
+"""The newest checkpoint, kept outside the database so that a restored database is noticed.
 
 `checkpoint` is overwritten in place before each answer and is not synced. `checkpoint.synced` is
 replaced atomically, at most once a second, and still stands if a power cut tears the other.
-`checkpoint.lost` is a head that came from elsewhere, and that the database does not extend.
-`checkpoint.claimed` has the word of witnesses that say so, and show no head.
+`checkpoint.lost` is a checkpoint that came from elsewhere, and that the database does not extend.
+`checkpoint.claimed` has the word of witnesses that say so, and show no checkpoint.
 """
 
 import json
@@ -90,13 +90,15 @@ class CheckpointFiles:
         return self._written.get(data) or _open_checkpoint(data, tuple(keys))
 
     def read(self, keys: Sequence[VerifierKey]) -> tuple[list[Checkpoint], list[Checkpoint]]:
-        """The heads that these keys signed, and those under other keys."""
+        """The checkpoints that these keys signed, and those under other keys."""
         found = list(filter(None, (self._open(_read(path), keys) for path in self._paths)))
-        return [head for head, is_own in found if is_own], [head for head, is_own in found if not is_own]
+        return [checkpoint for checkpoint, is_own in found if is_own], [
+            checkpoint for checkpoint, is_own in found if not is_own
+        ]
 
     def size_signed_here(self) -> int:
         """How far this folder's own writers are known to have come."""
-        return max((head.size for head in self._parse(self._paths[1:])), default=0)
+        return max((checkpoint.size for checkpoint in self._parse(self._paths[1:])), default=0)
 
     def read_unverified(self) -> list[Checkpoint]:
         return self._parse(self._paths)
@@ -140,7 +142,7 @@ class CheckpointFiles:
         vet: Callable[[Checkpoint], None],
         sync: bool,
     ) -> None:
-        """Record a head, unless a larger one is there. `vet` sees the one there first, and may refuse."""
+        """Record a checkpoint, unless a larger one is there. `vet` sees the one there first, and may refuse."""
         descriptor = os.open(self._newest_path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             lock(descriptor, "the checkpoint file")

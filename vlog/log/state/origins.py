@@ -12,7 +12,7 @@ from vlog.tlog.witnessing import origin_hash
 
 def _has_origin(folder: Path, origin: str) -> bool:
     with suppress(VlogError, OSError):
-        return any(head.origin == origin for head in CheckpointFiles(folder).read_unverified())
+        return any(checkpoint.origin == origin for checkpoint in CheckpointFiles(folder).read_unverified())
     return False
 
 
@@ -21,7 +21,7 @@ def _taken(origin: str, other: Path) -> InputError:
 
 
 def check_unused(logs: Path, origin: str) -> None:
-    """For a new log. Sealed logs count too: witnesses remember their heads."""
+    """For a new log. Sealed logs count too: witnesses remember their checkpoints."""
     for other in logs.glob("[!.]*/"):
         if _has_origin(other, origin):
             raise _taken(origin, other)

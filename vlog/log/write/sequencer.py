@@ -135,7 +135,7 @@ class Sequencer:
                 check_extends(snapshot, self._history.tips.of(snapshot).head, [rival, own])
 
     def checkpoint(self) -> Checkpoint:
-        """The newest signed head. It covers every entry that any process has acknowledged."""
+        """The newest checkpoint. It covers every entry that any process has acknowledged."""
         history = self._history
         known, can_sign = history.known(), self._state.has_key()
         with self._store.read() as snapshot:
@@ -197,7 +197,7 @@ class Sequencer:
             self.sign_newest(closing=True)
 
     def sign_copy(self, copy: Snapshot) -> Checkpoint:
-        """Sign the head of a copy of the database, once a signed head of the log is seen to extend it."""
+        """Sign the head of a copy of the database, once a checkpoint of the log is seen to extend it."""
         tip = load_tip(copy, copy.head(), self._history.ring.secrets(), None)
         newest = self.checkpoint()
         if (newest.size, newest.root) == (tip.head.size, tip.head.root):

@@ -30,8 +30,8 @@ def _of_log(log: Log) -> Iterator[Metric]:
     if policy := log.policy():
         witnessed = 0
         with suppress(NotFoundError):
-            witnessed = (head := log.witnessed_checkpoint()).size
-            if cosigned_at := policy.check(head).existed_by:
+            witnessed = (checkpoint := log.witnessed_checkpoint()).size
+            if cosigned_at := policy.check(checkpoint).existed_by:
                 age = log.clock() / 1000 - cosigned_at
                 yield GaugeMetricFamily(
                     "vlog_witness_lag_seconds", "Age of the quorum's cosignatures", max(0, age)

@@ -1,4 +1,4 @@
-"""The routes that need no token. They show only what a signed head covers, and no content."""
+"""The routes that need no token. They show only what a checkpoint covers, and no content."""
 
 from aiohttp import web
 
