@@ -12,7 +12,6 @@ from vlog.entry.disclosure import (
     close_commitment,
     derive_salts,
     disclose,
-    link_holds,
     open_commitment,
     parse_disclosure,
     parse_leaf,
@@ -25,6 +24,7 @@ from vlog.entry.fields import (
     entry_from_json,
     entry_to_json,
     fits_field,
+    link_holds,
     parse_parts,
 )
 from vlog.errors import EvidenceError, InputError

@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tests.support.signing import sign_checkpoint
 from vlog.entry.disclosure import Leaf
-from vlog.keys.seeds import format_seed
+from vlog.keys.key_file import format_seed
 from vlog.keys.signers import SeedSigner
 from vlog.log.write.signing import sign_succession
 from vlog.tlog.encoding import encode_base64

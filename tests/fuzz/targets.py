@@ -18,9 +18,18 @@ from vlog.api.settings import DEFAULTS, parse_setting
 from vlog.api.tokens import parse_scopes
 from vlog.api.views import FindingFilter
 from vlog.client.remote import RemoteLog
-from vlog.entry.disclosure import derive_salts, disclose, link_holds, parse_disclosure, parse_leaf
+from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
 from vlog.entry.events import REMOVE, removal_in
-from vlog.entry.fields import KINDS, LOG_EVENT, Entry, compact_json, entry_to_json, parse_details, parse_parts
+from vlog.entry.fields import (
+    KINDS,
+    LOG_EVENT,
+    Entry,
+    compact_json,
+    entry_to_json,
+    link_holds,
+    parse_details,
+    parse_parts,
+)
 from vlog.errors import VlogError
 from vlog.ingest.hooks import read_hook_event
 from vlog.ingest.importers.navra import Blackbox
@@ -30,8 +39,7 @@ from vlog.ingest.proxy.conversation import Conversation
 from vlog.ingest.proxy.events import EventStream
 from vlog.ingest.proxy.messages import parse_messages, refusal
 from vlog.ingest.proxy.recording import Recorder
-from vlog.keys.key_file import KeyFile
-from vlog.keys.seeds import format_seed, parse_seed
+from vlog.keys.key_file import KeyFile, format_seed, parse_seed
 from vlog.log.read.trail import RunTally, TaskTally, findings_in, task_in
 from vlog.net.endpoint import Answer, Endpoint
 from vlog.prepare.schema import Redaction, make_drafts

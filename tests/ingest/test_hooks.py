@@ -15,7 +15,7 @@ from tests.support.processes import eventually
 from vlog.cli.recording import hook
 from vlog.cli.shared.sending import Sender
 from vlog.cli.shared.target import Target
-from vlog.client.locks import open_marker, try_lock
+from vlog.system.files import open_marker, try_lock
 
 CLAUDE = {"session_id": "s1", "transcript_path": "/p/s1.jsonl", "cwd": "/p", "permission_mode": "default"}
 CODEX = {**CLAUDE, "session_id": "s2", "transcript_path": "/c/rollout-2026-s2.jsonl"}

@@ -15,8 +15,7 @@ from cryptography.hazmat.primitives.serialization import (
 
 from tests.log.tamper import edit, fill, remove
 from vlog.errors import EvidenceError, InputError
-from vlog.keys.key_file import KeyFile
-from vlog.keys.seeds import format_seed, parse_seed
+from vlog.keys.key_file import KeyFile, format_seed, parse_seed
 from vlog.keys.signers import SeedSigner
 from vlog.log.checked.tip import VerifiedTip, load_tip
 from vlog.log.folder import create_log

@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from vlog.api.protocols import LogReader
+from vlog.api.protocols import AnyLog, LogReader
 from vlog.api.query import parse_integer
 from vlog.api.removals import ERASED_BY_DEFAULT, Hold, Removed, Selector
 from vlog.api.settings import retention_warning
 from vlog.cli.shared.options import Command, filled_option, json_option
 from vlog.cli.shared.output import Table, emit, emit_rows, say
-from vlog.cli.shared.target import Target, with_target
+from vlog.cli.shared.target import Target, with_log, with_target
 from vlog.entry.fields import MAX_INTEGER, in_order, parse_parts
 from vlog.errors import InputError
 from vlog.text.times import format_time
@@ -119,13 +119,11 @@ def hold() -> None:
 
 @hold.command()
 @_with_selector
-@json_option
-@with_target
-def add(target: Target, selector: Selector, reason: str) -> None:
+@with_log
+def add(log: AnyLog, selector: Selector, reason: str) -> None:
     """Place a hold and print its id. It also covers matching entries that come later."""
-    with target.open() as log:
-        number = log.add_hold(selector, reason)
-        _name_predecessors(log, selector, "Hold its entries too")
+    number = log.add_hold(selector, reason)
+    _name_predecessors(log, selector, "Hold its entries too")
     emit({"id": number}, str(number))
 
 
@@ -135,20 +133,16 @@ def _row(found: Hold) -> Sequence[object]:
 
 
 @hold.command("list")
-@json_option
-@with_target
-def list_(target: Target) -> None:
+@with_log
+def list_(log: AnyLog) -> None:
     """List the holds in force. Sessions and people appear under pseudonyms."""
-    with target.open() as log:
-        emit_rows([log.holds()], Table("ID", "ON", "SINCE", "BY", "REASON"), _row, "No holds.")
+    emit_rows([log.holds()], Table("ID", "ON", "SINCE", "BY", "REASON"), _row, "No holds.")
 
 
 @hold.command()
 @click.argument("number", metavar="ID", type=click.IntRange(1, MAX_INTEGER))
-@json_option
-@with_target
-def release(target: Target, number: int) -> None:
+@with_log
+def release(log: AnyLog, number: int) -> None:
     """Release a hold."""
-    with target.open() as log:
-        seq = log.release_hold(number)
+    seq = log.release_hold(number)
     emit({"id": number, "seq": seq}, f"Released hold {number} at seq {seq}.")

@@ -1,6 +1,7 @@
 """A sender's watch on its log: every checkpoint must be signed by a pinned key, and extend those seen before."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from vlog.api.protocols import AnyLog
 from vlog.api.receipt import Appended
@@ -39,10 +40,9 @@ class CheckpointWatch:
         while True:  # Another thread or process may keep a checkpoint meanwhile, which this one must fit too.
             note = self._spool.note(name)
             kept = parse_checkpoint(note) if note else checkpoint
-            _check_one_history(log, *sorted([kept, checkpoint], key=lambda checkpoint: checkpoint.size))
-            if (note and checkpoint.size <= kept.size) or self._spool.swap_note(
-                name, note, checkpoint.encode()
-            ):
+            _check_one_history(log, *sorted([kept, checkpoint], key=attrgetter("size")))
+            is_behind = note and checkpoint.size <= kept.size
+            if is_behind or self._spool.swap_note(name, note, checkpoint.encode()):
                 return
 
 

@@ -173,16 +173,8 @@ class AsyncClient(RunHelpers[Awaitable[None]]):
         on_error: Callable[[VlogError], object] | None = None,
     ) -> None:
         super().__init__(self.record)
-        self._client = Client(
-            url,
-            token,
-            vkey=vkey,
-            spool=spool,
-            max_spool_bytes=max_spool_bytes,
-            redact=redact,
-            timeout=timeout,
-            on_error=on_error,
-        )
+        spooling: dict[str, Any] = {"spool": spool, "max_spool_bytes": max_spool_bytes, "redact": redact}
+        self._client = Client(url, token, vkey=vkey, timeout=timeout, on_error=on_error, **spooling)
         # A thread of its own keeps records in order, and clear of appends that wait for the log.
         self._recorder = ThreadPoolExecutor(1, "vlog recorder")
 

@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from vlog.client.addresses import short_digest
-from vlog.client.locks import open_marker, try_lock
 from vlog.prepare.sending import encode_entry
 from vlog.system.clock import now_ms
-from vlog.system.files import make_private_folder, sync_folder
+from vlog.system.files import make_private_folder, open_marker, sync_folder, try_lock
 
 _ACCOUNT = re.compile(r"(counting|counted)-(\w+)-([0-9]+)-(\w+)-([0-9]+)")
 _CALL = re.compile(r"unspooled-(\w+)-([0-9]+)-\w+-\w+")

@@ -11,11 +11,11 @@ from typing import IO, Any, NamedTuple
 import platformdirs
 
 from vlog.client.addresses import Address
-from vlog.client.locks import open_marker, try_lock
 from vlog.errors import SpoolFullError
 from vlog.prepare.sending import encode_entry
 from vlog.redact.redactor import Redactor
 from vlog.system.clock import now_ms
+from vlog.system.files import open_marker, try_lock
 from vlog.system.state_file import Format, Sql, StateFile
 
 DEFAULT_LIMIT = 256 << 20

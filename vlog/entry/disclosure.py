@@ -9,13 +9,10 @@ import orjson
 
 from vlog.entry.fields import (
     CHAIN,
-    CHAINED_PARTS,
     MAX_INTEGER,
     PARTS,
-    ZERO_HASH,
     Entry,
     fits_field,
-    link_hash,
     without,
 )
 from vlog.errors import EvidenceError, InputError
@@ -66,15 +63,6 @@ def open_commitment(entry: Entry, seed: bytes) -> PartDigests:
 def close_commitment(digests: PartDigests, fields: Sequence[object]) -> bytes:
     """Finish the commitment with the `chain` part of an entry's fields."""
     return sha256(digests[0] + sha256(orjson.dumps((digests[1], *fields[CHAIN]))).digest()).digest()
-
-
-def link_holds(entry: Entry, withheld: Collection[str]) -> bool | None:
-    """Whether `hash` is navra's hash of the entry, or None where a part that it needs is withheld."""
-    if withheld and not {*CHAINED_PARTS, "chain"}.isdisjoint(withheld):
-        return None
-    if entry.seq == 1 and entry.prev_hash != ZERO_HASH:
-        return False
-    return entry.hash == link_hash(entry, entry.seq, entry.prev_hash)
 
 
 def _digest(line: bytes) -> bytes:

@@ -137,6 +137,15 @@ def link_hash(entry: Entry, seq: int | None, prev_hash: str | None) -> str:
     return sha256(text.encode()).hexdigest()
 
 
+def link_holds(entry: Entry, withheld: Collection[str]) -> bool | None:
+    """Whether `hash` is navra's hash of the entry, or None where a part that it needs is withheld."""
+    if withheld and not {*CHAINED_PARTS, "chain"}.isdisjoint(withheld):
+        return None
+    if entry.seq == 1 and entry.prev_hash != ZERO_HASH:
+        return False
+    return entry.hash == link_hash(entry, entry.seq, entry.prev_hash)
+
+
 compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 
 

@@ -5,8 +5,7 @@ import secrets
 from pathlib import Path
 
 from vlog.errors import InputError
-from vlog.keys.key_file import KeyFile
-from vlog.keys.seeds import KEY_SIZE, format_seed
+from vlog.keys.key_file import KEY_SIZE, KeyFile, format_seed
 from vlog.log.checked.tip import make_head
 from vlog.log.log import Log
 from vlog.log.state.origins import check_unused

@@ -14,7 +14,7 @@ from vlog.keys.signers import SignerRing
 from vlog.log.admin.configuration import Configuration
 from vlog.log.admin.holds import Holds
 from vlog.log.admin.removing import Removals
-from vlog.log.read.exporting import Exporting
+from vlog.log.read.exporting import export
 from vlog.log.read.listing import Listing
 from vlog.log.read.proving import Proving
 from vlog.log.read.views import Views
@@ -43,7 +43,7 @@ def _stored_vkey(store: Store) -> VerifierKey:
 
 
 class Log:
-    """It meets `AnyLog`, as `RemoteLog` does. A part that is not passed in is opened from the folder.
+    """A log in a folder, with the methods of `AnyLog`. A part that is not passed in is opened from the folder.
 
     `store`, `state`, `history` and `sequencer` are for `vlog.ops`. Other callers use the methods.
     """
@@ -94,7 +94,7 @@ class Log:
         self.checkpoint, self.witnessed_checkpoint = newest, proving.witnessed_checkpoint
         self.prove, self.prove_all, self.tile = proving.prove, proving.prove_all, proving.tile
         self.inclusion_proof, self.consistency_proof = proving.inclusion_proof, proving.consistency_proof
-        self.sealed_removals, self.export = proving.sealed_removals, Exporting(state, proving).export
+        self.sealed_removals, self.export = proving.sealed_removals, partial(export, state, proving)
 
     def _add_writing(self, state: LogState, sequencer: Sequencer, signers: SignerRing) -> None:
         appending = Appending(state, sequencer)

@@ -30,9 +30,8 @@ def back_up(log: Log, folder: Path, with_key: bool) -> Checkpoint:
             checkpoint = log.sequencer.sign_copy(transaction)
             transaction.set_head(head, checkpoint.encode())
         CheckpointFiles(draft).advance(checkpoint, [], lambda _: None, sync=True)
-        if (
-            revoked := log.folder / REVOKED_FILE
-        ).exists() and log.state.successors:  # Its own events lack them.
+        # A sealed log's own events lack what its successors revoked.
+        if log.state.successors and (revoked := log.folder / REVOKED_FILE).exists():
             write_durably(draft / REVOKED_FILE, revoked.read_bytes())
         for path in keys:
             write_durably(draft / path.name, path.read_bytes())

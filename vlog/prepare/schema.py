@@ -8,17 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
+from vlog.entry import limits
 from vlog.entry.fields import BLANK, LOCAL_SUBMITTER, SENDER_KINDS, Entry, compact_json, link_hash
-from vlog.entry.limits import (
-    MAX_BATCH,
-    MAX_DEPTH,
-    MAX_DETAILS_BYTES,
-    MAX_ID_BYTES,
-    MAX_TEXT_BYTES,
-    clip,
-    clip_payload,
-    too_deep,
-)
+from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_TEXT_BYTES, clip, clip_payload, too_deep
 from vlog.errors import InputError, LimitError
 from vlog.prepare.kinds import DETAILS, Integer
 from vlog.prepare.sending import encode_entry
@@ -149,8 +141,8 @@ def _unclipped(sent: dict[str, Any], submitter: str) -> Entry:
         row |= {"tool_name": sent.get("tool_name", name), "outcome": sent.get("outcome", outcome)}
     if row["tool_name"] is None or row["outcome"] is None:
         raise InputError(f"{'tool_name' if row['tool_name'] is None else 'outcome'} is required")
-    if "id" in sent and len(sent["id"].encode()) > MAX_ID_BYTES:
-        raise InputError(f"id is longer than {MAX_ID_BYTES} bytes")
+    if "id" in sent and len(sent["id"].encode()) > limits.MAX_ID_BYTES:
+        raise InputError(f"id is longer than {limits.MAX_ID_BYTES} bytes")
     for name in ("details", "act_chain", "tool_args", "tool_result"):
         if name in sent and type(sent[name]) is not str:
             row[name] = _as_text(name, sent[name])
@@ -235,7 +227,7 @@ def make_drafts(values: Iterable[object], submitter: str, redaction: Redaction |
     """Check one request's entries: all of them, or none."""
     drafts = []
     for number, value in enumerate(values, 1):
-        if number > MAX_BATCH:
-            raise LimitError(f"more than {MAX_BATCH:,} entries in one request")
+        if number > limits.MAX_BATCH:
+            raise LimitError(f"more than {limits.MAX_BATCH:,} entries in one request")
         drafts.append(make_draft(value, submitter, number, redaction))
     return drafts

@@ -7,15 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
-from vlog.entry.limits import (
-    MAX_DEPTH,
-    MAX_DETAILS_BYTES,
-    MAX_ID_BYTES,
-    MAX_VALUES,
-    clip,
-    clip_payload,
-    too_deep,
-)
+from vlog.entry import limits
+from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
 from vlog.redact.redactor import Redactor
 from vlog.text.reading import most_values
 
@@ -133,7 +126,7 @@ def batches(
     for line in lines:
         more = most_values(line.decode())
         if batch and (
-            len(batch) == most_entries or size + len(line) > most_bytes or values + more > MAX_VALUES
+            len(batch) == most_entries or size + len(line) > most_bytes or values + more > limits.MAX_VALUES
         ):
             yield batch
             batch, size, values = [], 0, 0

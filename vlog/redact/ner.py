@@ -39,13 +39,8 @@ def _load(source: str) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     options = {"use_safetensors": True}  # Other formats can run code as they load.
-    return transformers.pipeline(
-        "token-classification",
-        source,
-        model_kwargs=options,
-        aggregation_strategy="max",
-        stride=_OVERLAP_TOKENS,
-    )
+    spans = {"aggregation_strategy": "max", "stride": _OVERLAP_TOKENS}
+    return transformers.pipeline("token-classification", source, model_kwargs=options, **spans)
 
 
 def download_model(directory: Path, source: str) -> Path:

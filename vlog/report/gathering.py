@@ -55,12 +55,9 @@ class _Submitter:
         self.least_delay_ms = delay if self.least_delay_ms is None else min(delay, self.least_delay_ms)
         self.most_delay_ms = delay if self.most_delay_ms is None else max(delay, self.most_delay_ms)
         check = entry.source_check
-        if (
-            not check and entry.kind == "interaction" and entry.source is not None
-        ):  # An importer's own finding.
-            check = (
-                "cut_short" if entry.tool_name == "navra.cut_short" else details_of(entry).get("chain_check")
-            )
+        if not check and entry.kind == "interaction" and entry.source is not None:
+            is_cut = entry.tool_name == "navra.cut_short"  # Both are an importer's own findings.
+            check = "cut_short" if is_cut else details_of(entry).get("chain_check")
         if check not in (None, "ok"):
             name = clip(str(check), _BREAK_NAME_BYTES)  # The sender's word, so it may be anything.
             self.breaks[name if name in self.breaks or len(self.breaks) < _BREAKS_LISTED else OTHERS] += 1

@@ -5,14 +5,10 @@ from aiohttp import web
 from vlog.log.log import Log
 from vlog.server.host import HOST, Host, Options
 from vlog.server.problems import add_headers, answer_with_problems
-from vlog.server.routes import admin, appends, exports, metrics, otlp, page, public, reads, views
+from vlog.server.routes import admin, appends, exports, metrics, otlp, page, public, reads
 
-ROUTES = [
-    route
-    for module in (appends, otlp, reads, views, exports, public, admin, metrics)
-    for route in module.routes
-    if isinstance(route, web.RouteDef)
-]
+_API = (appends, otlp, reads, exports, public, admin, metrics)
+ROUTES = [route for module in _API for route in module.routes if isinstance(route, web.RouteDef)]
 
 
 def make_app(options: Options, default: Log) -> web.Application:

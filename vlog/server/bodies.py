@@ -70,15 +70,15 @@ def queued(call: Call) -> Iterator[Callable[[int], None]]:
 
 
 @asynccontextmanager
-async def queued_body(request: web.Request, call: Call) -> AsyncIterator[bytes]:
+async def queued_body(call: Call) -> AsyncIterator[bytes]:
     """The body, decompressed. It counts against the queue until the block ends."""
-    encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
+    encoding = call.request.headers.get("Content-Encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip"):
         raise web.HTTPUnsupportedMediaType(text="the only Content-Encoding taken is gzip")
     with queued(call) as hold:
         hold(_REQUEST_OVERHEAD_BYTES)
         chunks = []
-        async for chunk in body_chunks(request, MAX_BODY_BYTES, _LIMIT_NAME):
+        async for chunk in body_chunks(call.request, MAX_BODY_BYTES, _LIMIT_NAME):
             hold(len(chunk))
             chunks.append(chunk)
         body = b"".join(chunks)

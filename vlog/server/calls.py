@@ -1,7 +1,7 @@
 """What every route starts with: its log, its token and its parameters."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from vlog.log.log import Log
 from vlog.log.write.appending import TRIES, Read, StaleError, Submission
 from vlog.server.host import HOST, Host
 from vlog.server.hosted import HostedLog
-from vlog.server.workers import Arguments, Lane
+from vlog.server.limits import Arguments, Lane
 from vlog.system.clock import now_ms
 
 PAGED = (*FILTERS, "cursor", "limit")
@@ -29,6 +29,7 @@ _LEAST_ENTRY_BYTES = 200
 
 
 class Call(NamedTuple):
+    request: web.Request
     host: Host
     hosted: HostedLog
     parameters: Mapping[str, str]
@@ -86,6 +87,9 @@ class Call(NamedTuple):
         return value
 
 
+_Handler = Callable[[Call], Awaitable[web.StreamResponse]]
+
+
 def _bearer_digest(request: web.Request) -> str:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
@@ -127,16 +131,32 @@ def _check_parameters(request: web.Request, allowed: Collection[str]) -> None:
             raise InputError(f"the parameter {name} is given more than once")
 
 
-async def admit(request: web.Request, scope: str | None, parameters: Collection[str] = ()) -> Call:
-    """`scope` is None for a public route."""
+async def admit(request: web.Request, scope: str | None, parameters: Collection[str] | None = ()) -> Call:
+    """`scope` is None for a public route, and `parameters` for one that ignores any."""
     host = request.app[HOST]
     hosted = await host.log(request.match_info.get("log"))
     digest, name = None, ""
     if scope is not None:
         digest = _bearer_digest(request)
         name = await _token_name(request, hosted, digest, scope)
-    _check_parameters(request, parameters)
-    return Call(host, hosted, {**request.query, **request.match_info}, name, digest)
+    _check_parameters(request, request.query if parameters is None else parameters)
+    return Call(request, host, hosted, {**request.query, **request.match_info}, name, digest)
+
+
+class Routes(list[web.RouteDef]):
+    def add(
+        self, route: str, scope: str | None, parameters: Collection[str] | None = ()
+    ) -> Callable[[_Handler], _Handler]:
+        """Declare a route, such as `GET /healthz`. Its handler runs only once the request is admitted."""
+
+        def declare(handler: _Handler) -> _Handler:
+            async def admitted(request: web.Request) -> web.StreamResponse:
+                return await handler(await admit(request, scope, parameters))
+
+            self.append(web.route(route.partition(" ")[0], route.partition(" ")[2], admitted))
+            return handler
+
+        return declare
 
 
 def json_answer(document: object, status: int = 200) -> web.Response:

@@ -13,7 +13,7 @@ from aiohttp import web
 from vlog.errors import InputError, NotFoundError, UnavailableError, VlogError, with_notes
 from vlog.log.log import Log
 from vlog.server.hosted import HostedLog
-from vlog.server.workers import Pools
+from vlog.server.limits import Pools
 from vlog.system.files import holds_files
 from vlog.system.layout import log_folder, log_names
 

@@ -16,8 +16,7 @@ from vlog.log.log import Log
 from vlog.log.write.appending import Submission
 from vlog.ops.cosigning import Cosigner
 from vlog.ops.retention import Retention
-from vlog.server.limits import RateLimiter
-from vlog.server.workers import Lane, Pools
+from vlog.server.limits import Lane, Pools, RateLimiter
 
 _COMMIT_ENTRIES = 10_000
 _PROBE_SECONDS = 10.0

@@ -13,7 +13,8 @@ from vlog.server.host import HOST
 from vlog.server.routes import public
 
 logger = logging.getLogger(__name__)
-_PUBLIC = {route.handler for route in public.routes if isinstance(route, web.RouteDef)}
+_PROBLEM = "application/problem+json"
+_PUBLIC = {route.handler for route in public.routes}
 
 
 def _problem(
@@ -22,12 +23,8 @@ def _problem(
     document = {"type": kind, "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
     if entry is not None:
         document["entry"] = entry
-    response = web.Response(
-        status=status,
-        body=json.dumps(document).encode(),
-        content_type="application/problem+json",
-        headers=headers,
-    )
+    body = json.dumps(document).encode()
+    response = web.Response(status=status, body=body, content_type=_PROBLEM, headers=headers)
     if status == 401:
         response.headers["WWW-Authenticate"] = 'Bearer realm="vlog"'
     if status == 503:

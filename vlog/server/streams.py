@@ -31,21 +31,21 @@ def slot(call: Call) -> Iterator[None]:
         running[call.token_name] -= 1
 
 
-def check_reader(request: web.Request, call: Call) -> None:
+def check_reader(call: Call) -> None:
     """Raises if the reader has left, or may no longer read. It reads the log, so call it off the event loop."""
-    if request.transport is None:
+    if call.request.transport is None:
         raise UnavailableError("the reader has left")
     call.log.authorize(call.token_digest or "", "read")
 
 
-async def _send(request: web.Request, call: Call, response: web.StreamResponse, chunk: bytes) -> None:
+async def _send(call: Call, response: web.StreamResponse, chunk: bytes) -> None:
     for start in range(0, len(chunk), _PIECE_BYTES):
         writing = asyncio.create_task(response.write(chunk[start : start + _PIECE_BYTES]))
         try:
             for _ in range(_STALL_SECONDS // _CHECK_SECONDS):
                 if (await asyncio.wait([writing], timeout=_CHECK_SECONDS))[0]:
                     break
-                await call.hosted.lookups.run(check_reader, request, call)
+                await call.hosted.lookups.run(check_reader, call)
             else:
                 raise UnavailableError(f"the reader stalled for {_STALL_SECONDS} s")
             writing.result()
@@ -54,26 +54,24 @@ async def _send(request: web.Request, call: Call, response: web.StreamResponse, 
                 writing.exception()  # Or asyncio would report it as lost.
 
 
-async def stream(
-    request: web.Request, call: Call, headers: Mapping[str, str], chunks: Iterator[bytes]
-) -> web.StreamResponse:
+async def stream(call: Call, headers: Mapping[str, str], chunks: Iterator[bytes]) -> web.StreamResponse:
     """`chunks` must hold nothing open between two of them."""
 
     def read() -> bytes | None:
         if (chunk := next(chunks, None)) is not None:
-            check_reader(request, call)  # Afterwards, so that nothing read after a revocation is sent.
+            check_reader(call)  # Afterwards, so that nothing read after a revocation is sent.
         return chunk
 
     response = web.StreamResponse(headers=headers)
     try:
         with slot(call):
             while (chunk := await call.hosted.exports.run(read)) is not None:
-                await response.prepare(request)
-                await _send(request, call, response, chunk)
+                await response.prepare(call.request)
+                await _send(call, response, chunk)
     except (VlogError, OSError) as error:
         if not response.prepared:
             raise
         logger.error("An export was broken off: %s", error, extra={"log": call.log.folder.name})
-        if request.transport:  # Without the last chunk, no client takes it for a whole one.
-            request.transport.abort()
+        if call.request.transport:  # Without the last chunk, no client takes it for a whole one.
+            call.request.transport.abort()
     return response

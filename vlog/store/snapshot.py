@@ -1,7 +1,7 @@
 """The SQL that reads a log, in either store."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from vlog.entry.disclosure import Leaf
@@ -223,3 +223,29 @@ class ReadStore(Protocol):
 
     def check_structure(self) -> None:
         """Raise EvidenceError if an index or a table's definition could hide rows from queries."""
+
+
+_STATEMENTS = 16
+
+
+@contextmanager
+def stepping(store: ReadStore) -> Iterator[Snapshot]:
+    """Reads as a snapshot does, but moves on to a fresh one every few statements.
+
+    An open snapshot keeps erased rows on disk: in SQLite's WAL, and in PostgreSQL for every tenant.
+    A row may lose parts, or go, between two statements. The caller must not wait inside the block.
+    """
+    with ExitStack() as held:
+        current, count = held.enter_context(store.read()), 0
+
+        def execute(sql: str, values: Sequence[Any] = ()) -> list[Any]:
+            nonlocal current, count
+            if count == _STATEMENTS:
+                held.close()
+                current, count = held.enter_context(store.read()), 0
+            count += 1
+            return current.execute(sql, values)
+
+        moving = Snapshot(current.engine)  # The engine gives only its dialect.
+        moving.execute = execute
+        yield moving

@@ -1,4 +1,4 @@
-"""Files that survive a crash whole or not at all."""
+"""Files that survive a crash whole or not at all, and their locks."""
 
 import fcntl
 import os
@@ -94,15 +94,11 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
 def lock(descriptor: int, name: str) -> None:
     """Take a file's lock, which lasts until it is closed. A paused holder must not stop others for good."""
     deadline, pause = time.monotonic() + LOCK_SECONDS, 0.0002
-    while True:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise UnavailableError(
-                    f"another process has held the lock on {name} for {LOCK_SECONDS:g} seconds"
-                ) from None
+    while not try_lock(descriptor):
+        if time.monotonic() > deadline:
+            raise UnavailableError(
+                f"another process has held the lock on {name} for {LOCK_SECONDS:g} seconds"
+            )
         time.sleep(pause := min(2 * pause, 0.01))
 
 
@@ -134,3 +130,17 @@ def building(folder: Path) -> Iterator[Path]:
         sync_folder(folder.parent)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def open_marker(path: Path) -> IO[bytes]:
+    """An empty file, whose lock shows that a process is at work."""
+    return os.fdopen(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600), "wb")
+
+
+def try_lock(file: IO[bytes] | int) -> bool:
+    """Never waits. The lock lasts until the file is closed."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

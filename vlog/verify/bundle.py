@@ -96,13 +96,8 @@ class Completeness(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         result = self._asdict()
         chosen, checkpoint, verdict = (result.pop(name) for name in ("filter", "checkpoint", "verdict"))
-        return {
-            "origin": checkpoint.origin,
-            "tree_size": checkpoint.size,
-            "witnesses": list(verdict.cosigned),
-            "filter": chosen.terms,
-            **result,
-        }
+        signed = {"origin": checkpoint.origin, "tree_size": checkpoint.size}
+        return {**signed, "witnesses": list(verdict.cosigned), "filter": chosen.terms, **result}
 
 
 class _Lines:

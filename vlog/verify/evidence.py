@@ -48,9 +48,7 @@ def find_fork(other: Checkpoint, checkpoint: Checkpoint, tree: Tree) -> Fork | N
     """`tree` is that of `checkpoint`, which is at least as large as `other`."""
     if tree.extends(other.size, other.root):
         return None
-    return Fork(
-        other, checkpoint, tree.root_at(other.size), tree.prove_consistency(other.size, checkpoint.size)
-    )
+    return Fork(other, checkpoint, tree.root_at(other.size), tree.prove_consistency(other.size, tree.size))
 
 
 def leaf_fault(index: int, leaf: bytes, previous: bytes | None) -> str | None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from vlog.entry.disclosure import Disclosure, link_holds, parse_disclosure
-from vlog.entry.fields import entry_to_json
+from vlog.entry.disclosure import Disclosure, parse_disclosure
+from vlog.entry.fields import entry_to_json, link_holds
 from vlog.errors import EvidenceError, InputError, TrustError
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import check_inclusion, leaf_hash

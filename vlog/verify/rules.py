@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from vlog.entry.disclosure import link_holds
-from vlog.entry.fields import Entry
+from vlog.entry.fields import Entry, link_holds
 
 Rule = Literal["link", "hash", "leaf", "clock"]
 

@@ -46,13 +46,8 @@ class Alarm:
         path = None
         if isinstance(error, MisbehaviourError):
             path = str(keep_evidence(self._folder, error.evidence))
-        report = {
-            "ok": False,
-            "url": url,
-            "status": error.exit_status,
-            "problem": str(error),
-            "evidence": path,
-        }
+        report = {"ok": False, "url": url, "status": error.exit_status, "problem": str(error)}
+        report["evidence"] = path
         if self._webhook and self._told.get(url) != (type(error), path):
             try:
                 self._call(self._webhook, {**report, "text": f"vlog: {url}: {error}"})

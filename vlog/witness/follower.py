@@ -74,13 +74,8 @@ class Follower:
             good = mirror.good()
             if good and good.checkpoint.origin != served.origin:
                 raise InputError(f"this folder follows {good.checkpoint.origin}; each log needs its own")
-            sightings = [
-                *mirror.ahead(),
-                *(Sighting(name, checkpoint, now) for name, checkpoint in views.items()),
-            ]
-            _refuse_twins(
-                [*([good.checkpoint] if good else []), *(seen.checkpoint for seen in sightings), served]
-            )
+            sightings = [*mirror.ahead(), *(Sighting(name, seen, now) for name, seen in views.items())]
+            _refuse_twins([*(known.checkpoint for known in (good, *sightings) if known), served])
             old_size = good.checkpoint.size if good else 0
             if good is None or served.size > old_size:
                 good = self._advance(log, mirror, good, served)

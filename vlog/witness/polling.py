@@ -76,10 +76,7 @@ class Poller:
         ):
             checkpoint, _, stale = follower.follow(log, known.keys, {"this witness": held} if held else {})
             size = held.size if held else 0
-            if (
-                stale is None
-            ):  # If the log has pushed a checkpoint meanwhile, the next poll compares with that.
-                witness.add_checkpoint(
-                    AddCheckpoint(size, follower.prove_consistency(size, checkpoint), checkpoint)
-                )
+            if stale is None:  # If the log has pushed a later one meanwhile, the next poll compares with it.
+                proof = follower.prove_consistency(size, checkpoint)
+                witness.add_checkpoint(AddCheckpoint(size, proof, checkpoint))
         return stale

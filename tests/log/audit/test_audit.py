@@ -10,7 +10,7 @@ import pytest
 from tests.log.tamper import NOT_UTF8, append, edit, fill, redefine, remove, restore, save
 from tests.support.processes import call
 from vlog.cli import main
-from vlog.keys.seeds import read_seed
+from vlog.keys.key_file import read_seed
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.store.snapshot import COLUMNS

@@ -12,7 +12,7 @@ from tests.tlog.reference import WITNESS, Key
 from tests.witness.parties import write_policy
 from vlog.api.tokens import token_digest
 from vlog.errors import EvidenceError, InputError, RollbackError, TokenError, UnavailableError
-from vlog.keys.seeds import read_seed
+from vlog.keys.key_file import read_seed
 from vlog.log.checked import tip
 from vlog.log.folder import create_log
 from vlog.log.log import Log

@@ -17,7 +17,7 @@ from tests.witness.parties import Witness, write_policy
 FAULTY = """
 import asyncio, logging, threading, warnings
 from vlog.cli import main
-from vlog.server.routes import reads
+from vlog.server import calls
 
 def fail(quoted):
     try:
@@ -45,7 +45,8 @@ async def admit(request, *_):
     await asyncio.sleep(0)
     fail(quoted)
 
-reads.admit = admit
+real = calls.admit
+calls.admit = lambda request, scope, *rest: (admit if scope == "read" else real)(request, scope, *rest)
 main()
 """
 

@@ -14,7 +14,7 @@ from tests.support.processes import call
 from tests.support.stores import stores
 from vlog.api.query import Query
 from vlog.errors import EvidenceError
-from vlog.keys.seeds import read_seed
+from vlog.keys.key_file import read_seed
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.store.schema import TABLES

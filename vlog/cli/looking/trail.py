@@ -7,13 +7,13 @@ from functools import partial
 import click
 
 from vlog.api.paging import MAX_PAGE, pages
+from vlog.api.protocols import AnyLog
 from vlog.api.query import Query, parse_query
 from vlog.api.views import Finding, FindingFilter, RunSummary, Session, Task
 from vlog.cli.shared.entries import cell
-from vlog.cli.shared.filters import with_filters
-from vlog.cli.shared.options import json_option, not_empty, refuse_options_before_subcommand
+from vlog.cli.shared.options import json_option, not_empty, refuse_options_before_subcommand, with_filters
 from vlog.cli.shared.output import Table, emit_rows, show, wants_json
-from vlog.cli.shared.target import Target, with_target
+from vlog.cli.shared.target import Target, with_log, with_target
 from vlog.entry.fields import Entry, details_of, entry_to_json
 from vlog.text.times import format_duration, format_time
 
@@ -23,9 +23,8 @@ _limit = click.option("--limit", default=0, type=click.IntRange(0), metavar="N",
 @click.command()
 @with_filters
 @_limit
-@json_option
-@with_target
-def sessions(target: Target, query: Query, limit: int) -> None:
+@with_log
+def sessions(log: AnyLog, query: Query, limit: int) -> None:
     """List the sessions of the matching entries, newest first."""
     table = Table("SESSION", "AGENT", "ENTRIES", "FIRST", "LAST", right=["ENTRIES"])
 
@@ -33,8 +32,7 @@ def sessions(target: Target, query: Query, limit: int) -> None:
         times = map(format_time, (found.first_ms, found.last_ms))
         return found.session_id, cell(found.agent_name), found.entries, *times
 
-    with target.open() as log:
-        emit_rows(pages(partial(log.sessions, query), limit), table, row, "No sessions match.")
+    emit_rows(pages(partial(log.sessions, query), limit), table, row, "No sessions match.")
 
 
 def _state(run: RunSummary) -> str:
@@ -136,9 +134,8 @@ def show_run(target: Target, run_id: str) -> None:
 @click.command()
 @click.option("--flow", metavar="ID", help="Only this flow's tasks.")
 @_limit
-@json_option
-@with_target
-def flows(target: Target, flow: str | None, limit: int) -> None:
+@with_log
+def flows(log: AnyLog, flow: str | None, limit: int) -> None:
     """List the tasks of flows, each as its latest entry has it."""
     columns = ("SEQ", "FLOW", "TASK", "STATUS", "SPECIALIST", "MODEL", "TOKENS", "FINDINGS")
     table = Table(*columns, right=["SEQ", "TOKENS", "FINDINGS"])
@@ -147,8 +144,7 @@ def flows(target: Target, flow: str | None, limit: int) -> None:
         names = map(cell, (task.flow_id, task.task_id, task.status, task.specialist, task.model))
         return task.seq, *names, "" if task.tokens is None else task.tokens, task.findings
 
-    with target.open() as log:
-        emit_rows(pages(partial(log.tasks, flow), limit), table, row, "Nothing matches.")
+    emit_rows(pages(partial(log.tasks, flow), limit), table, row, "Nothing matches.")
 
 
 @click.command()
@@ -157,9 +153,8 @@ def flows(target: Target, flow: str | None, limit: int) -> None:
 @click.option("--category", metavar="TEXT")
 @click.option("--file", metavar="TEXT", help="The file's path contains this.")
 @_limit
-@json_option
-@with_target
-def findings(target: Target, limit: int, **filters: str | None) -> None:
+@with_log
+def findings(log: AnyLog, limit: int, **filters: str | None) -> None:
     """List the findings in the outputs of tasks, across flows. --json adds evidence and remediation."""
     table = Table("SEQ", "FLOW", "ID", "SEVERITY", "CATEGORY", "WHERE", "DESCRIPTION", right=["SEQ"])
 
@@ -171,7 +166,4 @@ def findings(target: Target, limit: int, **filters: str | None) -> None:
             (found.description or "")[:200],
         )
 
-    with target.open() as log:
-        emit_rows(
-            pages(partial(log.findings, FindingFilter(**filters)), limit), table, row, "Nothing matches."
-        )
+    emit_rows(pages(partial(log.findings, FindingFilter(**filters)), limit), table, row, "Nothing matches.")

@@ -5,8 +5,7 @@ from contextlib import closing
 import click
 
 from vlog.api.query import Query
-from vlog.cli.shared.filters import with_filters
-from vlog.cli.shared.options import hide_option, output_option
+from vlog.cli.shared.options import hide_option, output_option, with_filters
 from vlog.cli.shared.output import output_file, say
 from vlog.cli.shared.target import Target, with_target
 from vlog.entry.fields import PARTS, Entry, parse_parts

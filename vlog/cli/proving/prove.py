@@ -9,11 +9,11 @@ from pathlib import Path
 
 import click
 
-from vlog.api.protocols import LogReader
+from vlog.api.protocols import AnyLog, LogReader
 from vlog.api.query import parse_query
 from vlog.cli.shared.options import DURATION, existing_file, hide_option, json_option
 from vlog.cli.shared.output import emit, say
-from vlog.cli.shared.target import Target, with_target
+from vlog.cli.shared.target import Target, with_log, with_target
 from vlog.cli.shared.trust import read_checkpoint, trusted_keys
 from vlog.entry.fields import MAX_INTEGER, parse_parts
 from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError
@@ -25,12 +25,10 @@ from vlog.tlog.merkle import check_consistency
 
 @click.command()
 @click.option("--witnessed", is_flag=True, help="The newest head that met the witnesses' quorum.")
-@json_option
-@with_target
-def checkpoint(target: Target, witnessed: bool) -> None:
+@with_log
+def checkpoint(log: AnyLog, witnessed: bool) -> None:
     """Print the newest checkpoint."""
-    with target.open() as log:
-        checkpoint = log.witnessed_checkpoint() if witnessed else log.checkpoint()
+    checkpoint = log.witnessed_checkpoint() if witnessed else log.checkpoint()
     fields = {"origin": checkpoint.origin, "size": checkpoint.size, "root": encode_base64(checkpoint.root)}
     emit({**fields, "checkpoint": checkpoint.encode().decode()}, checkpoint.encode())
 

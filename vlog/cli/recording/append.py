@@ -4,11 +4,12 @@ from typing import Any, cast
 
 import click
 
+from vlog.api.protocols import AnyLog
 from vlog.api.receipt import Placement
 from vlog.api.wire import PLACEMENT
-from vlog.cli.shared.options import file_or_stdin, json_option
+from vlog.cli.shared.options import file_or_stdin
 from vlog.cli.shared.output import emit, say
-from vlog.cli.shared.target import Target, with_target
+from vlog.cli.shared.target import with_log
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
 from vlog.errors import InputError
@@ -33,9 +34,8 @@ def _read_checked(file: str) -> tuple[str, int]:
 
 @click.command()
 @click.argument("file", type=file_or_stdin, default="-")
-@json_option
-@with_target
-def append(target: Target, file: str) -> None:
+@with_log
+def append(log: AnyLog, file: str) -> None:
     """Append entries from JSON or JSON Lines.
 
     FILE defaults to standard input.
@@ -44,16 +44,15 @@ def append(target: Target, file: str) -> None:
     or 32 MiB go in one commit. More take several, and a failure between them says how far it got.
     """
     placements: list[Placement] = []
-    with target.open() as log:
-        text, count = _read_checked(file)
-        entries = (cast(dict[str, Any], value) for value in read_values(text))
-        try:
-            for _, placed in send(log.append, entries, MAX_BATCH, MAX_BODY_BYTES):
-                placements.append(placed)
-        finally:
-            if 0 < len(placements) < count:
-                say(f"Stopped: the first {len(placements):,} of {count:,} entries are known to be stored.")
-            # Printing comes last, so that a reader that leaves early, as head does, costs no entry.
-            for placed in placements:
-                line = f"seq={placed.seq} hash={placed.hash}{' duplicate' if placed.duplicate else ''}"
-                emit(PLACEMENT.encode(placed), line)
+    text, count = _read_checked(file)
+    entries = (cast(dict[str, Any], value) for value in read_values(text))
+    try:
+        for _, placed in send(log.append, entries, MAX_BATCH, MAX_BODY_BYTES):
+            placements.append(placed)
+    finally:
+        if 0 < len(placements) < count:
+            say(f"Stopped: the first {len(placements):,} of {count:,} entries are known to be stored.")
+        # Printing comes last, so that a reader that leaves early, as head does, costs no entry.
+        for placed in placements:
+            line = f"seq={placed.seq} hash={placed.hash}{' duplicate' if placed.duplicate else ''}"
+            emit(PLACEMENT.encode(placed), line)

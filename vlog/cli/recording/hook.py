@@ -9,10 +9,10 @@ import click
 
 from vlog.cli.shared.options import filled_option
 from vlog.cli.shared.sending import Sender, with_sender
-from vlog.client.locks import open_marker, try_lock
 from vlog.errors import InputError, VlogError
 from vlog.ingest.hooks import read_hook_event, spool_hook_event
 from vlog.ingest.proxy.messages import MAX_MESSAGE_BYTES
+from vlog.system.files import open_marker, try_lock
 
 _SHIPPING_SECONDS = 20
 TURN_SECONDS = 25

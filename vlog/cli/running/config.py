@@ -2,10 +2,11 @@
 
 import click
 
+from vlog.api.protocols import AnyLog
 from vlog.api.settings import DEFAULTS, parse_setting, retention_warning
 from vlog.cli.shared.options import json_option
 from vlog.cli.shared.output import Table, emit, emit_rows, say, show
-from vlog.cli.shared.target import Target, with_folder, with_target
+from vlog.cli.shared.target import Target, with_folder, with_log, with_target
 from vlog.redact.ner import DEFAULT_MODEL, download_model
 
 _name = click.argument("name", type=click.Choice(list(DEFAULTS), case_sensitive=False))
@@ -33,22 +34,18 @@ def set_(target: Target, name: str, value: str) -> None:
 
 @config.command()
 @_name
-@json_option
-@with_target
-def get(target: Target, name: str) -> None:
+@with_log
+def get(log: AnyLog, name: str) -> None:
     """Print one setting."""
-    with target.open() as log:
-        value = log.settings()[name]
+    value = log.settings()[name]
     emit({"name": name, "value": value}, value)
 
 
 @config.command("list")
-@json_option
-@with_target
-def list_(target: Target) -> None:
+@with_log
+def list_(log: AnyLog) -> None:
     """Print every setting."""
-    with target.open() as log:
-        settings = [{"name": name, "value": value} for name, value in log.settings().items()]
+    settings = [{"name": name, "value": value} for name, value in log.settings().items()]
     emit_rows([settings], Table("SETTING", "VALUE"), lambda setting: list(setting.values()), document=dict)
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from vlog.api.keys import KeyRecord, describe_key
+from vlog.api.protocols import AnyLog
 from vlog.cli.shared.options import existing_file, json_option, refuse_options_before_subcommand
 from vlog.cli.shared.output import Table, emit, emit_rows, say
-from vlog.cli.shared.target import Target, with_folder, with_target
-from vlog.keys.seeds import read_seed
+from vlog.cli.shared.target import Target, with_folder, with_log, with_target
+from vlog.keys.key_file import read_seed
 from vlog.log.folder import create_log
 from vlog.tlog.checkpoint import check_signed
 from vlog.tlog.note import VerifierKey
@@ -32,12 +33,10 @@ def key(target: Target) -> None:
 
 
 @key.command("list")
-@json_option
-@with_target
-def list_(target: Target) -> None:
+@with_log
+def list_(log: AnyLog) -> None:
     """List every key that the log has had, oldest first."""
-    with target.open() as log:
-        records = log.key_history().keys
+    records = log.key_history().keys
 
     def row(record: KeyRecord) -> Sequence[object]:
         vkey, since, retired = record

@@ -11,7 +11,7 @@ from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.target import Target, with_folder
 from vlog.cli.shared.trust import read_checkpoint, read_policy_file
 from vlog.errors import EvidenceError, VlogError
-from vlog.keys.seeds import read_seed
+from vlog.keys.key_file import read_seed
 from vlog.log.log import Log
 from vlog.ops.backup import back_up
 from vlog.ops.inheriting import Inheritance
@@ -72,13 +72,10 @@ def _tell_config(inheritance: Inheritance, keep_config: bool, log: Log) -> dict[
             "Set them again."
         )
         return {"settings": settings, "holds": []}
-    say(
-        "Carried over, as they last stood by what is known:"
-        if settings or holds
-        else "Nothing was carried over.",
-        *(f"  setting {name} {value}" for name, value in settings.items()),
-        *(f"  hold {hold.id} on {hold.on} {hold.pseudonym}: {hold.reason}" for hold in holds),
-    )
+    carried = [f"  setting {name} {value}" for name, value in settings.items()]
+    carried += [f"  hold {hold.id} on {hold.on} {hold.pseudonym}: {hold.reason}" for hold in holds]
+    title = "Carried over, as they last stood by what is known:" if carried else "Nothing was carried over."
+    say(title, *carried)
     kept = inheritance.kept_holds()
     for hold in inheritance.config.holds.values():
         if hold not in kept:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import click
 
+from vlog.api.protocols import AnyLog
 from vlog.api.tokens import Token, parse_scopes
 from vlog.cli.shared.options import json_option
 from vlog.cli.shared.output import Table, emit, emit_rows
-from vlog.cli.shared.target import Target, with_target
+from vlog.cli.shared.target import Target, with_log, with_target
 from vlog.text.times import format_time
 
 
@@ -35,20 +36,16 @@ def _row(found: Token) -> Sequence[object]:
 
 
 @token.command("list")
-@json_option
-@with_target
-def list_(target: Target) -> None:
+@with_log
+def list_(log: AnyLog) -> None:
     """List the tokens, revoked ones included."""
-    with target.open() as log:
-        emit_rows([log.tokens()], Table("NAME", "SCOPES", "CREATED", "STATE"), _row, "No tokens.")
+    emit_rows([log.tokens()], Table("NAME", "SCOPES", "CREATED", "STATE"), _row, "No tokens.")
 
 
 @token.command()
 @click.argument("name")
-@json_option
-@with_target
-def revoke(target: Target, name: str) -> None:
+@with_log
+def revoke(log: AnyLog, name: str) -> None:
     """Revoke a token, at once, also on a running server."""
-    with target.open() as log:
-        seq = log.revoke_token(name)
+    seq = log.revoke_token(name)
     emit({"name": name, "seq": seq}, f"Revoked {name} at seq {seq}.")

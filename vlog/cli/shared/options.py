@@ -1,5 +1,6 @@
 """Pieces that many commands declare."""
 
+import functools
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,8 +8,10 @@ from typing import Any
 
 import click
 
+from vlog.api.query import FILTERS, parse_query
 from vlog.entry.fields import PARTS
 from vlog.errors import InputError
+from vlog.system.clock import now_ms
 from vlog.text.times import parse_duration
 
 Command = Callable[..., None]
@@ -88,3 +91,17 @@ class _Duration(click.ParamType[int]):
 
 
 DURATION = _Duration()
+
+
+def with_filters(command: Command) -> Command:
+    """Adds an option for each filter, and passes them as `query`."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        filters = {name: options.pop(name) for name in FILTERS}
+        command(query=parse_query(filters, now_ms()), **options)
+
+    decorated: Command = run
+    for name, (_, metavar, text, _) in reversed(FILTERS.items()):
+        decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(decorated)
+    return decorated

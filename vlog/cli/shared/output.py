@@ -79,13 +79,8 @@ class Table:
         cells = [["" if cell is None else safe(cell) for cell in row] for row in rows]
         if cells:
             self._widest = [max(column, key=len) for column in zip(self._widest, *cells, strict=True)]
-            text = tabulate(
-                [self._widest, *cells],
-                self._headers,
-                "plain",
-                disable_numparse=True,
-                colalign=self._alignment,
-            )
+            grid = [self._widest, *cells]
+            text = tabulate(grid, self._headers, "plain", disable_numparse=True, colalign=self._alignment)
             header, _, *lines = text.split("\n")
             show(*lines) if self._started else show(header, *lines)
             self._started = True

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from vlog.cli.shared.options import Command, any_folder, env_option
+from vlog.cli.shared.options import Command, any_folder, env_option, json_option
 from vlog.errors import InputError
 from vlog.system.layout import log_folder
 
@@ -96,3 +96,14 @@ def with_target(command: Command) -> Command:
     url = env_option("--url", "url", "Work on this server.", metavar="URL")
     token = env_option("--token", "token", "The server's token.", callback=None)
     return url(token(with_folder(command)))
+
+
+def with_log(command: Command) -> Command:
+    """Adds --json too, and passes the open log as `log`."""
+
+    @functools.wraps(command)
+    def run(target: Target, **options: Any) -> None:
+        with target.open() as log:
+            command(log=log, **options)
+
+    return json_option(with_target(run))

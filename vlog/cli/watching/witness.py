@@ -88,14 +88,8 @@ def remove_log(folder: Path, log: str) -> None:
 def _row(known: KnownLog) -> Sequence[object]:
     origin, keys, url, problem, checkpoint, time = known
     state = problem or ("ok" if keys else "removed")
-    return (
-        origin,
-        len(keys),
-        checkpoint and checkpoint.size,
-        format_time(time) if time else "never",
-        url,
-        state,
-    )
+    size, cosigned = checkpoint and checkpoint.size, format_time(time) if time else "never"
+    return origin, len(keys), size, cosigned, url, state
 
 
 def _document(known: KnownLog) -> dict[str, object]:

@@ -199,13 +199,9 @@ class Conversation:
         with self._turn:
             self._closed = True
             self._frame.settle()
+            pending = (requests for waiting in self._pending.values() for requests in waiting.values())
             calls = [
-                *(
-                    request.call
-                    for waiting in self._pending.values()
-                    for requests in waiting.values()
-                    for request in requests
-                ),
+                *(request.call for requests in pending for request in requests),
                 *(call for calls in self._wanting_input.values() for call in calls),
                 *self._tasks.values(),
             ]

@@ -120,13 +120,8 @@ class HttpProxy:
         """`/` stands for the upstream's own path. Other paths, such as OAuth's, pass as they are."""
         path = self._upstream.raw_path if request.path == "/" else request.rel_url.raw_path
         query = "&".join(filter(None, [self._upstream.raw_query_string, request.rel_url.raw_query_string]))
-        return URL.build(
-            scheme=self._upstream.scheme,
-            authority=self._upstream.raw_authority,
-            path=path,
-            query_string=query,
-            encoded=True,
-        )
+        scheme, authority = self._upstream.scheme, self._upstream.raw_authority
+        return URL.build(scheme=scheme, authority=authority, path=path, query_string=query, encoded=True)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         if request.headers.get("Content-Encoding", "identity") != "identity":

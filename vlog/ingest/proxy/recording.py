@@ -18,12 +18,8 @@ logger = logging.getLogger(__name__)
 
 
 def interaction(type: str, outcome: str, **details: Any) -> dict[str, Any]:
-    return {
-        "kind": "interaction",
-        "tool_name": type,
-        "outcome": outcome,
-        "details": {"type": type, **details},
-    }
+    details = {"type": type, **details}
+    return {"kind": "interaction", "tool_name": type, "outcome": outcome, "details": details}
 
 
 class Recorder:

@@ -15,8 +15,7 @@ from vlog.log.checked.fingerprints import check_index
 from vlog.log.checked.rows import STORED_HEIGHT, check_row, stored_records, stored_tag, stored_tree
 from vlog.log.state.state import LogState
 from vlog.store.search import REMOVALS, find_seqs, walk_rows
-from vlog.store.snapshot import Head, Snapshot
-from vlog.store.stepping import stepping
+from vlog.store.snapshot import Head, Snapshot, stepping
 from vlog.tlog.checkpoint import Checkpoint, check_signed
 from vlog.tlog.note import VerifierKey
 from vlog.verify.auditor import Audited, AuditError, Auditor

@@ -10,7 +10,7 @@ from vlog.entry.fields import Entry
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError, NotFoundError
 from vlog.log.checked.salts import disclose_row
-from vlog.prepare.identity import identity, retry_tag
+from vlog.prepare.batch import identity, retry_tag
 from vlog.store.snapshot import ERASED_TAG, ReadStore, Row, Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash

@@ -54,10 +54,7 @@ def pack_salts(disclosure: Disclosure) -> bytes:
     """The column for a disclosure that withholds some parts, but not all."""
     withheld = disclosure.withheld()
     mask = sum(1 << bit for bit, part in enumerate(PARTS) if part in withheld)
-    slots = (
-        line
-        if part in withheld
-        else line[2 : 2 + 2 * _SALT_SIZE]  # A part line starts with `["` and its salt.
-        for part, line in zip(PARTS, disclosure.lines, strict=True)
-    )
+    salt = slice(2, 2 + 2 * _SALT_SIZE)  # A part line starts with `["` and its salt.
+    lines = zip(PARTS, disclosure.lines, strict=True)
+    slots = (line if part in withheld else line[salt] for part, line in lines)
     return bytes([mask]) + bytes.fromhex(b"".join(slots).decode())

@@ -12,8 +12,7 @@ from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.checked.rows import check_row, stored_records, stored_tree
 from vlog.log.read.listing import well_formed
 from vlog.store.search import REMOVALS, all_match_whole, first_logged_at, light_prefix, walk_rows
-from vlog.store.snapshot import ReadStore, Snapshot
-from vlog.store.stepping import stepping
+from vlog.store.snapshot import ReadStore, Snapshot, stepping
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.tree import Tree

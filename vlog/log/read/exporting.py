@@ -14,45 +14,42 @@ from vlog.text.tabular import CSV_HEADER, csv_rows, json_lines
 from vlog.verify.bundle_filter import BundleFilter
 
 
-class Exporting:
-    def __init__(self, state: LogState, proving: Proving) -> None:
-        self._state, self._proving = state, proving
+def export(
+    state: LogState, proving: Proving, form: str, query: Query, hide: Collection[str], witnessed: bool
+) -> Generator[bytes, None, None]:
+    """Names match exactly. If it raises, what came before is not a whole export.
 
-    def export(
-        self, form: str, query: Query, hide: Collection[str], witnessed: bool
-    ) -> Generator[bytes, None, None]:
-        """Names match exactly. If it raises, what came before is not a whole export.
+    No snapshot is open between two chunks, so the reader may be as slow as it likes.
+    """
+    if witnessed and form != "bundle":
+        raise InputError("only a bundle can be witnessed")
+    if len(hide) == len(PARTS):
+        raise InputError("with every part hidden there is nothing to export")
+    if form == "bundle":
+        yield from _bundle(state, proving, query, hide, witnessed)
+        return
+    size, start = state.size(), CSV_HEADER if form == "csv" else b""
 
-        No snapshot is open between two chunks, so the reader may be as slow as it likes.
-        """
-        if witnessed and form != "bundle":
-            raise InputError("only a bundle can be witnessed")
-        if len(hide) == len(PARTS):
-            raise InputError("with every part hidden there is nothing to export")
-        if form == "bundle":
-            yield from self._bundle(query, hide, witnessed)
-            return
-        size, start = self._state.size(), CSV_HEADER if form == "csv" else b""
+    def read(cursor: int | None, limit: int) -> Page[Entry]:
+        with state.content().read() as snapshot:
+            return read_page(snapshot, query, cursor, limit, False, True, CHUNK_BYTES)
 
-        def read(cursor: int | None, limit: int) -> Page[Entry]:
-            with self._state.content().read() as snapshot:
-                return read_page(snapshot, query, cursor, limit, False, True, CHUNK_BYTES)
+    for entries in entries_through(read, 0, size):
+        yield start + (csv_rows if form == "csv" else json_lines)(entries, hide)
+        start = b""
 
-        for entries in entries_through(read, 0, size):
-            yield start + (csv_rows if form == "csv" else json_lines)(entries, hide)
-            start = b""
 
-    def _bundle(self, query: Query, hide: Collection[str], witnessed: bool) -> Generator[bytes, None, None]:
-        if needed := [part for part in BundleFilter(query.chosen()).reads if part in hide]:
-            raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
-        if any(isinstance(value, int) and value > MAX_INTEGER for value in query):
-            raise InputError(f"a bundle's times are at most {MAX_INTEGER} milliseconds since 1970")
-        if self._proving.sealed_removals(0, 1).items:
-            raise InputError(
-                "a bundle cannot show what this sealed log's successor has removed from it; "
-                "export it as jsonl, and check it with `vlog audit --verify` or by proofs"
-            )
-        checkpoint = (
-            self._proving.witnessed_checkpoint if witnessed else self._proving.provable_checkpoint
-        )()
-        yield from write_bundle(self._state.content(), checkpoint, query, hide)
+def _bundle(
+    state: LogState, proving: Proving, query: Query, hide: Collection[str], witnessed: bool
+) -> Generator[bytes, None, None]:
+    if needed := [part for part in BundleFilter(query.chosen()).reads if part in hide]:
+        raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
+    if any(isinstance(value, int) and value > MAX_INTEGER for value in query):
+        raise InputError(f"a bundle's times are at most {MAX_INTEGER} milliseconds since 1970")
+    if proving.sealed_removals(0, 1).items:
+        raise InputError(
+            "a bundle cannot show what this sealed log's successor has removed from it; "
+            "export it as jsonl, and check it with `vlog audit --verify` or by proofs"
+        )
+    checkpoint = (proving.witnessed_checkpoint if witnessed else proving.provable_checkpoint)()
+    yield from write_bundle(state.content(), checkpoint, query, hide)

@@ -20,7 +20,7 @@ from vlog.tlog.policy import Policy
 
 
 class History:
-    """It never signs. Safe across threads."""
+    """Checks the database against the checkpoints, events and claims kept outside it. Safe across threads."""
 
     def __init__(
         self,

@@ -48,10 +48,6 @@ def lost_removals(history: History, snapshot: Snapshot) -> Iterator[Erasure]:
 
 
 def still_held(snapshot: Snapshot, removal: Erasure) -> Returned | None:
-    seqs = [
-        row.entry.seq
-        for span in removal.ranges
-        for row in snapshot.rows(*span)
-        if not removal.parts.issubset(removed_parts(row))
-    ]
+    rows = (row for span in removal.ranges for row in snapshot.rows(*span))
+    seqs = [row.entry.seq for row in rows if not removal.parts.issubset(removed_parts(row))]
     return Returned(seqs, removal.parts, removal.reason) if seqs else None

@@ -21,7 +21,7 @@ from vlog.tlog.succession import open_succession
 
 
 class LogState:
-    """It is all that reading code is given of a log. It can neither commit nor sign."""
+    """All that reading code is given of a log. It can neither commit nor sign."""
 
     def __init__(
         self,

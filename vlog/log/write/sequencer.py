@@ -25,7 +25,7 @@ _KEYLESS = "this copy of the log lacks its signing key, so it can only be read"
 
 
 class Sequencer:
-    """Safe across threads, and beside any number of other processes."""
+    """Commits and signs. Safe across threads, and beside any number of other processes."""
 
     def __init__(self, store: Store, signers: SignerRing, state: LogState) -> None:
         self._turn_taken_at: float | None = None

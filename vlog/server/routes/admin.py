@@ -7,83 +7,73 @@ from vlog.api.bodies import ErasureBody, ExpiryBody, HoldBody, SettingBody, Toke
 from vlog.api.settings import parse_setting
 from vlog.api.tokens import parse_scopes
 from vlog.server.bodies import read_body
-from vlog.server.calls import admit, answer, json_answer
+from vlog.server.calls import Call, Routes, answer, json_answer
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
-@routes.get("/v1/tokens")
-async def list_tokens(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
+@routes.add("GET /v1/tokens", "admin")
+async def list_tokens(call: Call) -> web.Response:
     return await answer(call.hosted.lookups, wire.TOKENS, call.log.tokens)
 
 
-@routes.post("/v1/tokens")
-async def create_token(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
-    body = await read_body(request, TokenBody)
+@routes.add("POST /v1/tokens", "admin")
+async def create_token(call: Call) -> web.Response:
+    body = await read_body(call.request, TokenBody)
     secret = await call.hosted.commits.run(call.log.create_token, body.name, body.scopes, call.token_digest)
     return json_answer(
         {"name": body.name, "scopes": parse_scopes(body.scopes), **wire.SECRET.encode(secret)}, 201
     )
 
 
-@routes.delete("/v1/tokens/{name}")
-async def revoke_token(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
+@routes.add("DELETE /v1/tokens/{name}", "admin")
+async def revoke_token(call: Call) -> web.Response:
     name = call.parameters["name"]
     seq = await call.hosted.commits.run(call.log.revoke_token, name, call.token_digest)
     return json_answer({"name": name, **wire.SEQ.encode(seq)})
 
 
-@routes.get("/v1/settings")
-async def list_settings(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
+@routes.add("GET /v1/settings", "admin")
+async def list_settings(call: Call) -> web.Response:
     return await answer(call.hosted.lookups, wire.SETTINGS, call.log.settings)
 
 
-@routes.put("/v1/settings/{name}")
-async def set_setting(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
+@routes.add("PUT /v1/settings/{name}", "admin")
+async def set_setting(call: Call) -> web.Response:
     name = call.parameters["name"]
-    value = parse_setting(name, (await read_body(request, SettingBody)).value)
+    value = parse_setting(name, (await read_body(call.request, SettingBody)).value)
     seq = await call.hosted.commits.run(call.log.set_setting, name, value, call.token_digest)
     return json_answer({"name": name, "value": value, **wire.SEQ.encode(seq)})
 
 
-@routes.post("/v1/erase")
-async def erase(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
-    body = await read_body(request, ErasureBody)
+@routes.add("POST /v1/erase", "admin")
+async def erase(call: Call) -> web.Response:
+    body = await read_body(call.request, ErasureBody)
     order = (body.selector(), body.parts, body.reason, body.dry_run, call.token_digest)
     return await answer(call.hosted.removals, wire.REMOVED, call.log.erase, *order)
 
 
-@routes.post("/v1/expire")
-async def expire(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
-    body = await read_body(request, ExpiryBody)
+@routes.add("POST /v1/expire", "admin")
+async def expire(call: Call) -> web.Response:
+    body = await read_body(call.request, ExpiryBody)
     order = (body.older_than, body.through_seq, body.reason, body.dry_run, call.token_digest)
     return await answer(call.hosted.removals, wire.REMOVED, lambda: call.log.expire(*order))
 
 
-@routes.get("/v1/holds")
-async def list_holds(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
+@routes.add("GET /v1/holds", "admin")
+async def list_holds(call: Call) -> web.Response:
     return await answer(call.hosted.lookups, wire.HOLDS, call.log.holds)
 
 
-@routes.post("/v1/holds")
-async def add_hold(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
-    body = await read_body(request, HoldBody)
+@routes.add("POST /v1/holds", "admin")
+async def add_hold(call: Call) -> web.Response:
+    body = await read_body(call.request, HoldBody)
     hold = await call.hosted.commits.run(call.log.add_hold, body.selector(), body.reason, call.token_digest)
     return json_answer(wire.ID.encode(hold), 201)
 
 
-@routes.delete("/v1/holds/{id}")
-async def release_hold(request: web.Request) -> web.Response:
-    call = await admit(request, "admin")
+@routes.add("DELETE /v1/holds/{id}", "admin")
+async def release_hold(call: Call) -> web.Response:
     hold = call.required_integer("id")
     seq = await call.hosted.commits.run(call.log.release_hold, hold, call.token_digest)
     return json_answer(wire.ID.encode(hold) | wire.SEQ.encode(seq))

@@ -10,10 +10,10 @@ from vlog.api.wire import APPENDED
 from vlog.errors import InputError
 from vlog.log.log import Log
 from vlog.server.bodies import queued_body
-from vlog.server.calls import admit
+from vlog.server.calls import Call, Routes
 from vlog.text.reading import check_value_count, decode_text, read_values
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 def _values(body: bytes) -> Iterator[object]:
@@ -35,12 +35,11 @@ def _receipt(log: Log, appended: Appended, with_proofs: bool) -> web.Response:
     return web.Response(body=body, content_type="application/json")
 
 
-@routes.post("/v1/entries")
-async def append(request: web.Request) -> web.Response:
-    call = await admit(request, "append", ["proof", "despite_marks"])
+@routes.add("POST /v1/entries", "append", ["proof", "despite_marks"])
+async def append(call: Call) -> web.Response:
     with_proofs = call.flag("proof")
     despite_marks = call.flag("despite_marks")
-    async with queued_body(request, call) as body:
+    async with queued_body(call) as body:
         appended = await call.submit(lambda: _values(body), len(body), despite_marks)
         if with_proofs:
             return await call.hosted.receipts.run(_receipt, call.log, appended, True)

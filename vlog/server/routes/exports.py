@@ -9,35 +9,33 @@ from vlog.entry.fields import parse_parts
 from vlog.errors import InputError
 from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.report.gathering import ReportOptions, make_report
-from vlog.server.calls import admit, json_answer
+from vlog.server.calls import Call, Routes, json_answer
 from vlog.server.streams import check_reader, slot, stream
 from vlog.system.clock import now_ms
 from vlog.text.tabular import FORMATS
 from vlog.text.times import parse_duration
 
-routes = web.RouteTableDef()
+routes = Routes()
 _ENTRIES_A_CHECK = 2048
 
 
-@routes.get("/v1/export")
-async def export(request: web.Request) -> web.StreamResponse:
-    call = await admit(request, "read", [*FILTERS, "format", "hide", "witnessed"])
+@routes.add("GET /v1/export", "read", [*FILTERS, "format", "hide", "witnessed"])
+async def export(call: Call) -> web.StreamResponse:
     form, hide = call.choice("format", *FORMATS), parse_parts([call.parameters.get("hide", "")])
     witnessed = call.flag("witnessed")
-    if form != "bundle" and request.version < HttpVersion11:
+    if form != "bundle" and call.request.version < HttpVersion11:
         raise InputError(
             "over HTTP/1.0, an export that broke off would look whole; use HTTP/1.1, in a proxy too"
         )
     chunks = call.log.export(form, call.query(), hide, witnessed)
     headers = {"Content-Type": FORMATS[form], "Content-Disposition": f'attachment; filename="vlog.{form}"'}
-    return await stream(request, call, headers, chunks)
+    return await stream(call, headers, chunks)
 
 
-@routes.get("/v1/report")
-async def report(request: web.Request) -> web.Response:
+@routes.add("GET /v1/report", "read", ["since", "until", "silence", "sample", "format"])
+async def report(call: Call) -> web.Response:
     from vlog.report.page import render_report
 
-    call = await admit(request, "read", ["since", "until", "silence", "sample", "format"])
     period, as_page = call.query(), call.choice("format", "json", "html") == "html"
     sample = call.integer("sample", 0, 1000)
     silence_ms = parse_duration(call.parameters.get("silence", "1h"))
@@ -45,14 +43,14 @@ async def report(request: web.Request) -> web.Response:
 
     def progress(done: int, total: int) -> None:
         if done % _ENTRIES_A_CHECK == 0:
-            check_reader(request, call)
+            check_reader(call)
 
     def answer() -> web.Response:
         keys = own_keys(call.log)
         made = make_report(
             call.log, partial(audit_folder, call.log, keys, progress), keys, False, order, now_ms()
         )
-        check_reader(request, call)
+        check_reader(call)
         return (
             web.Response(body=render_report(made), content_type="text/html", charset="utf-8")
             if as_page

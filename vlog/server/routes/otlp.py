@@ -9,13 +9,13 @@ from aiohttp import web
 from vlog.errors import LimitError
 from vlog.prepare.sending import batches, encode_entry
 from vlog.server.bodies import queued, queued_body
-from vlog.server.calls import Call, admit
+from vlog.server.calls import Call, Routes
 from vlog.text.reading import read_values
 
 if TYPE_CHECKING:
     from vlog.ingest.otlp.translating import Export
 
-routes = web.RouteTableDef()
+routes = Routes()
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _SMALL_BYTES, SMALL_VALUES = 4 << 20, 100_000
 _ENTRY_BYTES = 512
@@ -35,19 +35,18 @@ async def _translate(call: Call, signal: str, body: bytes, is_json: bool) -> "Ex
     return await call.hosted.translators.run(_read, signal, body, is_json)
 
 
-@routes.post("/v1/traces")
-@routes.post("/v1/logs")
-async def export(request: web.Request) -> web.Response:
-    call = await admit(request, "append")
-    if request.content_type not in (_JSON, _PROTOBUF):
+@routes.add("POST /v1/traces", "append")
+@routes.add("POST /v1/logs", "append")
+async def export(call: Call) -> web.Response:
+    if call.request.content_type not in (_JSON, _PROTOBUF):
         raise web.HTTPUnsupportedMediaType(text=f"the Content-Type must be {_PROTOBUF} or {_JSON}")
-    async with queued_body(request, call) as body:
-        signal = request.path.rpartition("/")[2]
-        entries, answer, _ = await _translate(call, signal, body, request.content_type == _JSON)
+    async with queued_body(call) as body:
+        signal = call.request.path.rpartition("/")[2]
+        entries, answer, _ = await _translate(call, signal, body, call.request.content_type == _JSON)
         # Batches are made one at a time, since each entry repeats its resource's attributes.
         texts = (b"\n".join(batch).decode() for batch in batches(map(encode_entry, entries)))
         with queued(call) as hold:
             hold(len(entries) * _ENTRY_BYTES)
             while text := await call.hosted.parsers.run(lambda: next(texts, "")):
                 await call.submit(partial(read_values, text))
-    return web.Response(body=answer, content_type=request.content_type)
+    return web.Response(body=answer, content_type=call.request.content_type)

@@ -4,29 +4,26 @@ from aiohttp import web
 
 from vlog.api import wire
 from vlog.errors import InputError, NotFoundError
-from vlog.server.calls import admit, json_answer, text_answer
+from vlog.server.calls import Call, Routes, json_answer, text_answer
 from vlog.tlog.tiles import IMMUTABLE, parse_tile_path
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
-@routes.get("/checkpoint")
-async def get_checkpoint(request: web.Request) -> web.Response:
-    call = await admit(request, None, request.query)  # Clients add parameters to get past caches.
+@routes.add("GET /checkpoint", None, None)  # Clients add parameters to get past caches.
+async def get_checkpoint(call: Call) -> web.Response:
     return text_answer((await call.hosted.lookups.run(call.log.checkpoint)).encode())
 
 
-@routes.get("/checkpoint/witnessed")
-async def get_witnessed_checkpoint(request: web.Request) -> web.Response:
-    call = await admit(request, None, request.query)
+@routes.add("GET /checkpoint/witnessed", None, None)
+async def get_witnessed_checkpoint(call: Call) -> web.Response:
     return text_answer((await call.hosted.lookups.run(call.log.witnessed_checkpoint)).encode())
 
 
-@routes.get("/tile/{path:.+}")
-async def get_tile(request: web.Request) -> web.Response:
-    call = await admit(request, None, request.query)
+@routes.add("GET /tile/{path:.+}", None, None)
+async def get_tile(call: Call) -> web.Response:
     try:
-        tile = parse_tile_path(f"tile/{request.match_info['path']}")
+        tile = parse_tile_path(f"tile/{call.request.match_info['path']}")
     except InputError as error:
         raise NotFoundError(str(error)) from None
     response = web.Response(
@@ -34,37 +31,33 @@ async def get_tile(request: web.Request) -> web.Response:
         content_type="application/octet-stream",
         headers={"Cache-Control": IMMUTABLE, "Vary": "Accept-Encoding"},
     )
-    if tile.level is None and "gzip" in request.headers.get("Accept-Encoding", ""):
+    if tile.level is None and "gzip" in call.request.headers.get("Accept-Encoding", ""):
         response.enable_compression(web.ContentCoding.gzip)
     return response
 
 
-@routes.get("/v1/proof/inclusion")
-async def prove_inclusion(request: web.Request) -> web.Response:
-    call = await admit(request, None, ["seq", "size"])
+@routes.add("GET /v1/proof/inclusion", None, ["seq", "size"])
+async def prove_inclusion(call: Call) -> web.Response:
     seq = call.required_integer("seq")
     proof = await call.hosted.lookups.run(call.log.inclusion_proof, seq, call.integer("size"))
     return json_answer({"seq": seq, **wire.INCLUSION.encode(proof)})
 
 
-@routes.get("/v1/proof/consistency")
-async def prove_consistency(request: web.Request) -> web.Response:
-    call = await admit(request, None, ["from", "to"])
+@routes.add("GET /v1/proof/consistency", None, ["from", "to"])
+async def prove_consistency(call: Call) -> web.Response:
     old = call.required_integer("from")
     proof = await call.hosted.lookups.run(call.log.consistency_proof, old, call.integer("to"))
     return json_answer({"from": old, **wire.CONSISTENCY.encode(proof)})
 
 
-@routes.get("/v1/key")
-async def get_key(request: web.Request) -> web.Response:
-    call = await admit(request, None)
+@routes.add("GET /v1/key", None)
+async def get_key(call: Call) -> web.Response:
     key, history = await call.hosted.lookups.run(lambda: (call.log.key(), call.log.key_history()))
     return json_answer(wire.KEY.encode(key) | wire.KEYS.encode(history))
 
 
-@routes.get("/healthz")
-async def get_health(request: web.Request) -> web.Response:
-    call = await admit(request, None)
+@routes.add("GET /healthz", None)
+async def get_health(call: Call) -> web.Response:
     await call.hosted.check_health()
     checkpoint = await call.hosted.lookups.run(call.log.checkpoint)
     return json_answer({"status": "ok", "size": checkpoint.size})

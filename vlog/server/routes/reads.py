@@ -1,51 +1,55 @@
-"""The routes that show content. Each needs the scope `read`."""
+"""The routes that show entries, and the views derived from them. Each needs the scope `read`."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from aiohttp import web
 
 from vlog.api import wire
-from vlog.api.paging import MAX_PAGE
+from vlog.api.paging import MAX_PAGE, Page
+from vlog.api.query import FILTERS
+from vlog.api.views import FindingFilter
+from vlog.api.wire import Form
 from vlog.entry.fields import parse_parts
-from vlog.server.calls import PAGED, admit, answer, text_answer
+from vlog.server.calls import PAGED, Call, Routes, answer, json_answer, text_answer
+from vlog.server.streams import stream
+from vlog.text.times import parse_duration
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
-@routes.get("/v1/entries")
-async def list_entries(request: web.Request) -> web.Response:
-    call = await admit(request, "read", [*PAGED, "order"])
+@routes.add("GET /v1/entries", "read", [*PAGED, "order"])
+async def list_entries(call: Call) -> web.Response:
     wanted = (call.query(), *call.paging(), call.choice("order", "desc", "asc") == "desc")
     return await answer(call.hosted.queries, wire.ENTRIES, call.log.page, *wanted)
 
 
-@routes.get("/v1/entries/{seq}")
-async def get_entry(request: web.Request) -> web.Response:
-    call = await admit(request, "read")
+@routes.add("GET /v1/entries/{seq}", "read")
+async def get_entry(call: Call) -> web.Response:
     return await answer(call.hosted.lookups, wire.ENTRY, call.log.entry, call.required_integer("seq"))
 
 
-@routes.get("/v1/entries/{seq}/proof")
-async def get_proof(request: web.Request) -> web.Response:
-    call = await admit(request, "read", ["hide", "witnessed"])
+@routes.add("GET /v1/entries/{seq}/proof", "read", ["hide", "witnessed"])
+async def get_proof(call: Call) -> web.Response:
     seq, witnessed = call.required_integer("seq"), call.flag("witnessed")
     hide = parse_parts([call.parameters.get("hide", "")])
     return text_answer(await call.hosted.lookups.run(call.log.prove, seq, hide, witnessed))
 
 
-@routes.get("/v1/sessions")
-async def list_sessions(request: web.Request) -> web.Response:
-    call = await admit(request, "read", PAGED)
+@routes.add("GET /v1/sessions", "read", PAGED)
+async def list_sessions(call: Call) -> web.Response:
     return await answer(call.hosted.queries, wire.SESSIONS, call.log.sessions, call.query(), *call.paging())
 
 
-@routes.get("/v1/sealed-removals")
-async def list_sealed_removals(request: web.Request) -> web.Response:
-    call = await admit(request, "read", ["cursor", "limit"])
+@routes.add("GET /v1/sealed-removals", "read", ["cursor", "limit"])
+async def list_sealed_removals(call: Call) -> web.Response:
     return await answer(call.hosted.queries, wire.SEALED_REMOVALS, call.log.sealed_removals, *call.paging())
 
 
-@routes.get("/v1/disclosures")
-async def list_disclosures(request: web.Request) -> web.Response:
-    call = await admit(request, "read", ["first", "last"])
+@routes.add("GET /v1/disclosures", "read", ["first", "last"])
+async def list_disclosures(call: Call) -> web.Response:
     first = call.required_integer("first", 1)
     last = min(call.required_integer("last"), first + MAX_PAGE - 1)
 
@@ -55,3 +59,62 @@ async def list_disclosures(request: web.Request) -> web.Response:
         ]
 
     return await answer(call.hosted.queries, wire.RECORDS, read)
+
+
+_Read = Callable[[int, int], Page[Any]]
+
+
+def _pieces(form: Form[Page[Any]], read: _Read, page: Page[Any], limit: int) -> Iterator[bytes]:
+    """One answer of up to `limit` rows, from `page` and the short pages that follow it."""
+    (name, rows), (_, following) = form.encode(page).items()
+    yield f'{{"{name}":{json.dumps(rows, separators=(",", ":"))[:-1]}'.encode()
+    while page.cursor and (limit := limit - len(page.items)) and (page := read(page.cursor, limit)).items:
+        rows, following = form.encode(page).values()
+        yield f",{json.dumps(rows, separators=(',', ':'))[1:-1]}".encode()
+    yield f'],"next":{json.dumps(following if page.items else None)}}}'.encode()
+
+
+async def _rows(call: Call, form: Form[Page[Any]], read: _Read) -> web.StreamResponse:
+    """Answer with a page whose cursor is how many rows to skip.
+
+    Release 1's command line counts the rows itself, and takes a short page for the last. So for a cursor
+    that does not start with `wire.SKIPPING` the page is filled, as a stream.
+    """
+    cursor, limit = call.paging()
+    page = await call.hosted.queries.run(read, cursor or 0, limit)
+    if page.cursor and len(page.items) < limit and call.parameters.get("cursor") == str(cursor):
+        return await stream(call, {"Content-Type": "application/json"}, _pieces(form, read, page, limit))
+    return json_answer(form.encode(page))
+
+
+@routes.add("GET /v1/runs", "read", PAGED)
+async def list_runs(call: Call) -> web.Response:
+    return await answer(call.hosted.queries, wire.RUNS, call.log.runs, call.query(), *call.paging())
+
+
+@routes.add("GET /v1/runs/{run:(?s:.+)}", "read", ["kind", "cursor", "limit"])
+async def get_run(call: Call) -> web.Response:
+    wanted = ((query := call.query()).run or "", query.kind, *call.paging(least=0))
+    return await answer(call.hosted.queries, wire.TIMELINE, call.log.timeline, *wanted)
+
+
+@routes.add("GET /v1/flows", "read", ["flow", "cursor", "limit"])
+async def list_tasks(call: Call) -> web.StreamResponse:
+    return await _rows(call, wire.TASKS, partial(call.log.tasks, call.parameters.get("flow")))
+
+
+@routes.add("GET /v1/findings", "read", [*FindingFilter._fields, "cursor", "limit"])
+async def list_findings(call: Call) -> web.StreamResponse:
+    wanted = FindingFilter._make(map(call.parameters.get, FindingFilter._fields))
+    return await _rows(call, wire.FINDINGS, partial(call.log.findings, wanted))
+
+
+@routes.add("GET /v1/activity", "read", FILTERS)
+async def get_activity(call: Call) -> web.Response:
+    return await answer(call.hosted.queries, wire.ACTIVITY, call.log.activity, call.query())
+
+
+@routes.add("GET /v1/silences", "read", ["longer_than", "submitter", "since", "until"])
+async def list_silences(call: Call) -> web.Response:
+    query, longer_ms = call.query(), parse_duration(call.parameters.get("longer_than", "1h"))
+    return await answer(call.hosted.queries, wire.SILENCES, call.log.silences, longer_ms, query)
