@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from hashlib import sha256, shake_256
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -26,7 +27,10 @@ _SALT = re.compile(r"[0-9a-f]{32}")
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _PART_LINE = re.compile(rb"\[%b(?:,(?:null|%b|%b)){1,10}\]" % (_STRING, _NUMBER, _STRING))
 _SALT_SLICES = [slice(32 * number, 32 * number + 32) for number in range(len(PARTS))]
-_BEFORE_CHAIN = list(zip(_SALT_SLICES, PARTS.values(), strict=True))[:-1]
+_cut_salts = itemgetter(*_SALT_SLICES)
+_PLACES = range(len(Entry._fields))
+_LINES = [itemgetter(len(_PLACES) + at, *_PLACES[part]) for at, part in enumerate(PARTS.values())][:-1]
+"""For each part but `chain`, its salt and its fields, out of an entry that is followed by its salts."""
 
 
 class Leaf(NamedTuple):
@@ -55,9 +59,10 @@ PartDigests = tuple[bytes, str]
 def open_commitment(entry: Entry, seed: bytes) -> PartDigests:
     """Hash all parts but `chain`, which is known only under the write lock. It is quicker than `disclose`."""
     salts, dumps = shake_256(seed).hexdigest(16 * len(PARTS)), orjson.dumps
-    fields: tuple[object, ...] = entry
-    digests = [sha256(dumps((salts[salt], *fields[part]))).digest() for salt, part in _BEFORE_CHAIN]
-    return b"".join(digests), salts[_SALT_SLICES[-1]]
+    fields, digests = entry + _cut_salts(salts), b""
+    for line in _LINES:
+        digests += sha256(dumps(line(fields))).digest()
+    return digests, fields[-1]
 
 
 def close_commitment(digests: PartDigests, fields: Sequence[object]) -> bytes:
