@@ -228,7 +228,7 @@ def test_tls(vlog, site):
 def test_bad_input_and_bad_state_are_refused(vlog):
     witness = Witness(vlog, "w")
     assert "not empty" in witness("init", "--name", "again", status=2).err
-    assert "is a witness's key" in witness("add-log", witness.vkey, status=2).err
+    assert "is a cosignature key" in witness("add-log", witness.vkey, status=2).err
     assert "http://" in witness("add-log", KEY.vkey, "--url", "log.example", status=2).err
     assert "http://" in witness("key", "--json", "--url", "a b", status=2).err
     assert "trusts no log" in witness("remove-log", ORIGIN, status=2).err

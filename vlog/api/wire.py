@@ -115,9 +115,10 @@ _KEYS = _record(
     successions=_each(_SUCCESSION),
     predecessors=_each(_plain(str)),
 )
-KEYS = _KEYS._replace(
-    decode=lambda found: _KEYS.decode({"predecessors": []} | found)
-)  # Release 1 sends none.
+KEYS = Form[KeyHistory](
+    lambda keys: {name: it for name, it in _KEYS.encode(keys).items() if it or name != "predecessors"},
+    lambda found: _KEYS.decode({"predecessors": []} | found),  # Only a successor sends them.
+)
 KEY = Form[VerifierKey](describe_key, lambda found: parse_vkey(found["vkey"]))
 TOKENS = _member("tokens", _each(_record(Token, scopes=_TUPLE)))
 HOLDS = _member("holds", _each(_record(Hold, seqs=_TUPLE)))

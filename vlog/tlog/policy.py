@@ -70,7 +70,7 @@ class Policy(NamedTuple):
 def parse_log_vkey(text: str) -> VerifierKey:
     key = parse_vkey(text)
     if key.algorithm not in LOG_ALGORITHMS:
-        raise InputError(f"{key.label} is a witness's key; a log's key must be plain Ed25519 or ML-DSA-44")
+        raise InputError(f"{key.label} is a cosignature key; a log's key must be plain Ed25519 or ML-DSA-44")
     return key
 
 
