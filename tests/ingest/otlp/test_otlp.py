@@ -144,7 +144,7 @@ def test_refusals(log):
         refused(log.http.post(path, content=b"\xff\xff", headers=PROTOBUF), 400, "bad-input", "protobuf")
         for body in (b"", b"null", b"[]", b"{", b'{"resourceSpans":5,"resourceLogs":5}'):
             refused(log.http.post(path, content=body, headers=JSON), 400, "bad-input", "JSON")
-        refused(log.http.post(path, content=b"[" * 9999, headers=JSON), 413, "too-large", "nested")
+        refused(log.http.post(path, content=b"[" * 9999, headers=JSON), 400, "bad-input", "nested")
     reader = bearer(log.new_token("reader", "read"))
     refused(log.http.post("/v1/traces", json={}, headers=reader), 403, "missing-scope")
 

@@ -104,10 +104,8 @@ def _document(body: bytes, most_values: int) -> dict[str, Any]:
     check_value_count(text := decode_text(body), most_values)
     try:
         [document] = read_values(text)
-    except LimitError:
-        raise
-    except InputError:
-        raise ValueError from None
+    except InputError as error:  # Its message quotes no content.
+        raise InputError(str(error)) from None
     return {**document}  # type: ignore[dict-item]
 
 
@@ -121,7 +119,7 @@ def parse_request(request: Message, body: bytes, is_json: bool, most_values: int
             json_format.ParseDict(document, request, ignore_unknown_fields=True)
         else:
             request.ParseFromString(_count_fields(body, shape, most_values))
-    except LimitError:
+    except InputError:
         raise
     except Exception:  # The parsers raise many kinds, and their messages quote content.
         raise InputError(f"the body is not an {shape.name} in {'JSON' if is_json else 'protobuf'}") from None
