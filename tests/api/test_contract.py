@@ -153,3 +153,8 @@ def test_a_refusal_is_the_same_error(log):
         with pytest.raises(error) as raised:
             refused()
         assert raised.type is error
+
+
+def test_text_that_no_url_can_hold_is_bad_input(both):
+    with pytest.raises(InputError, match="cannot be put in a URL"):
+        both[1].tasks("\udcff", None, 1)

@@ -8,6 +8,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 
 from tests.log.read.views.story import T, tool
 from tests.support.stores import stores
+from vlog.api.query import FILTERS
 
 
 def converse(arguments, talk):
@@ -81,6 +82,13 @@ def test_a_client_queries_searches_and_proves(told, place, tmp_path):
         [last] = await ask(client, "audit_search", tool="rea", kind="tool_call", cursor=page["next"])
         assert [[entry["seq"] for entry in found["entries"]] for found in (page, last)] == [[15, 5], [4]]
         assert last["next"] is None
+        assert [await ask(client, "audit_search", source_seq=seq) for seq in (3, "3")] == [
+            [{"entries": [], "next": None}]
+        ] * 2
+        assert (
+            FILTERS.keys()
+            < next(found for found in tools if found.name == "audit_search").input_schema["properties"].keys()
+        )
         proof = await client.call_tool("audit_proof", {"seq": 5, "hide": ["args"]})
         (tmp_path / "proof").write_text(proof.content[0].text)
 

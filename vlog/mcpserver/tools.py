@@ -22,6 +22,7 @@ from vlog.entry.fields import MAX_INTEGER, Entry, details_of, parse_parts
 from vlog.errors import NotFoundError, VlogError
 from vlog.system.clock import now_ms
 
+_Value = str | int | None
 _Limit = Annotated[int, Field(ge=1, le=200)]
 _SUMMARY = ("run_id", "tool_call_count", "model_call_count", "top_tools", "duration_ms")
 _SAME_IN_NAVRA = (
@@ -62,9 +63,7 @@ def _position(cursor: str | None) -> int | None:
 def _with_filters(search: Callable[..., str]) -> Callable[..., str]:
     """Replace `**filters` in the signature, from which the SDK makes the schema, with a parameter for each."""
     *own, _ = signature(search).parameters.values()
-    hints = {
-        name: Annotated[str | None, Field(description=meaning.help)] for name, meaning in FILTERS.items()
-    }
+    hints = {name: Annotated[_Value, Field(description=meaning.help)] for name, meaning in FILTERS.items()}
     filters = [Parameter(name, own[0].kind, default=None, annotation=hint) for name, hint in hints.items()]
     search.__signature__ = signature(search).replace(parameters=[*filters, *own])  # type: ignore[attr-defined]
     return search
@@ -116,10 +115,13 @@ def make_server(log: LogReader) -> MCPServer:
 
     @tool
     @_with_filters
-    def audit_search(cursor: str | None = None, limit: _Limit = 20, **filters: str | None) -> str:
-        """Entries that match every filter, newest first. Pass `next` as the cursor for more."""
+    def audit_search(cursor: str | None = None, limit: _Limit = 20, **filters: _Value) -> str:
+        """Entries that match every filter, newest first. Pass `next` as the cursor for more.
+
+        A time is a date, an ISO time or an age such as 7d.
+        """
         with _explained():
-            query = parse_query(filters, now_ms())
+            query = parse_query({name: str(it) for name, it in filters.items() if it is not None}, now_ms())
             return json.dumps(ENTRIES.encode(log.page(query, _position(cursor), limit, True)))
 
     @tool

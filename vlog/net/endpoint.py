@@ -83,7 +83,7 @@ class Endpoint:
         except httpx2.HTTPError as error:
             cause = str(error) if isinstance(url, str) else ""  # A whole URL often holds a secret.
             raise UnavailableError(f"{failure}: {cause or type(error).__name__}") from None
-        except httpx2.InvalidURL as error:
+        except (httpx2.InvalidURL, UnicodeError) as error:
             raise InputError(f"the request cannot be put in a URL: {error}") from None
 
     def fetch(
