@@ -52,6 +52,13 @@ def test_each_form_of_a_key_gives_its_seed(tmp_path):
         assert ring.secrets() is ring.secrets()
 
 
+def test_a_key_is_forgotten_when_its_file_goes(tmp_path):
+    (tmp_path / "key").write_bytes(SEED)
+    ring = KeyFile(tmp_path / "key", ORIGIN)
+    (tmp_path / "key").unlink()
+    assert ring.signers() == ring.secrets() == {}
+
+
 def test_what_is_no_usable_key_is_refused_with_the_cause(tmp_path):
     for data, cause in [
         (SEED[1:], "has 31 bytes"),
@@ -126,6 +133,14 @@ def test_an_origin_is_claimed_once_by_the_first_folder_that_signs(vlog, folder):
     inode = claim.stat().st_ino
     append_to(folder)
     assert (claim.read_text(), claim.stat().st_ino) == ("default", inode)
+
+
+def test_only_a_copy_is_reported_for_the_origin_that_a_log_has_claimed(folder):
+    append_to(folder)
+    with Log(shutil.copytree(folder, folder.with_name("copy"))) as copy, Log(folder) as log:
+        assert log.checked_size() == 1
+        with pytest.raises(InputError, match="the log default has the origin"):
+            copy.checked_size()
 
 
 def test_a_log_outside_a_data_folder_writes_nothing_around_it(tmp_path):

@@ -61,3 +61,11 @@ def test_a_claw_row_that_release_1_erased_stays_out_under_another_number(folder,
         start_successor(folder, None, SuccessorOptions(force=True))
     with Log(folder) as log:
         assert repeats(log, claw_row("a", 7), claw_row("b", 8, outcome="error")) == [True, False]
+
+
+def test_another_interaction_that_release_1_erased_is_still_known_by_its_seq(log):
+    sent = claw_row(details={"type": "t", "id": "a"})
+    append(log, sent)
+    erase_as_release_1(log, 1)
+    expire(log, 1)
+    assert repeats(log, sent) == [True]

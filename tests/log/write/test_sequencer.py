@@ -6,6 +6,7 @@ import pytest
 
 from tests.log.tamper import edit, fill, remove, restore, save
 from tests.log.timing import HEADS, after, commits, fill_unseen, stop_time, unchanged, unseen_writer
+from tests.support.parts import FaultyStore
 from vlog.api.tokens import token_digest
 from vlog.errors import EvidenceError, RollbackError, UnavailableError
 from vlog.keys.key_file import KeyFile
@@ -53,6 +54,16 @@ def test_nothing_is_signed_with_one_of_a_rotations_two_keys(folder, log):
     KeyFile(folder / "key", new.name).keep([str(new)])
     with pytest.raises(UnavailableError, match="lacks its signing key"):
         fill(log, 1)
+
+
+@pytest.mark.parametrize("part", ["signers", "secrets"])
+def test_each_signing_key_needs_both_its_signer_and_its_secrets(folder, log, part):
+    new = log.rotate_key(None)
+    half = KeyFile(folder / "half", new.name)
+    (folder / "half").write_bytes((folder / "key").read_bytes())
+    half.keep([str(new)])
+    with Log(folder, **{part: half}) as other, pytest.raises(UnavailableError, match="lacks its signing key"):
+        other.check_keys()
 
 
 def test_a_forged_head_is_not_signed_when_the_key_returns_during_the_commit(folder, log, monkeypatch):
@@ -279,6 +290,35 @@ def test_settling_syncs_the_last_head_of_a_burst_once(folder, log, monkeypatch):
     synced.unlink()
     log.sequencer.settle()
     assert not synced.exists()
+
+
+def test_a_probe_fails_if_an_insert_would(folder):
+    def run(execute, sql, *values):
+        if sql.startswith("INSERT INTO leaves"):
+            raise UnavailableError("the table is locked")
+        return execute(sql, *values)
+
+    with Log(folder, store=FaultyStore(folder, run=run)) as log:
+        assert log.sequencer.sign_newest().size == 0
+        with pytest.raises(UnavailableError, match="table is locked"):
+            log.probe()
+
+
+def test_a_missing_copy_of_the_events_is_written_only_if_there_are_events_and_a_key(folder, log):
+    def commits_to_copy():
+        before = commits(folder)
+        with Log(folder) as other:
+            other.copy_events()
+        return commits(folder) - before
+
+    assert commits_to_copy() == 0
+    with unseen_writer(folder) as other:
+        seq = other.set_setting("redact", "on")
+    with unchanged(folder, "key"):
+        remove(folder, "key")
+        assert commits_to_copy() == 0
+    assert (commits_to_copy(), commits_to_copy()) == (1, 0)
+    assert log.history.events.last().size == seq
 
 
 def test_a_copy_that_the_log_has_outgrown_is_signed_at_its_own_size(log):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.log.rows import claw_row, erase, expire
+from tests.log.rows import NOON, claw_row, erase, expire, log_old_expiry, short_digest
 from tests.log.tamper import append
 from tests.log.write.test_retries import chain, checks, row
 from tests.support.processes import call
@@ -98,3 +98,21 @@ def test_only_a_sound_claw_row_right_after_such_a_repeat_is_marked(log):
 def test_a_claw_row_with_no_hash_confirms_nothing(log):
     append(log, claw_row("a", 1))
     assert checks(log, claw_row("a", 1, "unchecked", source_hash=None), claw_row("b", 2))[1] == "unchecked"
+
+
+def test_an_entry_between_them_does_not_lift_the_doubt_on_a_claw_row(log):
+    append(log, claw_row("a", 1))
+    erase(log, 1)
+    assert checks(log, claw_row("a", 1), call(source="claw"), claw_row("b", 2))[2] == "unchecked"
+
+
+def test_a_row_after_a_claw_row_of_its_source_has_no_hash_to_follow(log):
+    two = chain(2)[1]
+    assert checks(log, claw_row("a", 1, source=two["source"]), two)[1] == "unchecked"
+
+
+def test_a_row_below_a_mark_may_never_have_been_held_and_so_fills_no_gap(log):
+    _, two, three = chain(3)
+    log_old_expiry(log, marks={short_digest(two["source"]): [5, NOON]})
+    below, later = append(log, {**two, "timestamp_ms": NOON}, {**three, "timestamp_ms": NOON + 1}).placements
+    assert (below.by_mark, later.source_check) == (True, "gap")
