@@ -159,3 +159,9 @@ def test_the_unrolled_commitment_is_that_of_the_disclosure():
     entry, seed = Entry(1, 2, *(f"value of {name}" for name in Entry._fields[2:])), bytes(range(16))
     commitment = close_commitment(open_commitment(entry, seed), entry)
     assert commitment == disclose(entry, derive_salts(seed)).leaf().commitment
+
+
+def test_a_wrong_hash_is_found_unless_a_part_that_it_needs_is_withheld():
+    found = {part: link_holds(ENTRY._replace(seq=2), [part]) for part in PARTS}
+    assert {part for part in PARTS if found[part] is None} == {"action", "args", "result", "chain"}
+    assert {part for part in PARTS if found[part] is False} == {"context", "subject", "details"}

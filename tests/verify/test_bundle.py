@@ -7,7 +7,7 @@ import pytest
 from tests.verify.test_auditor import CALL, history, removal
 from tests.verify.test_vectors import BUNDLES
 from vlog.api.query import Query
-from vlog.errors import VlogError
+from vlog.errors import InputError, VlogError
 from vlog.verify.bundle import MAX_LINE_BYTES, Judge, check_bundle
 from vlog.verify.bundle_filter import LEAF, BundleFilter
 from vlog.verify.proof import trust_from
@@ -39,6 +39,9 @@ def test_a_line_may_have_8_mib():
         (["match withheld whole"], "withholds the action part of seq 1"),
         (["match lacks a part not in hide"], "withholds the result part of seq 1"),
         (["whole log", "vlog/1 1 10\n", "vlog/1 1 10\r\n"], "CRLF"),
+        (["signed: clock goes back"], "clock goes back at seq 2"),
+        (["signed: unlinked"], "chain is broken at seq 2"),
+        (["empty log", '"tool":"shell"', '"source_seq":null'], "filter is malformed"),
     ],
 )
 def test_the_cause_is_named(vector, message):
@@ -63,3 +66,8 @@ def test_a_filter_reads_its_own_parts_and_the_leaf_refutes_first():
         "action",
     ]
     assert BundleFilter(Query(tool="other", logged_since=2).chosen()).refuted_by(CALL, ()) == LEAF
+
+
+def test_the_first_filter_that_a_bundle_cannot_prove_is_named():
+    with pytest.raises(InputError, match="cannot prove the filter ifc_label"):
+        BundleFilter({"tool": "t", "text": "a", "ifc_label": "b"})
