@@ -7,6 +7,7 @@ import pytest
 from tests.log.tamper import edit, fill, remove, restore, save
 from tests.log.timing import HEADS, after, commits, fill_unseen, stop_time, unchanged, unseen_writer
 from tests.support.parts import FaultyStore
+from tests.support.stores import stores
 from vlog.api.tokens import token_digest
 from vlog.errors import EvidenceError, RollbackError, UnavailableError
 from vlog.keys.key_file import KeyFile
@@ -298,7 +299,8 @@ def test_a_probe_fails_if_an_insert_would(folder):
             raise UnavailableError("the table is locked")
         return execute(sql, *values)
 
-    with Log(folder, store=FaultyStore(folder, run=run)) as log:
+    database = stores.environment(folder).get("VLOG_DATABASE")
+    with Log(folder, store=FaultyStore(folder, database, run)) as log:
         assert log.sequencer.sign_newest().size == 0
         with pytest.raises(UnavailableError, match="table is locked"):
             log.probe()
