@@ -141,7 +141,7 @@ def link_holds(entry: Entry, withheld: Collection[str]) -> bool | None:
     """Whether `hash` is navra's hash of the entry, or None where a part that it needs is withheld."""
     if withheld and not {*CHAINED_PARTS, "chain"}.isdisjoint(withheld):
         return None
-    if entry.seq == 1 and entry.prev_hash != ZERO_HASH:
+    if entry.prev_hash is None or (entry.seq == 1 and entry.prev_hash != ZERO_HASH):
         return False
     return entry.hash == link_hash(entry, entry.seq, entry.prev_hash)
 

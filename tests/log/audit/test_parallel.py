@@ -123,8 +123,9 @@ def forge(folder, seq, fields):
         ({"prev_hash": "ab" * 32}, "does not link"),
         ({"hash": "ab" * 32}, "does not match its own hash"),
         ({"logged_at_ms": 999}, "clock goes back"),
+        ({"prev_hash": None, "hashed_after": None}, "does not match its own hash"),
     ],
-    ids=["link", "prev_hash alone", "hash", "time"],
+    ids=["link", "prev_hash alone", "hash", "time", "no link"],
 )
 def test_a_bad_log_that_is_correctly_signed(plain, tmp_path, seq, fields, cause):
     forge(folder := shutil.copytree(plain, tmp_path / "log"), seq, fields)
