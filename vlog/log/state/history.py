@@ -1,6 +1,6 @@
 """What a log knows of its own history from outside its database, and the check that the database fits it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,9 +60,9 @@ class History:
             return bool(check_signed(checkpoint, self.keys))
         return False
 
-    def known(self) -> Known:
+    def known(self, keys: Sequence[VerifierKey] = ()) -> Known:
         own = self.last_signed
-        signed, foreign = self.record.read(self.keys)
+        signed, foreign = self.record.read(keys or self.keys)
         return Known(signed + ([own] if own else []), foreign, self.events.last())
 
     def stored_checkpoint(self, snapshot: Snapshot) -> Checkpoint:

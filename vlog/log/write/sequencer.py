@@ -88,7 +88,8 @@ class Sequencer:
             if not self._inquired:  # A copy that cannot sign is not written to, nor migrated.
                 raise UnavailableError(_KEYLESS)
             with self._store.write() as transaction:
-                known, own = history.known(), history.last_signed
+                keys = history.keys  # Read once, since each look at a file gives up the GIL.
+                known, own = history.known(keys), history.last_signed
                 signed = known.signed
                 if own is None:  # The database's own signature binds too, if the files are lost.
                     with suppress(EvidenceError):
@@ -112,7 +113,7 @@ class Sequencer:
                 self._copy_events(tip)
             checkpoint = sign_tip(tip, signers)
             history.record.advance(
-                checkpoint, history.keys, lambda old: self._vet_rival(old, signed, tip.head), closing
+                checkpoint, keys, lambda old: self._vet_rival(old, signed, tip.head), closing
             )
             self._unstored = checkpoint != newest
             history.last_signed = commit.checkpoint = checkpoint
