@@ -69,8 +69,8 @@ def _foreign_heads_ignored():
         found = real(guard, data, keys)
         return found if found and found.is_own else None
 
-    def known(real, history):
-        found = real(history)
+    def known(real, history, *keys):
+        found = real(history, *keys)
         return found if found.signed or not history.ring.secrets() else found._replace(copied=None)
 
     def copy_events(real, sequencer, tip):
