@@ -100,32 +100,20 @@ class Log:
         appending = Appending(state, sequencer)
         self.append, self.prepare, self.submit = appending.append, appending.prepare, appending.submit
         self.last_known_redact = appending.last_known_redact
-        self.inquire, self.settle, self.copy_events = (
-            sequencer.inquire,
-            sequencer.settle,
-            sequencer.copy_events,
-        )
-        self.check_keys, self.probe, self.commit_age = (
-            sequencer.check_keys,
-            sequencer.probe,
-            sequencer.commit_age,
-        )
+        self.inquire, self.settle = sequencer.inquire, sequencer.settle
+        self.copy_events = sequencer.copy_events
+        self.check_keys, self.probe = sequencer.check_keys, sequencer.probe
+        self.commit_age = sequencer.commit_age
         self.rotate_key = partial(rotate_key, sequencer, signers)
         self.retire_key = partial(retire_key, sequencer, signers)
 
     def _add_administration(self, state: LogState, ordering: Administer) -> None:
         config, holds = Configuration(state, ordering, self.sequencer), Holds(state, ordering)
         removals = Removals(state, ordering, holds, self.store)
-        self.tokens, self.create_token, self.revoke_token = (
-            config.tokens,
-            config.create_token,
-            config.revoke_token,
-        )
-        self.settings, self.set_setting, self.adopt_policy = (
-            config.settings,
-            config.set_setting,
-            config.adopt_policy,
-        )
+        self.tokens, self.create_token = config.tokens, config.create_token
+        self.revoke_token = config.revoke_token
+        self.settings, self.set_setting = config.settings, config.set_setting
+        self.adopt_policy = config.adopt_policy
         self.holds, self.add_hold, self.release_hold = holds.holds, holds.add_hold, holds.release_hold
         self.erase, self.expire = removals.erase, removals.expire
         self.remove_again, self.scrub = removals.remove_again, removals.scrub

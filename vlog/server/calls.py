@@ -148,12 +148,13 @@ class Routes(list[web.RouteDef]):
         self, route: str, scope: str | None, parameters: Collection[str] | None = ()
     ) -> Callable[[_Handler], _Handler]:
         """Declare a route, such as `GET /healthz`. Its handler runs only once the request is admitted."""
+        method, path = route.split(" ")
 
         def declare(handler: _Handler) -> _Handler:
             async def admitted(request: web.Request) -> web.StreamResponse:
                 return await handler(await admit(request, scope, parameters))
 
-            self.append(web.route(route.partition(" ")[0], route.partition(" ")[2], admitted))
+            self.append(web.route(method, path, admitted))
             return handler
 
         return declare

@@ -47,7 +47,7 @@ class Configuration:
         """Returns the seq of the log event."""
         value = parse_setting(name, value)
         if (name, value) == ("redact", "names"):
-            check_ready(self._state.folder.parent.parent)
+            check_ready(self._state.directory)
         with self._administer(admin) as (commit, by):
             return commit.log_event(SETTING_SET, by=by, name=name, value=value).seq
 

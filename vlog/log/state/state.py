@@ -35,6 +35,7 @@ class LogState:
         """Only a sealed log has `successors`. `reopen` opens the store in another process."""
         self.folder, self.store, self.history = folder, store, history
         self.successors, self.clock, self.reopen = successors, clock, reopen
+        self.directory = folder.parent.parent
         self._returned: tuple[object, list[Returned]] = (None, [])
 
     def has_key(self) -> bool:

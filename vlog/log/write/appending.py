@@ -37,7 +37,6 @@ class StaleError(UnavailableError):
 class Appending:
     def __init__(self, state: LogState, sequencer: Sequencer) -> None:
         self._state, self._sequencer = state, sequencer
-        self._directory = state.folder.parent.parent
         self._sent_links: SentLinks = {}
 
     def last_known_redact(self) -> str | None:
@@ -47,7 +46,7 @@ class Appending:
     def prepare(
         self, read: Read, submitter: str, token_digest: str | None, despite_marks: bool = False
     ) -> Submission:
-        batch = prepare_batch(read(), submitter, self.last_known_redact(), self._directory)
+        batch = prepare_batch(read(), submitter, self.last_known_redact(), self._state.directory)
         return Submission(batch, token_digest, despite_marks)
 
     def append(self, body: bytes, *, despite_marks: bool = False) -> Appended:
