@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 BENCHMARKS = (
+    "floors",
     "appends",
     "proofs",
     "scale",

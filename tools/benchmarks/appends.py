@@ -34,6 +34,12 @@ def load(url: str, token: str, bodies: Path, connections: int) -> Load:
     return Load(requests / microseconds * 1e6, p99 / p50)
 
 
+def write_singles(path: Path, dated: bool = True) -> Path:
+    entries = (entry if dated else {**entry, "timestamp_ms": None} for entry in made_up_entries(10_000))
+    path.write_text("\n".join(map(json.dumps, entries)))
+    return path
+
+
 def write_batches(path: Path, keyed: bool = False) -> Path:
     """post.lua makes each TURN new, so that no keyed entry is a duplicate."""
     entries = list(made_up_entries(20 * BATCH))
@@ -46,8 +52,7 @@ def write_batches(path: Path, keyed: bool = False) -> Path:
 
 
 def run(folder: Path) -> Iterator[Row]:
-    entries = list(made_up_entries(10_000))
-    (singles := folder / "singles").write_text("\n".join(map(json.dumps, entries)))
+    entries, singles = list(made_up_entries(5000)), write_singles(folder / "singles")
     batches, keyed = write_batches(folder / "batches"), write_batches(folder / "keyed", keyed=True)
     plain = f"Batches of {BATCH}, 4 connections"
     works = {
@@ -59,7 +64,7 @@ def run(folder: Path) -> Iterator[Row]:
     }
     rates, tails = defaultdict(list), defaultdict(list)
     for turn in range(ROUNDS):  # Each round has every kind, so that a slow minute falls on all alike.
-        rates["recorder"].append(recorder_rate(folder / f"{turn}.db", entries[:5000]))
+        rates["recorder"].append(recorder_rate(folder / f"{turn}.db", entries))
         with listening(sys.executable, "-m", "benchmarks.baselines") as url:
             rates["bare"].append(load(url, "none", singles, 64).requests_per_second)
         for work, (bodies, size, connections, _) in works.items():

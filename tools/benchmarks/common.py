@@ -11,6 +11,7 @@ from typing import Any
 
 Row = tuple[str, str, str]
 ROUNDS = 3
+Program = tuple[str, ...]
 VLOG = (sys.executable, "-m", "vlog")
 _WORDS = ("src", "main", "error", "return", "value", "config", "request", "import", "self", "result", "index")
 
@@ -34,8 +35,8 @@ def made_up_entries(count: int, seed: int = 1) -> Iterator[dict[str, Any]]:
         }
 
 
-def vlog(*arguments: str | Path) -> str:
-    return subprocess.run([*VLOG, *arguments], check=True, capture_output=True, text=True).stdout.strip()
+def vlog(*arguments: str | Path, program: Program = VLOG) -> str:
+    return subprocess.run([*program, *arguments], check=True, capture_output=True, text=True).stdout.strip()
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -64,9 +65,10 @@ def listening(*command: str | Path) -> Iterator[str]:
 
 
 @contextmanager
-def fresh_server(folder: Path) -> Iterator[tuple[str, str]]:
+def fresh_server(folder: Path, *options: str, program: Program = VLOG) -> Iterator[tuple[str, str]]:
     """A new log on loopback. Yields its URL and a token."""
-    vlog("init", "--dir", folder)
-    token = vlog("token", "create", "bench", "--scope", "append,read,admin", "--dir", folder)
-    with listening(*VLOG, "serve", "--dir", folder, "--listen", "127.0.0.1:0") as url:
+    where = ("--dir", folder, *options)
+    vlog("init", *where, program=program)
+    token = vlog("token", "create", "bench", "--scope", "append,read,admin", *where, program=program)
+    with listening(*program, "serve", *where, "--listen", "127.0.0.1:0") as url:
         yield url, token
