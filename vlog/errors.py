@@ -10,6 +10,10 @@ class VlogError(Exception):
     http_status = 503
     problem = "failed"
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """For another process. By default a subclass's `__init__` would be given the finished message."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
 
 class InputError(VlogError):
     """The input is malformed. Sending it again will not help."""

@@ -43,11 +43,11 @@ class Deployment:
 
     def kill(self):
         node = self.random.randrange(3)
-        assert self.fleet.nodes[node].stop(signal.SIGKILL) == -signal.SIGKILL
+        self.fleet.nodes[node].kill_either(self.random)
         self.fleet.nodes[node] = self.fleet.serve(node)
 
     def pause(self):
-        pid = self.random.choice(self.fleet.nodes).pid
+        pid = self.random.choice(self.random.choice(self.fleet.nodes).pids)
         os.kill(pid, signal.SIGSTOP)
         try:
             self.fleet.makes_progress()

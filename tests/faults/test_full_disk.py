@@ -28,9 +28,9 @@ def filled(vlog, _server, room):
 def limited(vlog, server, room):
     most = max((vlog.folder / "log.db-wal").stat().st_size, 64 << 10) + room
     before = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (most, before[1]))
+    server.limit(resource.RLIMIT_FSIZE, (most, before[1]))
     yield
-    resource.prlimit(server.pid, resource.RLIMIT_FSIZE, before)
+    server.limit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""SIGKILL at random moments of append, removal, import and key rotation."""
+"""SIGKILL at random moments of append (to either process of a server), removal, import and key rotation."""
 
 import shutil
 import signal
@@ -116,10 +116,10 @@ class Rounds:
             writer.start()
         assert answered.wait(60)
         time.sleep(self.random.uniform(0, 0.05))
-        self.kills["append"] += server.stop(signal.SIGKILL) == -signal.SIGKILL
+        self.kills[f"a server's {(victim := server.kill_either(self.random))}"] += 1
         for writer in writers:
             writer.join()
-        assert statuses == {200}
+        assert statuses - {503} == {200} if victim == "committer" else statuses == {200}
         if self.random.random() < 0.5:  # Otherwise it is the next server that recovers the database.
             self.ledger.check()
         server = self.vlog.serve()

@@ -30,8 +30,9 @@ class Target:
         self.ledger, self.token = ledger, ledger.token()
         self.process = vlog.serve()
         self.port = httpx2.URL(self.process.url).port
-        resource.prlimit(self.process.pid, resource.RLIMIT_DATA, (_CAP, _CAP))
+        self.process.limit(resource.RLIMIT_DATA, (_CAP, _CAP))
         self._proc = Path("/proc", str(self.process.pid))
+        self._idle_sockets = eventually(self.sockets)
 
     def head(self, length, *more):
         lines = ["POST /v1/entries HTTP/1.1", "Host: vlog", f"Authorization: Bearer {self.token}", *more]
@@ -70,13 +71,14 @@ class Target:
 
     def check(self, what):
         """The server has let go of every client, and has its whole queue to give again."""
-        eventually(lambda: (self.sockets() or 99) < 10)
+        eventually(lambda: (self.sockets() or 99) <= self._idle_sockets)
         with self.process.http(self.token) as http:
             self.ledger.retry(http)
             self.ledger.post(http).raise_for_status()
             metrics = http.get("/metrics").raise_for_status().text
         assert re.search(r"^vlog_queue\w*_bytes\S* 0\.0$", metrics, re.MULTILINE), metrics
-        peak = int(re.search(r"VmHWM:\s*(\d+) kB", (self._proc / "status").read_text())[1]) << 10
+        statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in self.process.pids)
+        peak = sum(map(int, re.findall(r"VmHWM:\s*(\d+) kB", statuses))) << 10
         print(f"{what}; peak memory {peak // MIB} MiB")
         assert peak < _MOST_RESIDENT
         assert "Traceback" not in self.process.err, self.process.err[-2000:]

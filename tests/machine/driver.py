@@ -62,19 +62,18 @@ class Driver(RuleBasedStateMachine):
             assert not (logged or signed), "a database that was rolled back or forged was extended or signed"
         return logged, answer
 
+    def append_under(self, token, values, crash, real):
+        real.config()  # As a server has when it admits the token.
+        [answer] = real.submit([real.prepare(lambda: values, token.name, token_digest(token.secret))])
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
     def send(self, sent, values, token, crash):
         """Append `values`, which stand for `sent`, under a token or from this machine."""
-        submitter, digest = (token.name, token_digest(token.secret)) if token else ("local", None)
-
-        def append(real):
-            if not token:
-                return real.append(json.dumps(values).encode())
-            real.config()  # As a server has when it admits the token.
-            [answer] = real.submit([real.prepare(lambda: values, submitter, digest)])
-            if isinstance(answer, Exception):
-                raise answer
-            return answer
-
+        submitter, append = "local", lambda real: real.append(json.dumps(values).encode())
+        if token:
+            submitter, append = token.name, partial(self.append_under, token, values, crash)
         live = self.model.live
         record = partial(Record, submitter=submitter, redacted=live.redact, day=self.world.day)
         excused = (TokenError,) if token in self.doubtful else ()

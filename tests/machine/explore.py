@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from tests.machine.machine import LogMachine
+from tests.machine.served import ServedMachine
 from tests.machine.unfixed import FIXES
 from tests.machine.world import Postgres
 from tests.support.cluster import Cluster
@@ -29,11 +30,11 @@ class Explored(NamedTuple):
     failure: Exception | None
 
 
-def explore(postgres, number, examples, steps, shrink=False):
+def explore(postgres, number, examples, steps, shrink=False, machine=LogMachine):
     """`number` is the seed."""
     counts = Counter()
 
-    class Counted(LogMachine):
+    class Counted(machine):
         def __init__(self):
             super().__init__(postgres)
             counts["examples"] += not counts["failed"]
@@ -71,6 +72,7 @@ def main():
     parser.add_argument("--store", choices=("sqlite", "postgresql"), default="sqlite")
     parser.add_argument("--examples", type=int, default=500, help="how many fresh logs; default: 500")
     parser.add_argument("--steps", type=int, default=50, help="the most steps on each; default: 50")
+    parser.add_argument("--served", action="store_true", help="append through real servers, and kill those")
     parser.add_argument("--no-shrink", action="store_true", help="show a failure as it was found")
     parser.add_argument(
         "--without", choices=FIXES, help="take this fix out; the run must then find the fault"
@@ -85,7 +87,10 @@ def main():
             postgres = stack.enter_context(closing(Postgres(cluster, "machine")))
         if options.without:
             stack.enter_context(FIXES[options.without].apply())
-        found = explore(postgres, options.seed, options.examples, options.steps, not options.no_shrink)
+        machine = ServedMachine if options.served else LogMachine
+        found = explore(
+            postgres, options.seed, options.examples, options.steps, not options.no_shrink, machine
+        )
     if found.failure:
         lines = "".join(traceback.format_exception(found.failure, limit=-6)).splitlines()
         print(*(line for line in lines if line != "state.agrees_with_the_model()"), sep="\n")

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests.machine.explore import explore
+from tests.machine.served import ServedMachine
 from tests.machine.unfixed import FIXES
 from tests.machine.world import Postgres
 from tests.support.stores import stores
@@ -24,6 +25,11 @@ def test_a_log_in_sqlite_agrees_with_the_model():
 def test_a_log_in_postgres_agrees_with_the_model():
     with closing(Postgres(stores.cluster, "machine")) as postgres:
         assert_agrees(explore(postgres, 2, examples=3, steps=40), 60)
+
+
+@pytest.mark.heavy
+def test_a_log_whose_servers_are_killed_agrees_with_the_model():
+    assert_agrees(explore(None, 3, examples=3, steps=30, machine=ServedMachine), 40)
 
 
 @pytest.mark.heavy

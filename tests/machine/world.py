@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -24,6 +25,56 @@ CRASHES = ("lost", "landed", "unsigned")
 
 class CrashError(Exception):
     pass
+
+
+class Crashes:
+    """Patches that let a commit meet a crash, and that tell of each head as it is signed, by whatever code."""
+
+    def __init__(self):
+        self._due = threading.local()
+
+    def note_signed(self, checkpoint):
+        raise NotImplementedError
+
+    def crash(self, point):
+        raise CrashError(point)
+
+    def patches(self):
+        yield patch.object(sequencer, "sign_tip", self._signing(sequencer.sign_tip))
+        for store in (SQLiteStore, PostgresStore):
+            yield patch.object(store, "write", self._writing(store.write))
+
+    @contextmanager
+    def crashing(self, point):
+        """This thread's next commit meets this crash, if there is one."""
+        self._due.point = point
+        try:
+            yield
+        finally:
+            self._due.point = None
+
+    def reach(self, point):
+        if getattr(self._due, "point", None) == point:
+            self._due.point = None
+            self.crash(point)
+
+    def _writing(self, write):
+        @contextmanager
+        def writing(store):
+            with write(store) as transaction:
+                yield transaction
+                self.reach("lost")
+            self.reach("landed")
+
+        return writing
+
+    def _signing(self, sign):
+        def signing(*arguments):
+            self.reach("unsigned")
+            self.note_signed(checkpoint := sign(*arguments))
+            return checkpoint
+
+        return signing
 
 
 @contextmanager
@@ -71,24 +122,22 @@ class Postgres:
         self._connection.close()
 
 
-class World:
+class World(Crashes):
     """Logs are given as their models, of which it reads only `name` and `origin`."""
 
     def __init__(self, postgres, first):
+        super().__init__()
         self.day = 0
         self.process = 0
         """Which of two sets of open logs is used. Each has its own caches, as two processes would."""
         self.signed = []
-        """Each head as it is signed, by whatever code."""
         self.database = postgres and postgres.url
         self._postgres = postgres
         self._open = defaultdict(dict)
-        self._crash = None
         self._stack = stack = ExitStack()
         self.root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vlog-machine-")))
-        stack.enter_context(patch.object(sequencer, "sign_tip", self._signing(sequencer.sign_tip)))
-        for store in (SQLiteStore, PostgresStore):
-            stack.enter_context(patch.object(store, "write", self._writing(store.write)))
+        for patched in self.patches():
+            stack.enter_context(patched)
         if postgres:
             stack.callback(postgres.empty)
         stack.callback(self.kill)
@@ -119,37 +168,8 @@ class World:
         for path, data in files.items():
             path.write_bytes(data)
 
-    @contextmanager
-    def crashing(self, crash):
-        """The next commit meets this crash, if there is one."""
-        self._crash = crash
-        try:
-            yield
-        finally:
-            self._crash = None
-
-    def _pass(self, point):
-        if self._crash == point:
-            self._crash = None
-            raise CrashError(point)
-
-    def _writing(self, write):
-        @contextmanager
-        def writing(store):
-            with write(store) as transaction:
-                yield transaction
-                self._pass("lost")
-            self._pass("landed")
-
-        return writing
-
-    def _signing(self, sign):
-        def signing(*arguments):
-            self._pass("unsigned")
-            self.signed.append(checkpoint := sign(*arguments))
-            return checkpoint
-
-        return signing
+    def note_signed(self, checkpoint):
+        self.signed.append(checkpoint)
 
     def sql(self, log):
         """Gives a function that runs SQL on this log's rows, behind its back."""

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pkgutil
 import re
+import resource
 import signal
 import sys
 import tempfile
@@ -41,7 +42,16 @@ def eventually(probe, seconds=30):
     return value
 
 
-def _become_vlog(arguments, environment, folder, cwd):
+def process_state(pid):
+    """Its letter in `ps`, or None once it has ended."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        tasks = Path(f"/proc/{pid}/task").iterdir()  # Its files are closed only when the last thread ends.
+        states = {(task / "stat").read_text().rpartition(") ")[2][0] for task in tasks}
+        return min(states - {"Z", "X"}, default=None)
+    return "R" if Path(f"/proc/{pid}").exists() else None
+
+
+def _become_vlog(arguments, environment, folder, cwd, before):
     from vlog.cli import main
 
     os.chdir(cwd)
@@ -51,19 +61,29 @@ def _become_vlog(arguments, environment, folder, cwd):
         os.dup2(os.open(folder / name, os.O_WRONLY if number else os.O_RDONLY), number)
         setattr(sys, name, os.fdopen(number, "w" if number else "r", encoding="utf-8", closefd=False))
     sys.argv = ["vlog", *arguments]
+    if before:
+        before()
     main()
 
 
 class Process:
-    """A command, running or finished. `out` and `err` are what it has printed so far."""
+    """A command, running or finished. `out` and `err` are what it has printed so far.
 
-    def __init__(self, arguments, environment, cwd, stdin):
+    `before` is called in the new process, and so can plant a fault there.
+    """
+
+    committer = None
+    """The pid of a server's second process."""
+
+    def __init__(self, arguments, environment, cwd, stdin, before=None):
         self._scratch = tempfile.TemporaryDirectory()
         self._folder = Path(self._scratch.name)
         (self._folder / "stdin").write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
         (self._folder / "stdout").touch()
         (self._folder / "stderr").touch()
-        self._child = _context.Process(target=_become_vlog, args=(arguments, environment, self._folder, cwd))
+        self._child = _context.Process(
+            target=_become_vlog, args=(arguments, environment, self._folder, cwd, before)
+        )
         self._child.start()
         self.pid = self._child.pid
 
@@ -91,6 +111,9 @@ class Process:
     def wait(self):
         self._child.join(120)
         assert self.status is not None, "the command did not finish"
+        if self.committer:
+            eventually(lambda: not process_state(self.committer), 10)
+            self.committer = None
         return self.status
 
     def stop(self, number=signal.SIGTERM):
@@ -99,12 +122,30 @@ class Process:
                 os.kill(self.pid, number)
         return self.wait()
 
+    def kill_either(self, random):
+        """SIGKILL to one of a server's processes, which ends both. Returns which it was."""
+        os.kill(victim := random.choice(self.pids), signal.SIGKILL)
+        assert self.wait() == (-signal.SIGKILL if victim == self.pid else 4), self.err
+        return "front" if victim == self.pid else "committer"
+
+    @property
+    def pids(self):
+        return [self.pid, *filter(None, [self.committer])]
+
+    def limit(self, kind, limits):
+        for pid in self.pids:
+            resource.prlimit(pid, kind, limits)
+
     def listening(self):
         """Wait until it listens, and set `url`."""
         eventually(lambda: "Listening on" in self.err or self.status is not None)
         match = re.search(r"Listening on (\S+)", self.err)
         assert match, self.err
         self.url = match[1]
+        with suppress(FileNotFoundError):
+            for pid in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+                if Path(f"/proc/{pid}/comm").read_text() == "vlog-committer\n":
+                    self.committer = int(pid)
         return self
 
     def http(self, token=None, **options):
@@ -128,18 +169,18 @@ class Vlog:
         assert "Traceback" not in process.err, process.err
         return process
 
-    def start(self, *arguments, stdin=b"", env=None):
+    def start(self, *arguments, stdin=b"", env=None, before=None):
         environment = {**os.environ, "VLOG_DIR": str(self.directory)}
         environment |= stores.environment(self.folder) | (env or {})
-        self.started.append(Process([*map(str, arguments)], environment, self.cwd, stdin))
+        self.started.append(Process([*map(str, arguments)], environment, self.cwd, stdin, before))
         return self.started[-1]
 
     def at(self, name):
         """The command on another data folder."""
         return Vlog(self.cwd, name, self.started)
 
-    def serve(self, *arguments, listen="127.0.0.1:0"):
-        return self.start("serve", "--listen", listen, *arguments).listening()
+    def serve(self, *arguments, listen="127.0.0.1:0", before=None):
+        return self.start("serve", "--listen", listen, *arguments, before=before).listening()
 
     def vkey(self):
         return self("key").out.strip()

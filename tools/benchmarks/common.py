@@ -1,6 +1,7 @@
 """Made-up traffic, and the processes that benchmarks start."""
 
 import random
+import re
 import subprocess
 import sys
 import time
@@ -37,6 +38,17 @@ def made_up_entries(count: int, seed: int = 1) -> Iterator[dict[str, Any]]:
 
 def vlog(*arguments: str | Path, program: Program = VLOG) -> str:
     return subprocess.run([*program, *arguments], check=True, capture_output=True, text=True).stdout.strip()
+
+
+def with_children(pid: int) -> list[int]:
+    """A server's two processes. It reads /proc, so it needs Linux."""
+    return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
+
+def peak_megabytes(pid: int) -> float:
+    """The sum of each process's own peak. Pages that they share count twice."""
+    statuses = "".join(Path(f"/proc/{one}/status").read_text() for one in with_children(pid))
+    return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses))) * 1024 / 1e6
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:

@@ -1,7 +1,6 @@
 """A log of ten million entries beside one of ten thousand. It takes ten minutes, and 10 GB of disk."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -9,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.appends import BATCH, load, write_batches
-from benchmarks.common import ROUNDS, VLOG, Row, fresh_server, running, seconds, vlog
+from benchmarks.common import ROUNDS, VLOG, Row, fresh_server, peak_megabytes, running, seconds, vlog
 from benchmarks.filling import fill
 from benchmarks.proofs import proof_seconds
 from vlog.log.log import Log
@@ -81,10 +80,10 @@ def run(folder: Path) -> Iterator[Row]:
             with fresh_server(folder / f"empty-{turn}") as fresh:
                 empty.append(load(*fresh, batches, 4).requests_per_second)
             full.append(load(url, token, batches, 4).requests_per_second)
-        peak_kib = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+        peak = peak_megabytes(pid)
     yield (
         f"At {large:,}: batches of {BATCH}",
         f"{median(full) * BATCH:,.0f} entries/s",
         f"{median(full) / median(empty):.2f} x an empty log",
     )
-    yield f"At {large:,}: the server's peak memory", f"{peak_kib * 1024 / 1e6:.0f} MB", ""
+    yield f"At {large:,}: the server's peak memory", f"{peak:.0f} MB", ""

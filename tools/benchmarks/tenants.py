@@ -1,7 +1,6 @@
 """One server with a thousand logs, under the usual limit of open files. It reads /proc, so it needs Linux."""
 
 import json
-import re
 import resource
 import subprocess
 import threading
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import httpx2
 
-from benchmarks.common import VLOG, Row, made_up_entries
+from benchmarks.common import VLOG, Row, made_up_entries, peak_megabytes, with_children
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.system.layout import log_folder
@@ -21,7 +20,7 @@ _LOGS = 1000
 _ENTRIES = 100
 _CONNECTIONS = 16
 _FILE_LIMIT = 1024
-_MEMORY_LIMIT_MB = 500
+_MEMORY_LIMIT_MB = 300
 
 
 def _add_log(folder: Path, name: str) -> str:
@@ -50,19 +49,20 @@ def run(folder: Path) -> Iterator[Row]:
     tokens = {name: _add_log(folder, name) for name in ("default", *(f"t{n}" for n in range(1, _LOGS)))}
     command = [*VLOG, "serve", "--dir", folder, "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        process, done, files = Path(f"/proc/{server.pid}"), threading.Event(), [0]
+        url = next(line.split()[-1] for line in server.stderr or () if line.startswith("Listening on"))
+        pids, done, files = with_children(server.pid), threading.Event(), [0]
 
         def count_files() -> None:
             while not done.wait(0.02):
-                files.append(len(list((process / "fd").iterdir())))
+                files.extend(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in pids)
 
         counter = threading.Thread(target=count_files)
         counter.start()
         try:
-            url = next(line.split()[-1] for line in server.stderr or () if line.startswith("Listening on"))
-            resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (_FILE_LIMIT, _FILE_LIMIT))
+            for pid in pids:
+                resource.prlimit(pid, resource.RLIMIT_NOFILE, (_FILE_LIMIT, _FILE_LIMIT))
             _use_all(url, tokens)
-            [peak_kib] = re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())
+            peak = peak_megabytes(server.pid)
         finally:
             done.set()
             counter.join()
@@ -70,6 +70,6 @@ def run(folder: Path) -> Iterator[Row]:
             server.terminate()
             server.communicate()
     work = f"{_LOGS:,} logs, each appended to and read"
-    yield f"{work}: peak memory", f"{int(peak_kib) * 1024 / 1e6:,.0f} MB", f"limit {_MEMORY_LIMIT_MB} MB"
-    yield f"{work}: most open files seen", f"{max(files):,}", f"limit {_FILE_LIMIT:,}"
+    yield f"{work}: peak memory of both processes", f"{peak:,.0f} MB", f"limit {_MEMORY_LIMIT_MB} MB"
+    yield f"{work}: most open files seen in one", f"{max(files):,}", f"limit {_FILE_LIMIT:,}"
     yield f"{work}: time to stop", f"{time.monotonic() - stopping:.1f} s", ""

@@ -65,6 +65,14 @@ def open_commitment(entry: Entry, seed: bytes) -> PartDigests:
     return digests, fields[-1]
 
 
+def rehash_part(digests: PartDigests, fields: Sequence[object], seed: bytes, part: str) -> PartDigests:
+    """After the log has set one of this part's fields."""
+    at = list(PARTS).index(part)
+    salt = shake_256(seed).hexdigest(16 * (at + 1))[_SALT_SLICES[at]]
+    digest = sha256(orjson.dumps((salt, *fields[PARTS[part]]))).digest()
+    return digests[0][: 32 * at] + digest + digests[0][32 * (at + 1) :], digests[1]
+
+
 def close_commitment(digests: PartDigests, fields: Sequence[object]) -> bytes:
     """Finish the commitment with the `chain` part of an entry's fields."""
     return sha256(digests[0] + sha256(orjson.dumps((digests[1], *fields[CHAIN]))).digest()).digest()

@@ -24,11 +24,12 @@ class SecretsRing(Protocol):
 class SeedSecrets:
     def __init__(self, vkey: VerifierKey, seed: bytes) -> None:
         self.vkey = vkey
-        self._mac_key = hmac.digest(seed, b"vlog/1 head mac", "sha256")
+        self._keyed = hmac.new(hmac.digest(seed, b"vlog/1 head mac", "sha256"), digestmod="sha256")
         self._pseudonym_key = hmac.digest(seed, b"vlog/1 pseudonyms", "sha256")
 
     def head_mac(self, text: bytes) -> bytes:
-        return hmac.digest(self._mac_key, text, "sha256")
+        (mac := self._keyed.copy()).update(text)
+        return mac.digest()
 
     def pseudonym_key(self, mask: bytes) -> bytes:
         return xor(self._pseudonym_key, mask)

@@ -46,6 +46,7 @@ class Log:
     """A log in a folder, with the methods of `AnyLog`. A part that is not passed in is opened from the folder.
 
     `store`, `state`, `history` and `sequencer` are for `vlog.ops`. Other callers use the methods.
+    `newest` gives the newest checkpoint where another process does the signing.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Log:
         signers: SignerRing | None = None,
         secrets: SecretsRing | None = None,
         record: CheckpointRecord | None = None,
+        newest: Callable[[], Checkpoint] | None = None,
     ) -> None:
         self.folder, self.clock = folder, clock
         reopen = partial(open_store, folder, database)
@@ -77,7 +79,7 @@ class Log:
         self.state = LogState(folder, store, self.history, successors, clock, reopen)
         self.sequencer = Sequencer(store, signers or keys, self.state)
         self.is_shared = store.shared
-        self._add_reading(self.state, self.sequencer.checkpoint)
+        self._add_reading(self.state, newest or self.sequencer.checkpoint)
         self._add_writing(self.state, self.sequencer, signers or keys)
         self._add_administration(self.state, partial(administer, self.state, store, self.sequencer))
 

@@ -31,8 +31,8 @@ _sourced = attrgetter(*(name for name in SENT_FIELDS if name not in _SET_BY_CARR
 class PreparedEntry(NamedTuple):
     draft: Draft
     seed: bytes
-    digests: PartDigests | None
-    """None where the log has yet to set a field: the timestamp, or `source_check`."""
+    digests: PartDigests
+    """If the log sets the timestamp or `source_check`, it hashes that one part again."""
     identity: Identity | None
     retry_tag: int | None
 
@@ -55,13 +55,11 @@ def prepare_batch(
             Redactor(name_finder(directory) if redact == "names" else None), redact != "off"
         )
     drafts, prepared = make_drafts(values, submitter, redaction), []
-    seeds = os.urandom(
-        SEED_SIZE * len(drafts)
-    )  # One system call, since each lets other threads take the GIL.
+    # One system call, since each lets other threads take the GIL.
+    seeds = os.urandom(SEED_SIZE * len(drafts))
     for start, draft in zip(range(0, len(seeds), SEED_SIZE), drafts, strict=True):
         entry, seed = draft.entry, seeds[start : start + SEED_SIZE]
-        digests = None if draft.link or entry.timestamp_ms is None else open_commitment(entry, seed)
-        key = identity(entry)
+        digests, key = open_commitment(entry, seed), identity(entry)
         prepared.append(tuple.__new__(PreparedEntry, (draft, seed, digests, key, key and retry_tag(key))))
     return PreparedBatch(prepared, redact)
 

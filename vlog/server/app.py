@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from vlog.log.log import Log
+from vlog.committer.link import Committer
 from vlog.server.host import HOST, Host, Options
 from vlog.server.problems import add_headers, answer_with_problems
 from vlog.server.routes import admin, appends, exports, metrics, otlp, page, public, reads
@@ -11,10 +11,9 @@ _API = (appends, otlp, reads, exports, public, admin, metrics)
 ROUTES = [route for module in _API for route in module.routes if isinstance(route, web.RouteDef)]
 
 
-def make_app(options: Options, default: Log) -> web.Application:
-    """Takes over the default log, and closes it with the others."""
+def make_app(options: Options, committer: Committer) -> web.Application:
     app = web.Application(middlewares=[answer_with_problems])
-    host = app[HOST] = Host(options, default)
+    host = app[HOST] = Host(options, committer)
     app.on_response_prepare.append(add_headers)
     app.cleanup_ctx.append(host.running)
     routes = [*ROUTES, *(route for route in page.routes if isinstance(route, web.RouteDef))]

@@ -3,9 +3,7 @@
 import json
 import zlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from aiohttp import web
 from pydantic import ValidationError
@@ -14,7 +12,7 @@ from vlog.api.bodies import RequestBody
 from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
 from vlog.errors import BusyError, InputError, LimitError
 from vlog.server.calls import Call
-from vlog.system.listener import body_chunks
+from vlog.system.listener import read_bytes
 
 MAX_QUEUED_BYTES = 96 << 20
 _MAX_QUEUED_BY_ALL = 128 << 20  # So one log that is full leaves room for the others.
@@ -49,44 +47,40 @@ def _gunzip(data: bytes) -> bytes:
     return b"".join(pieces)
 
 
-@contextmanager
-def queued(call: Call) -> Iterator[Callable[[int], None]]:
-    """Yields a function that counts bytes against the queue until the block ends, or raises if it is full."""
-    host, hosted, held = call.host, call.hosted, 0
+class QueuePlace:
+    """Counts a request's bytes against the queue of appends, until the `with` block ends."""
 
-    def hold(size: int) -> None:
-        nonlocal held
+    def __init__(self, call: Call) -> None:
+        self._call, self._held = call, 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._call.host.queued_bytes -= self._held
+        self._call.hosted.queued_bytes -= self._held
+
+    def hold(self, size: int) -> None:
+        """Raises if the queue is full."""
+        host, hosted = self._call.host, self._call.hosted
         if host.queued_bytes + size > _MAX_QUEUED_BY_ALL or hosted.queued_bytes + size > MAX_QUEUED_BYTES:
             raise BusyError("the queue of appends is full; nothing of this request was stored")
         host.queued_bytes += size
         hosted.queued_bytes += size
-        held += size
+        self._held += size
 
-    try:
-        yield hold
-    finally:
-        host.queued_bytes -= held
-        hosted.queued_bytes -= held
-
-
-@asynccontextmanager
-async def queued_body(call: Call) -> AsyncIterator[bytes]:
-    """The body, decompressed. It counts against the queue until the block ends."""
-    encoding = call.request.headers.get("Content-Encoding", "identity").strip().lower()
-    if encoding not in ("identity", "gzip"):
-        raise web.HTTPUnsupportedMediaType(text="the only Content-Encoding taken is gzip")
-    with queued(call) as hold:
-        hold(_REQUEST_OVERHEAD_BYTES)
-        chunks = []
-        async for chunk in body_chunks(call.request, MAX_BODY_BYTES, _LIMIT_NAME):
-            hold(len(chunk))
-            chunks.append(chunk)
-        body = b"".join(chunks)
-        chunks.clear()
+    async def read(self) -> bytes:
+        """The body, decompressed."""
+        request = self._call.request
+        encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
+        if encoding not in ("identity", "gzip"):
+            raise web.HTTPUnsupportedMediaType(text="the only Content-Encoding taken is gzip")
+        self.hold(_REQUEST_OVERHEAD_BYTES)
+        body = await read_bytes(request, MAX_BODY_BYTES, _LIMIT_NAME, self.hold)
         if encoding == "gzip":
-            body = await call.hosted.parsers.run(_gunzip, body)
-            hold(len(body))
-        yield body
+            body = await self._call.hosted.parsers.run(_gunzip, body)
+            self.hold(len(body))
+        return body
 
 
 Shape = TypeVar("Shape", bound=RequestBody)
@@ -99,7 +93,7 @@ def _refuse_repeats(members: list[tuple[str, object]]) -> None:
 
 
 async def read_body(request: web.Request, shape: type[Shape]) -> Shape:
-    body = b"".join([chunk async for chunk in body_chunks(request, 64 << 10, "64 KiB")])
+    body = await read_bytes(request, 64 << 10, "64 KiB")
     try:
         parsed = shape.model_validate_json(body)
     except ValidationError as error:

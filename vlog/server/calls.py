@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -11,21 +10,22 @@ from aiohttp import web
 from vlog.api.paging import MAX_PAGE
 from vlog.api.query import FILTERS, Query, parse_integer, parse_query
 from vlog.api.receipt import Appended
-from vlog.api.tokens import token_digest
+from vlog.api.tokens import Token, token_digest
 from vlog.api.wire import Form, Value
+from vlog.committer.messages import PackedBatch, pack_batch
 from vlog.entry.fields import MAX_INTEGER
 from vlog.errors import InputError, TokenError
 from vlog.log.log import Log
-from vlog.log.write.appending import TRIES, Read, StaleError, Submission
+from vlog.log.write.appending import TRIES, StaleError
 from vlog.server.host import HOST, Host
 from vlog.server.hosted import HostedLog
 from vlog.server.limits import Arguments, Lane
 from vlog.system.clock import now_ms
+from vlog.text.reading import read_request
 
 PAGED = (*FILTERS, "cursor", "limit")
 _DEFAULT_PAGE = 100
 _SMALL_BYTES = 16 << 10
-_LEAST_ENTRY_BYTES = 200
 
 
 class Call(NamedTuple):
@@ -40,24 +40,30 @@ class Call(NamedTuple):
     def log(self) -> Log:
         return self.hosted.log
 
-    async def submit(self, read: Read, size: int | None = None, despite_marks: bool = False) -> Appended:
-        """Append entries under this call's token. `size` is the body's, in bytes."""
-        prepare = partial(self.log.prepare, read, self.token_name, self.token_digest, despite_marks)
+    async def submit(
+        self, body: bytes, despite_marks: bool = False, with_proofs: bool = False
+    ) -> bytes | Appended:
+        """Append a body's entries under this call's token. Returns the receipt: as JSON, unless `with_proofs`.
+
+        A small body is prepared by the committer, since HTTP alone keeps this process the busier one.
+        """
+        hosted = self.hosted
         for _ in range(TRIES):
             try:
-                return await self._submit(prepare, size)
+                is_small = len(body) <= _SMALL_BYTES and hosted.log.last_known_redact() != "names"
+                entries = body if is_small else await hosted.parsers.run(self._prepare, body)
+                return await hosted.submit(
+                    (entries, self.token_name, self.token_digest, despite_marks, with_proofs)
+                )
             except StaleError:
-                continue
+                await hosted.receipts.run(self.log.config)
             except InputError:  # A token that was admitted on stale knowledge learns nothing more.
-                await self.hosted.receipts.run(self.log.authorize, self.token_digest or "", "append")
+                await hosted.receipts.run(self.log.authorize, self.token_digest or "", "append")
                 raise
         raise StaleError
 
-    async def _submit(self, prepare: Callable[[], Submission], size: int | None) -> Appended:
-        if size is not None and size <= _SMALL_BYTES and self.log.last_known_redact() != "names":
-            return await self.hosted.submit(prepare, 1 + size // _LEAST_ENTRY_BYTES, self.token_name)
-        submission = await self.hosted.parsers.run(prepare)
-        return await self.hosted.submit(lambda: submission, len(submission.batch.entries), self.token_name)
+    def _prepare(self, body: bytes) -> PackedBatch:
+        return pack_batch(self.log.prepare(partial(read_request, body), self.token_name, None).batch)
 
     def integer(self, name: str, low: int = 0, high: int = MAX_INTEGER) -> int | None:
         text = self.parameters.get(name)
@@ -72,7 +78,7 @@ class Call(NamedTuple):
         return parse_query(self.parameters, now_ms())
 
     def flag(self, name: str) -> bool:
-        return self.choice(name, "false", "true") == "true"
+        return name in self.parameters and self.choice(name, "false", "true") == "true"
 
     def required_integer(self, name: str, low: int = 0) -> int:
         if (number := self.integer(name, low)) is None:
@@ -103,32 +109,39 @@ def _is_light(request: web.Request) -> bool:
     return is_small and request.path.endswith("/v1/entries") and "Content-Encoding" not in request.headers
 
 
-async def _token_name(request: web.Request, hosted: HostedLog, digest: str, scope: str) -> str:
-    token = None
-    # An append is judged again under the write lock, so what was last known is enough to admit a light one.
-    known = hosted.log.last_verified_config()
-    if scope == "append" and known and known.setting("rate-limit") in (None, "off") and _is_light(request):
-        with suppress(TokenError):
-            token = (config := known).authorize(digest, scope)
-    if token is None:
-        lane = hosted.receipts if scope == "append" else hosted.lookups
-        token, config = await lane.run(hosted.log.authorize, digest, scope)
+def _known_token(request: web.Request, hosted: HostedLog, digest: str) -> Token | None:
+    """An append is judged again under the write lock, so what was last known is enough to admit a light one."""
+    known = hosted.known_config()
+    if known and known.setting("rate-limit") in (None, "off") and _is_light(request):
+        try:
+            return known.authorize(digest, "append")
+        except TokenError:  # It may be new.
+            pass
+    return None
+
+
+async def _checked_token(hosted: HostedLog, digest: str, scope: str) -> Token:
+    lane = hosted.receipts if scope == "append" else hosted.lookups
+    token, config = await lane.run(hosted.log.authorize, digest, scope)
     if (rate := config.setting("rate-limit") or "off") == "off":
         hosted.rates.forget()
     elif scope != "admin":  # Or a limit that is too low could not be lifted.
         hosted.rates.admit(token.name, int(rate))
-    return token.name
+    return token
 
 
-def _check_parameters(request: web.Request, allowed: Collection[str]) -> None:
-    """A mistyped filter must not quietly match everything."""
+def _parameters(request: web.Request, allowed: Collection[str] | None) -> Mapping[str, str]:
+    """Those of the query and the path. A mistyped filter must not quietly match everything."""
+    if not request.rel_url.raw_query_string:
+        return request.match_info
     for name in request.query:
-        if name not in allowed:
+        if allowed is not None and name not in allowed:
             raise InputError(
                 f"unknown parameter {name[:40]!r}; this route takes {', '.join(allowed) or 'none'}"
             )
         if len(request.query.getall(name)) > 1:
             raise InputError(f"the parameter {name} is given more than once")
+    return {**request.query, **request.match_info}
 
 
 async def admit(request: web.Request, scope: str | None, parameters: Collection[str] | None = ()) -> Call:
@@ -138,9 +151,9 @@ async def admit(request: web.Request, scope: str | None, parameters: Collection[
     digest, name = None, ""
     if scope is not None:
         digest = _bearer_digest(request)
-        name = await _token_name(request, hosted, digest, scope)
-    _check_parameters(request, request.query if parameters is None else parameters)
-    return Call(request, host, hosted, {**request.query, **request.match_info}, name, digest)
+        known = _known_token(request, hosted, digest) if scope == "append" else None
+        name = (known or await _checked_token(hosted, digest, scope)).name
+    return Call(request, host, hosted, _parameters(request, parameters), name, digest)
 
 
 class Routes(list[web.RouteDef]):

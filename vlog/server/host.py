@@ -2,16 +2,20 @@
 
 import asyncio
 import logging
+import signal
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from aiohttp import web
 
+from vlog.committer.link import Committer
+from vlog.committer.process import Keeper
 from vlog.errors import InputError, NotFoundError, UnavailableError, VlogError, with_notes
-from vlog.log.log import Log
 from vlog.server.hosted import HostedLog
 from vlog.server.limits import Pools
 from vlog.system.files import holds_files
@@ -28,18 +32,17 @@ class Options(NamedTuple):
     directory: Path
     default_log: str
     database: str | None
-    renew_seconds: float
     public_metrics: bool
 
 
 class Host:
-    def __init__(self, options: Options, opened: Log) -> None:
+    def __init__(self, options: Options, committer: Committer) -> None:
         self.options = options
         self.queued_bytes = 0
+        self._committer = committer
         self._pools = Pools()
-        self._closing = False
         self._openers = ThreadPoolExecutor(_OPENERS, "openers")
-        self._logs = {opened.folder.name: HostedLog(opened, self._pools, options.renew_seconds)}
+        self._logs: dict[str, HostedLog] = {}
         self._opening: dict[str, asyncio.Future[HostedLog]] = {}
         self._complaints: dict[str, tuple[str, float]] = {}
 
@@ -63,8 +66,7 @@ class Host:
     def _open(self, name: str) -> HostedLog:
         try:
             if folder := self._find(name):
-                log = Log(folder, database=self.options.database)
-                self._logs[name] = HostedLog(log, self._pools, self.options.renew_seconds)
+                self._logs[name] = HostedLog(folder, self.options.database, self._committer, self._pools)
                 return self._logs[name]
         except (VlogError, OSError) as error:  # Its message names paths, which are not for anyone who asks.
             self.complain(name, error)
@@ -85,7 +87,7 @@ class Host:
             return
         try:
             if chore == "Retention":
-                await hosted.removals.run(hosted.retention.tend, hosted.log, lambda: not self._closing)
+                await hosted.removals.run(hosted.tend_retention)
             else:
                 await hosted.lookups.run(hosted.keep_up)
         except (VlogError, OSError) as error:
@@ -107,17 +109,26 @@ class Host:
                 running.cancel()
 
     async def running(self, _: web.Application) -> AsyncIterator[None]:
-        janitor = asyncio.create_task(self._tend_all())
-        yield
-        self._closing = True
-        janitor.cancel()
-        await asyncio.gather(janitor, *self._opening.values(), return_exceptions=True)
-        self._openers.shutdown()
-        for kind, pool in self._pools.items():
-            if kind != "commits":
-                await asyncio.to_thread(pool.shutdown)
-        await asyncio.gather(*(hosted.close() for hosted in self._logs.values()))
-        self._pools["commits"].shutdown()
+        """If the committer ends, the server stops as it does on SIGTERM."""
+        async with self._committer.connected(partial(signal.raise_signal, signal.SIGTERM)):
+            await self.log(self._committer.first_log)
+            janitor = asyncio.create_task(self._tend_all())
+            yield
+            janitor.cancel()
+            await asyncio.gather(janitor, *self._opening.values(), return_exceptions=True)
+            await asyncio.to_thread(self._close)
+
+    def _close(self) -> None:
+        """The front lets go of each database first, so that the committer's closing empties its WAL."""
+        with suppress(UnavailableError):
+            self._committer.call(None, Keeper.stop_chores)
+        for pool in (self._openers, *self._pools.values()):
+            pool.shutdown()
+        for hosted in self._logs.values():
+            hosted.log.close()
+        with suppress(UnavailableError):
+            self._committer.call(None, Keeper.close)
+            self._committer.has_closed = True
 
 
 HOST = web.AppKey("host", Host)

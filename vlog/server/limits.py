@@ -12,7 +12,7 @@ from vlog.errors import RateError
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 _THREADS_AND_SHARES = {
-    "commits": (16, 2),
+    "orders": (8, 2),
     "parsers": (3, 1),
     "translators": (2, 1),  # Of large OTLP requests.
     "receipts": (8, 3),

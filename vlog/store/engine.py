@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, Protocol
 
-_VALUES_AT_ONCE = 512
+_ROWS_A_STATEMENT = 512
+_VALUES_A_STATEMENT = 6000  # apsw caches no statement of more than 16 KiB.
 
 
 class Engine(Protocol):
@@ -40,7 +41,8 @@ def with_values(engine: Engine, sql: str, values: Sequence[Sequence[object]]) ->
     results = []
     start = 0
     while start < len(values):
-        count = min(_VALUES_AT_ONCE, 1 << (len(values) - start).bit_length() - 1)
+        most = min(len(values) - start, _ROWS_A_STATEMENT, _VALUES_A_STATEMENT // len(values[0]))
+        count = 1 << most.bit_length() - 1
         results += engine.execute(
             _for_rows(sql, len(values[0]), count), list(chain.from_iterable(values[start : start + count]))
         )

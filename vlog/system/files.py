@@ -8,26 +8,24 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from vlog.errors import UnavailableError
 
 LOCK_SECONDS = 5.0
 
 
-class FileVersion(NamedTuple):
-    inode: int
-    size: int
-    changed_ns: int
+FileVersion = tuple[int, int, int]
+"""A file's size, inode and time of change."""
 
 
 def file_version(path: Path) -> FileVersion | None:
     """Changes whenever the file is replaced or grows. None if it is missing."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116  Each commit asks several times.
     except FileNotFoundError:
         return None
-    return FileVersion(status.st_ino, status.st_size, status.st_mtime_ns)
+    return status.st_size, status.st_ino, status.st_mtime_ns
 
 
 def sync_folder(folder: Path) -> None:

@@ -2,12 +2,10 @@
 
 import asyncio
 import logging
-import resource
 import signal
 import socket
 import ssl
-import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,9 +16,8 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 
 from vlog.errors import BusyError, InputError, LimitError, UnavailableError
+from vlog.system.processes import tune_for_serving
 
-# A commit gives up the GIL at each statement, and by default would wait 5 ms each time to get it back.
-_SWITCH_SECONDS = 0.0002
 _DRAIN_SECONDS = 20
 _BODY_IDLE_SECONDS = 30
 _BACKLOG = 2048
@@ -69,24 +66,28 @@ def _load_tls(certificate: Path | None, key: Path | None) -> ssl.SSLContext | No
     return context
 
 
-async def body_chunks(request: web.Request, limit: int, limit_name: str) -> AsyncIterator[bytes]:
-    """A request's body as it arrives. One that is declared too large is refused before it is read."""
-    size = 0
+async def read_bytes(
+    request: web.Request, limit: int, limit_name: str, hold: Callable[[int], None] | None = None
+) -> bytes:
+    """A request's body. One that is declared too large is refused before it is read. `hold` is told of each piece."""
+    content, size = request.content, 0
+    chunks: list[bytes] = []
     while max(size, request.content_length or 0) <= limit:
-        if request.content.at_eof():
-            return
+        if content.at_eof():
+            return b"".join(chunks)
         try:
-            if not (chunk := request.content.read_nowait()):
+            if not (chunk := content.read_nowait()):
                 async with asyncio.timeout(_BODY_IDLE_SECONDS):
-                    chunk = await request.content.readany()
+                    chunk = await content.readany()
         except TimeoutError:
             raise web.HTTPRequestTimeout(
                 text=f"no byte of the body came for {_BODY_IDLE_SECONDS} s"
             ) from None
         except (ConnectionError, ssl.SSLError, *_MALFORMED):
             raise InputError("the request's body was cut short or badly framed") from None
-        if (size := size + len(chunk)) <= limit:
-            yield chunk
+        if (size := size + len(chunk)) <= limit and hold:
+            hold(len(chunk))
+        chunks.append(chunk)
     raise LimitError(f"the request's body is larger than {limit_name}")
 
 
@@ -199,8 +200,5 @@ def serve_until_stopped(
 
     `relaying` is for streams that never end: a handler is cancelled when its client leaves, and soon on a stop.
     """
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with suppress(ValueError, OSError):  # The usual soft limit would stop it at a thousand connections.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    tune_for_serving()
     asyncio.run(_serve(app, listener, ready, relaying))

@@ -127,6 +127,17 @@ def read_values(text: str) -> Iterator[object]:
     return _read_or_explain(text, _decode)
 
 
+def read_request(body: bytes) -> Iterator[object]:
+    """The values in the body of an append."""
+    if body.startswith(b"\x1f\x8b"):
+        raise InputError("the request's body is compressed; send it with `Content-Encoding: gzip`")
+    text = decode_text(body)
+    if not text or text.isspace():
+        raise InputError("the request's body is empty; send a JSON object, an array, or JSON Lines")
+    check_value_count(text)
+    return read_values(text)
+
+
 def _flattened(text: str) -> str:
     """With each array or object that lies deeper than MAX_DEPTH as a string of its JSON text."""
     pieces, depth, start = [], 0, 0

@@ -6,7 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vlog.errors import NotFoundError, VlogError
-from vlog.system.listener import body_chunks
+from vlog.system.listener import read_bytes
 from vlog.tlog.note import MAX_NOTE_BYTES
 from vlog.tlog.witnessing import SIZE_CONTENT_TYPE, parse_add_checkpoint
 from vlog.witness.witness import Witness
@@ -26,7 +26,7 @@ async def _answer_errors(request: web.Request, handler: Handler) -> web.StreamRe
 
 
 async def _add_checkpoint(request: web.Request) -> web.Response:
-    body = b"".join([chunk async for chunk in body_chunks(request, MAX_NOTE_BYTES, "1 MiB")])
+    body = await read_bytes(request, MAX_NOTE_BYTES, "1 MiB")
     answer = await asyncio.to_thread(request.app[_WITNESS].add_checkpoint, parse_add_checkpoint(body))
     if isinstance(answer, int):
         return web.Response(status=409, body=b"%d\n" % answer, content_type=SIZE_CONTENT_TYPE)

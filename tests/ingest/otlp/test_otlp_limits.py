@@ -1,16 +1,15 @@
 """OTLP work is counted before it is done, and one log's holds up no other."""
 
-import asyncio
 import gzip
 import json
 import re
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from aiohttp.test_utils import TestClient as Client
-from aiohttp.test_utils import TestServer as Listening
 from google.protobuf import json_format
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,7 +19,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from tests.ingest.otlp.test_otlp import JSON, PROTOBUF, TOOL, pairs
 from tests.server.api import Server, bearer, refused
-from tests.support.processes import call
+from tests.support.processes import call, eventually
 from vlog.errors import LimitError
 from vlog.ingest.otlp import attributes as otlp_attributes
 from vlog.ingest.otlp import translating as otlp
@@ -28,8 +27,7 @@ from vlog.ingest.otlp.translating import read_export
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.prepare.sending import encode_entry
-from vlog.server.app import make_app
-from vlog.server.host import Options
+from vlog.server.routes import otlp as otlp_routes
 from vlog.text.reading import check_value_count, read_values
 
 
@@ -155,47 +153,40 @@ def test_escapes_and_strings_take_bounded_work():
         check_value_count('"' + "," * 200 + '":' + '"":' * 300, 100)
 
 
-def test_large_requests_of_three_logs_hold_up_no_append(vlog, monkeypatch):
+def hold_large_requests():
+    """Each leaves a file, and waits for one named go-on."""
+
+    def slowly(signal, body, *rest):
+        export = read_export(signal, body, *rest)
+        if export.skipped:
+            Path(f"begun-{threading.get_ident()}").touch()
+            eventually(Path("go-on").exists, 60)
+        return export
+
+    otlp.read_export, otlp_routes.SMALL_VALUES = slowly, 50
+
+
+def test_large_requests_of_three_logs_hold_up_no_append(vlog):
     tokens = {}
     for name in ("default", "b", "c"):
         create_log(folder := vlog.folder.with_name(name))
         with Log(folder) as log:
             tokens[name] = bearer(log.create_token("gw", ["append"]))
-    begun, go_on = threading.Semaphore(0), threading.Event()
+    with vlog.serve(before=hold_large_requests).http() as http, ThreadPoolExecutor() as senders:
 
-    def slowly(signal, body, *rest):
-        export = read_export(signal, body, *rest)
-        if export.skipped:
-            begun.release()
-            go_on.wait(60)
-        return export
+        def post(name, route, body):
+            return http.post(f"/logs/{name}/v1/{route}", json=body, headers=tokens[name]).status_code
 
-    monkeypatch.setattr(otlp, "read_export", slowly)
-    monkeypatch.setattr("vlog.server.routes.otlp.SMALL_VALUES", 50)
-
-    async def send():
-        options = Options(vlog.directory, "default", None, 60, False)
-        async with Client(Listening(make_app(options, Log(vlog.folder)), host="127.0.0.1")) as client:
-
-            async def post(name, route, body):
-                return (await client.post(f"/logs/{name}/v1/{route}", json=body, headers=tokens[name])).status
-
-            large = [
-                asyncio.create_task(post(name, "traces", document("traces", [{}] * 99))) for name in tokens
-            ]
-            try:
-                for _ in range(2):
-                    assert await asyncio.to_thread(begun.acquire, timeout=30)
-                async with asyncio.timeout(30):
-                    for name in tokens:
-                        assert await post(name, "entries", [call(tool_result="x" * 4000)] * 9) == 200
-                        assert await post(name, "logs", document("logs", [{}], pairs(TOOL))) == 200
-                assert not any(task.done() for task in large)
-            finally:
-                go_on.set()
-            assert await asyncio.gather(*large) == [200] * 3
-
-    asyncio.run(send())
+        large = [senders.submit(post, name, "traces", document("traces", [{}] * 99)) for name in tokens]
+        try:
+            eventually(lambda: len(list(vlog.cwd.glob("begun-*"))) == 2)
+            for name in tokens:
+                assert post(name, "entries", [call(tool_result="x" * 4000)] * 9) == 200
+                assert post(name, "logs", document("logs", [{}], pairs(TOOL))) == 200
+            assert not any(sent.done() for sent in large)
+        finally:
+            (vlog.cwd / "go-on").touch()
+        assert [sent.result() for sent in large] == [200] * 3
 
 
 def wrapped(number, data):

@@ -190,7 +190,7 @@ def test_more_logs_than_their_files_would_fit_in_the_limit(tenants):
     names = [f"t{number}" for number in range(100)]
     tenants.add("default", *names)
     tenants.serve()
-    resource.prlimit(tenants.server.pid, resource.RLIMIT_NOFILE, (256, 256))  # An open database takes three.
+    tenants.server.limit(resource.RLIMIT_NOFILE, (256, 256))  # An open database takes three.
     with tenants.server.http() as http:
         for name in names:
             sent = {"json": call(agent_name=name), "headers": bearer(tenants.tokens[name])}

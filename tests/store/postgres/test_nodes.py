@@ -22,7 +22,7 @@ def signal_the_holder(fleet, folder, number):
     with stores.superuser(folder) as blocking, stores.superuser(folder) as watching, blocking.transaction():
         blocking.execute("LOCK head IN EXCLUSIVE MODE")
         [(name,)] = eventually(lambda: watching.execute(HOLDER).fetchall())
-        kill(fleet.nodes[node := int(name[-1])].pid, number)
+        kill(fleet.nodes[node := int(name[-1])].committer, number)
     return node
 
 
@@ -34,7 +34,7 @@ def test_three_nodes_with_one_killed_and_one_paused(vlog):
         fleet.makes_progress()
         paused = signal_the_holder(fleet, vlog.folder, signal.SIGSTOP)
         fleet.makes_progress()
-        kill(fleet.nodes[paused].pid, signal.SIGCONT)
+        kill(fleet.nodes[paused].committer, signal.SIGCONT)
         fleet.nodes[killed] = fleet.serve(killed)
     for node in range(3):
         eventually(lambda node=node: fleet.post(node, f"last-{node}").is_success)

@@ -9,7 +9,8 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
@@ -17,6 +18,8 @@ import click
 from vlog.api.removals import Selector
 from vlog.cli.shared.daemon import with_listener
 from vlog.cli.shared.output import say, show
+from vlog.committer.link import committing
+from vlog.committer.process import Keeping
 from vlog.errors import UnavailableError
 from vlog.ingest.made_up import FAILURE_SEQ, past_day, traffic
 from vlog.log.folder import create_log
@@ -91,18 +94,20 @@ def demo(listener: Listener) -> None:
         root = Path(name)
         folder = log_folder(root / "data", "default")
         create_log(folder, f"demo.invalid/made-up/{root.name[-8:]}")
-        log = Log(folder)
-        with _witness(root / "witness", log.key()) as policy:
-            (root / "policy").write_bytes(policy)
-            log.adopt_policy(policy)
-            token = log.create_token("demo", ["read"])
-            log.append(json.dumps(past_day(log.set_setting("redact", "on") + 1, now_ms())).encode())
-            log.erase(Selector((60, 62)), (), "a made-up request", dry_run=False)
+        with ExitStack() as running:
+            with Log(folder) as log:
+                (root / "policy").write_bytes(
+                    policy := running.enter_context(_witness(root / "witness", log.key()))
+                )
+                log.adopt_policy(policy)
+                token = log.create_token("demo", ["read"])
+                log.append(json.dumps(past_day(log.set_setting("redact", "on") + 1, now_ms())).encode())
+                log.erase(Selector((60, 62)), (), "a made-up request", dry_run=False)
+            keeping = Keeping(root / "data", None, 20.0)
+            committer = running.enter_context(committing(keeping, partial(Log, folder), listener.socket))
             stop = threading.Event()
             (gateway := threading.Thread(target=_keep_appending, args=(folder, stop))).start()
-            try:
-                app = make_app(Options(root / "data", "default", None, 20.0, False), log)
-                serve_until_stopped(app, listener, lambda: _introduce(root, listener.url, token))
-            finally:
-                stop.set()
-                gateway.join()
+            running.callback(gateway.join)
+            running.callback(stop.set)
+            app = make_app(Options(root / "data", "default", None, False), committer)
+            serve_until_stopped(app, listener, lambda: _introduce(root, listener.url, token))

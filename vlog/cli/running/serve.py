@@ -12,6 +12,8 @@ from vlog.cli.shared.options import DURATION, existing_file, json_flag
 from vlog.cli.shared.output import emit, say, wants_json
 from vlog.cli.shared.target import Target, with_folder
 from vlog.cli.shared.trust import read_policy_file
+from vlog.committer.link import committing
+from vlog.committer.process import Keeping
 from vlog.errors import EvidenceError, InputError, VlogError
 from vlog.log.folder import create_log
 from vlog.log.log import Log
@@ -94,12 +96,15 @@ def serve(
     if overrule and not policy:
         raise InputError("--overrule needs a --policy that leaves that witness out")
     policy_file = read_policy_file(policy) if policy else None
-    if not holds_files(target.folder):
-        _first_start(target, listener.url)
-        tell(f"Created a log in {target.folder}")
-    log = _open_any(target, policy_file)
-    _get_ready(log, policy_file, overrule, tell)
-    app = make_app(
-        Options(target.directory, target.log_name, target.database, renew / 1000, public_metrics), log
-    )
-    serve_until_stopped(app, listener, lambda: tell(f"Listening on {listener.url}"))
+
+    def begin() -> Log:
+        if not holds_files(target.folder):
+            _first_start(target, listener.url)
+            tell(f"Created a log in {target.folder}")
+        _get_ready(log := _open_any(target, policy_file), policy_file, overrule, tell)
+        return log
+
+    keeping = Keeping(target.directory, target.database, renew / 1000)
+    with committing(keeping, begin, listener.socket) as committer:
+        app = make_app(Options(target.directory, target.log_name, target.database, public_metrics), committer)
+        serve_until_stopped(app, listener, lambda: tell(f"Listening on {listener.url}"))

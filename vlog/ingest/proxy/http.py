@@ -26,7 +26,7 @@ from vlog.ingest.proxy.messages import (
     text_of,
 )
 from vlog.ingest.proxy.recording import Recorder
-from vlog.system.listener import body_chunks
+from vlog.system.listener import read_bytes
 
 _SESSION = "Mcp-Session-Id"
 _IDLE_SECONDS = 3600
@@ -126,7 +126,7 @@ class HttpProxy:
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         if request.headers.get("Content-Encoding", "identity") != "identity":
             raise web.HTTPUnsupportedMediaType(text="a compressed request cannot be recorded")
-        body = b"".join([chunk async for chunk in body_chunks(request, MAX_MESSAGE_BYTES, "64 MiB")])
+        body = await read_bytes(request, MAX_MESSAGE_BYTES, "64 MiB")
         messages = parse_messages(body)
         session_id = request.headers.get(_SESSION, "")
         starting = not session_id and any(message.get("method") == "initialize" for message in messages)

@@ -5,8 +5,6 @@ They report only blocks that pass. One that is unusual in any way goes to the au
 
 import multiprocessing
 import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -17,6 +15,7 @@ from vlog.errors import VlogError
 from vlog.log.checked.rows import STORED_HEIGHT, stored_tag
 from vlog.log.state.state import LogState
 from vlog.store.snapshot import ReadStore, Snapshot
+from vlog.system.processes import become_child
 from vlog.tlog.merkle import leaf_hash, node_hash
 from vlog.verify.auditor import Block
 from vlog.verify.rules import broken_rule
@@ -73,23 +72,15 @@ def _check_blocks(reopen: Callable[[], ReadStore], numbers: range) -> list[Block
     return [_try_block(_worker_store[0], number) for number in numbers]
 
 
-def _end_with_parent() -> None:
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def checked_blocks(state: LogState, size: int) -> Generator[Block | None, None, None]:
     """One for each whole block, in order, each from a snapshot of its own."""
     numbers, cores = range(size // BLOCK_SIZE), os.cpu_count() or 1
     if size < WORTH_PROCESSES or cores == 1:
         yield from (_try_block(state.store, number) for number in numbers)
         return
-    with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
+    with ProcessPoolExecutor(
+        cores, multiprocessing.get_context("spawn"), become_child, ("vlog-auditor",)
+    ) as pool:
         tasks: deque[Future[list[Block | None]]] = deque()
         for start in range(0, len(numbers), BLOCKS_A_TASK):
             tasks.append(pool.submit(_check_blocks, state.reopen, numbers[start : start + BLOCKS_A_TASK]))

@@ -3,6 +3,7 @@
 import hmac
 import threading
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from vlog.entry.fields import ZERO_HASH
@@ -13,6 +14,7 @@ from vlog.log.checked.rows import checked_disclosure, stored_tree
 from vlog.store.snapshot import Head, Snapshot
 
 _RECENT = 8
+_spelled = lru_cache(maxsize=64)(str)
 
 
 class Tip(NamedTuple):
@@ -38,7 +40,7 @@ def make_head(secrets: Secrets, size: int, root: bytes, last_event: int) -> Head
 
     It can be stored before the commit is known to be durable; a signature cannot.
     """
-    vkey = str(secrets.vkey)
+    vkey = _spelled(secrets.vkey)
     mac = secrets.head_mac(f"{vkey}\n{size}\n{root.hex()}\n{last_event}\n".encode())
     return Head(vkey, size, root, last_event, mac)
 
@@ -82,8 +84,9 @@ class Tips:
         tip = self.newest or next(iter(self._recent), None)
         return tip.config if tip else None
 
-    def of(self, snapshot: Snapshot) -> Tip:
-        head = snapshot.head()
+    def of(self, snapshot: Snapshot, head: Head | None = None) -> Tip:
+        """`head` is the snapshot's, if the caller has read it."""
+        head = head or snapshot.head()
         if (tip := self.newest) and tip.head == head:
             return tip
         # A sealed log's key may be later than its restored database.

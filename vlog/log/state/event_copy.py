@@ -64,7 +64,7 @@ class EventCopy:
     def last(self) -> Copied | None:
         """Read it before the database, which then cannot be behind."""
         if self._last[0] != (version := self.version()):
-            self._last = (version, self._read_last() if version and version.size else None)
+            self._last = (version, self._read_last() if version and version[0] else None)
         return self._last[1]
 
     def _read_last(self) -> Copied | None:

@@ -77,7 +77,7 @@ class History:
         """The tip, unless it was rolled back: an older head has a valid MAC too."""
         head = snapshot.head()
         try:
-            tip = self.tips.of(snapshot)
+            tip = self.tips.of(snapshot, head)
         except EvidenceError:
             if head.vkey not in self.ring.secrets():  # It may be from before a rotation, which says more.
                 check_extends(snapshot, head, known.signed)

@@ -6,7 +6,14 @@ from typing import Any
 
 from vlog.api.receipt import Placement
 from vlog.api.tokens import Token
-from vlog.entry.disclosure import SEED_SIZE, PartDigests, close_commitment, encode_leaf, open_commitment
+from vlog.entry.disclosure import (
+    SEED_SIZE,
+    PartDigests,
+    close_commitment,
+    encode_leaf,
+    open_commitment,
+    rehash_part,
+)
 from vlog.entry.events import REMOVE
 from vlog.entry.fields import PARTS, Entry, link_hash
 from vlog.keys.secrets import Secrets, fingerprint_key
@@ -22,7 +29,9 @@ from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import Frontier, leaf_hash
 from vlog.tlog.tree import Tree
 
-_SEQ, _LOGGED_AT, _PREV_HASH, _HASH = map(Entry._fields.index, ("seq", "logged_at_ms", "prev_hash", "hash"))
+_SEQ, _LOGGED_AT, _TIMESTAMP, _PREV_HASH, _HASH = map(
+    Entry._fields.index, ("seq", "logged_at_ms", "timestamp_ms", "prev_hash", "hash")
+)
 
 
 class Commit:
@@ -96,7 +105,8 @@ class Commit:
             if placement is None:
                 entry = draft.entry
                 if check := chains.check(draft):
-                    entry, digests = entry._replace(source_check=check), None
+                    entry = entry._replace(source_check=check)
+                    digests = rehash_part(digests, entry, seed, "context")
                 placement = self._append(entry, seed, digests, tag)
                 if key is not None:
                     time = self.now_ms if entry.timestamp_ms is None else entry.timestamp_ms
@@ -120,7 +130,8 @@ class Commit:
 
     def log_event(self, name: str, /, **details: Any) -> Entry:
         draft = draft_event(name, self.config.last_event, details)
-        seq = self._append(draft, os.urandom(SEED_SIZE), None).seq
+        seed = os.urandom(SEED_SIZE)
+        seq = self._append(draft, seed, open_commitment(draft, seed)).seq
         self.config = self.config.copy()
         self.config.apply(event := draft._replace(seq=seq, logged_at_ms=self.now_ms))
         self._has_fingerprints |= bool(details.get("fingerprints"))
@@ -140,16 +151,14 @@ class Commit:
             details["skip_to"] = self.config.last_needed
         return self.log_event(name, **details).seq
 
-    def _append(
-        self, draft: Entry, seed: bytes, digests: PartDigests | None, tag: int | None = None
-    ) -> Placement:
+    def _append(self, draft: Entry, seed: bytes, digests: PartDigests, tag: int | None = None) -> Placement:
         seq, now = self._frontier.size + 1, self.now_ms
-        if digests is None:
-            draft = draft._replace(timestamp_ms=now) if draft.timestamp_ms is None else draft
-            digests = open_commitment(draft, seed)
         link = link_hash(draft, seq, self._last_hash)
         row: list[object] = [*draft, seed, tag]
         row[_SEQ], row[_LOGGED_AT], row[_PREV_HASH], row[_HASH] = seq, now, self._last_hash, link
+        if row[_TIMESTAMP] is None:
+            row[_TIMESTAMP] = now
+            digests = rehash_part(digests, row, seed, "action")
         commitment = close_commitment(digests, row)
         completed = self._frontier.append(leaf_hash(encode_leaf(seq, now, commitment)))
         if len(completed) > STORED_HEIGHT:

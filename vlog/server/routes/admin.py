@@ -20,7 +20,9 @@ async def list_tokens(call: Call) -> web.Response:
 @routes.add("POST /v1/tokens", "admin")
 async def create_token(call: Call) -> web.Response:
     body = await read_body(call.request, TokenBody)
-    secret = await call.hosted.commits.run(call.log.create_token, body.name, body.scopes, call.token_digest)
+    secret = await call.hosted.orders.run(
+        call.hosted.writer.create_token, body.name, body.scopes, call.token_digest
+    )
     return json_answer(
         {"name": body.name, "scopes": parse_scopes(body.scopes), **wire.SECRET.encode(secret)}, 201
     )
@@ -29,7 +31,7 @@ async def create_token(call: Call) -> web.Response:
 @routes.add("DELETE /v1/tokens/{name}", "admin")
 async def revoke_token(call: Call) -> web.Response:
     name = call.parameters["name"]
-    seq = await call.hosted.commits.run(call.log.revoke_token, name, call.token_digest)
+    seq = await call.hosted.orders.run(call.hosted.writer.revoke_token, name, call.token_digest)
     return json_answer({"name": name, **wire.SEQ.encode(seq)})
 
 
@@ -42,7 +44,7 @@ async def list_settings(call: Call) -> web.Response:
 async def set_setting(call: Call) -> web.Response:
     name = call.parameters["name"]
     value = parse_setting(name, (await read_body(call.request, SettingBody)).value)
-    seq = await call.hosted.commits.run(call.log.set_setting, name, value, call.token_digest)
+    seq = await call.hosted.orders.run(call.hosted.writer.set_setting, name, value, call.token_digest)
     return json_answer({"name": name, "value": value, **wire.SEQ.encode(seq)})
 
 
@@ -50,14 +52,14 @@ async def set_setting(call: Call) -> web.Response:
 async def erase(call: Call) -> web.Response:
     body = await read_body(call.request, ErasureBody)
     order = (body.selector(), body.parts, body.reason, body.dry_run, call.token_digest)
-    return await answer(call.hosted.removals, wire.REMOVED, call.log.erase, *order)
+    return await answer(call.hosted.removals, wire.REMOVED, call.hosted.writer.erase, *order)
 
 
 @routes.add("POST /v1/expire", "admin")
 async def expire(call: Call) -> web.Response:
     body = await read_body(call.request, ExpiryBody)
     order = (body.older_than, body.through_seq, body.reason, body.dry_run, call.token_digest)
-    return await answer(call.hosted.removals, wire.REMOVED, lambda: call.log.expire(*order))
+    return await answer(call.hosted.removals, wire.REMOVED, lambda: call.hosted.writer.expire(*order))
 
 
 @routes.add("GET /v1/holds", "admin")
@@ -68,12 +70,14 @@ async def list_holds(call: Call) -> web.Response:
 @routes.add("POST /v1/holds", "admin")
 async def add_hold(call: Call) -> web.Response:
     body = await read_body(call.request, HoldBody)
-    hold = await call.hosted.commits.run(call.log.add_hold, body.selector(), body.reason, call.token_digest)
+    hold = await call.hosted.orders.run(
+        call.hosted.writer.add_hold, body.selector(), body.reason, call.token_digest
+    )
     return json_answer(wire.ID.encode(hold), 201)
 
 
 @routes.add("DELETE /v1/holds/{id}", "admin")
 async def release_hold(call: Call) -> web.Response:
     hold = call.required_integer("id")
-    seq = await call.hosted.commits.run(call.log.release_hold, hold, call.token_digest)
+    seq = await call.hosted.orders.run(call.hosted.writer.release_hold, hold, call.token_digest)
     return json_answer(wire.ID.encode(hold) | wire.SEQ.encode(seq))

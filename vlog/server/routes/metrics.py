@@ -1,4 +1,4 @@
-"""One log's metrics, for Prometheus. The counters are this process's own."""
+"""One log's metrics, for Prometheus. The counters are this server's own."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -41,7 +41,7 @@ def _of_log(log: Log) -> Iterator[Metric]:
         )
 
 
-def _of_process(hosted: HostedLog) -> Iterator[Metric]:
+def _of_server(hosted: HostedLog) -> Iterator[Metric]:
     appended = CounterMetricFamily(
         "vlog_appends", "Entries acknowledged, duplicates included", labels=["submitter"]
     )
@@ -51,15 +51,14 @@ def _of_process(hosted: HostedLog) -> Iterator[Metric]:
     for submitter, count in hosted.appended.items():
         appended.add_metric([submitter], count)
         last.add_metric([submitter], hosted.last_append[submitter])
-    yield from (appended, last, *hosted.commit_seconds.collect())
-    yield CounterMetricFamily("vlog_failed_commits", "Commits that failed", hosted.failed_commits)
-    yield GaugeMetricFamily("vlog_queue_requests", "Appends waiting for a commit", len(hosted.waiting))
+    yield from (appended, last)
+    yield GaugeMetricFamily("vlog_queue_requests", "Appends waiting for a commit", hosted.waiting)
     yield GaugeMetricFamily("vlog_queue_bytes", "Bodies of the appends under way", hosted.queued_bytes)
 
 
 @routes.get("/metrics")
 async def get_metrics(request: web.Request) -> web.Response:
     call = await admit(request, None if request.app[HOST].options.public_metrics else "read")
-    stored = await call.hosted.lookups.run(lambda: list(_of_log(call.log)))
-    body = generate_latest(_Collected([*stored, *_of_process(call.hosted)]))
+    stored = await call.hosted.lookups.run(lambda: [*_of_log(call.log), *call.hosted.commit_metrics()])
+    body = generate_latest(_Collected([*stored, *_of_server(call.hosted)]))
     return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

@@ -1,16 +1,14 @@
 """The OTLP/HTTP routes."""
 
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from vlog.errors import LimitError
 from vlog.prepare.sending import batches, encode_entry
-from vlog.server.bodies import queued, queued_body
+from vlog.server.bodies import QueuePlace
 from vlog.server.calls import Call, Routes
-from vlog.text.reading import read_values
 
 if TYPE_CHECKING:
     from vlog.ingest.otlp.translating import Export
@@ -40,13 +38,12 @@ async def _translate(call: Call, signal: str, body: bytes, is_json: bool) -> "Ex
 async def export(call: Call) -> web.Response:
     if call.request.content_type not in (_JSON, _PROTOBUF):
         raise web.HTTPUnsupportedMediaType(text=f"the Content-Type must be {_PROTOBUF} or {_JSON}")
-    async with queued_body(call) as body:
-        signal = call.request.path.rpartition("/")[2]
-        entries, answer, _ = await _translate(call, signal, body, call.request.content_type == _JSON)
+    with QueuePlace(call) as place:
+        signal, is_json = call.request.path.rpartition("/")[2], call.request.content_type == _JSON
+        entries, answer, _ = await _translate(call, signal, await place.read(), is_json)
+        place.hold(len(entries) * _ENTRY_BYTES)
         # Batches are made one at a time, since each entry repeats its resource's attributes.
-        texts = (b"\n".join(batch).decode() for batch in batches(map(encode_entry, entries)))
-        with queued(call) as hold:
-            hold(len(entries) * _ENTRY_BYTES)
-            while text := await call.hosted.parsers.run(lambda: next(texts, "")):
-                await call.submit(partial(read_values, text))
+        bodies = (b"\n".join(batch) for batch in batches(map(encode_entry, entries)))
+        while batch := await call.hosted.parsers.run(lambda: next(bodies, b"")):
+            await call.submit(batch)
     return web.Response(body=answer, content_type=call.request.content_type)

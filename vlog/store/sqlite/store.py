@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,12 @@ def _check_tables(connection: apsw.Connection) -> None:
         raise EvidenceError(f"the database's format has been set back: it has the table {min(later)[0]}")
 
 
+@cache
+def _insertion(table: str, columns: tuple[str, ...]) -> str:
+    """OR FAIL spares each statement a journal of its own; a failure ends the transaction anyway."""
+    return f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES {{}}"
+
+
 class _SQLiteEngine:
     longest_indexed: int | None = None
 
@@ -80,8 +87,8 @@ class _SQLiteEngine:
         return _execute(self.connection, sql, values)
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-        # OR FAIL spares each statement a journal of its own; a failure ends the transaction anyway.
-        with_values(self, f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES {{}}", rows)
+        if rows:
+            with_values(self, _insertion(table, tuple(columns)), rows)
 
     def contains(self, column: str) -> str:
         """On bytes, because LIKE stops at a NUL and gives `%` and `_` a meaning."""
@@ -89,6 +96,20 @@ class _SQLiteEngine:
 
     def typed(self, column: str, kind: str) -> str:
         return f"typeof({column}) = '{kind}'"
+
+
+def _eager_waiting() -> Callable[[int], bool]:
+    """SQLite's own pauses grow to 100 ms, and could miss every gap between a busy server's commits."""
+    deadline = 0.0
+
+    def wait(tries: int) -> bool:
+        nonlocal deadline
+        if not tries:
+            deadline = time.monotonic() + _BUSY_TIMEOUT_MS / 1000
+        time.sleep(0.001)
+        return time.monotonic() < deadline
+
+    return wait
 
 
 def _migrate(engine: _SQLiteEngine) -> int:
@@ -145,7 +166,7 @@ class SQLiteStore:
             connection = apsw.Connection(str(self._path), flags=apsw.SQLITE_OPEN_READWRITE)
         except apsw.Error as error:
             raise _translate(error) from None
-        connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+        connection.set_busy_handler(_eager_waiting())
         # The triggers are for other programs. One that was planted could swallow an insert or a head.
         connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
         _execute(connection, setup)

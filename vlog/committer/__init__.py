@@ -1,0 +1,1 @@
+"""A server's second process, which alone commits and signs, and the front process's link to it."""

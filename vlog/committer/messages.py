@@ -1,0 +1,111 @@
+"""What the two processes send each other: pickles, each after its length, on socket pairs that no other holds.
+
+A message is a tuple that starts with a number. Its answer is that number and a result, which may be an exception.
+"""
+
+import logging
+import os
+import pickle
+import select
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from vlog.api.receipt import Appended
+from vlog.entry.fields import Entry
+from vlog.errors import VlogError
+from vlog.prepare.batch import PreparedBatch, PreparedEntry
+from vlog.prepare.schema import Draft
+
+UNASKED = 0
+"""The number of what answers no message: that the committer has started, and then each heartbeat."""
+HEARTBEAT_SECONDS = 1.0
+_POLL_SECONDS = 0.001
+_LENGTH_BYTES = 8
+_READ_BYTES = 96 << 10
+_GATHERED_BYTES = 8 << 20
+
+# A named tuple takes ten times as long to pickle as a plain one, so these are plain.
+PackedBatch = tuple[list[tuple[Any, ...]], str | None]
+SentAppend = tuple[bytes | PackedBatch, str, str | None, bool, bool]
+"""A request's body or its prepared batch, its submitter and token's digest, `despite_marks`, and `with_proofs`."""
+Acknowledged = tuple[int, bytes | Appended]
+"""How many entries it had, and the receipt as JSON or, if proofs are to be added, as it is."""
+
+logger = logging.getLogger(__name__)
+
+
+def sendable(error: Exception, name: str | None) -> Exception:
+    """A fault is logged here, where its traceback is, for the log with this name."""
+    if isinstance(error, VlogError | OSError):
+        return error
+    logger.error("A fault in vlog", exc_info=error, extra={"log": name} if name else {})
+    return RuntimeError("a fault in the committer")
+
+
+def frame(*message: object) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return len(data).to_bytes(_LENGTH_BYTES) + data
+
+
+def take_messages(received: bytearray) -> list[Any]:
+    """The whole ones, which are removed."""
+    messages = []
+    while len(received) >= (end := _LENGTH_BYTES + int.from_bytes(received[:_LENGTH_BYTES])):
+        messages.append(pickle.loads(received[_LENGTH_BYTES:end]))
+        del received[:end]
+    return messages
+
+
+def _arrivals(connection: socket.socket, polling: bool) -> Iterator[bytes]:
+    """With `polling`, it stays awake for a moment while a sender's requests follow each other at once.
+
+    A core that sleeps between two of them wakes with cold caches, which costs that sender a fifth of its rate.
+    """
+    (readable := select.poll()).register(connection, select.POLLIN)
+    waited = _POLL_SECONDS
+    while True:
+        began = time.monotonic()
+        while polling and waited < _POLL_SECONDS > time.monotonic() - began and not readable.poll(0):
+            os.sched_yield()
+        if not (data := connection.recv(_READ_BYTES)):
+            return
+        waited = time.monotonic() - began
+        yield data
+
+
+def gatherings(connection: socket.socket, polling: bool = False) -> Iterator[list[Any]]:
+    """Each time, the messages that have gathered since the last, or else the next. It ends with the other process."""
+    received, gathered, size = bytearray(), [], 0
+    with suppress(ConnectionError):
+        for data in _arrivals(connection, polling):
+            received += data
+            gathered += take_messages(received)
+            size += len(data)
+            if gathered and (
+                not received or size >= _GATHERED_BYTES
+            ):  # The rest of a begun one is on its way.
+                yield gathered
+                gathered, size = [], 0
+
+
+def pack_batch(batch: PreparedBatch) -> PackedBatch:
+    packed = [
+        (entry[:], link, other_form and other_form[:], seed, digests, key, tag)
+        for (entry, link, other_form), seed, digests, key, tag in batch.entries
+    ]
+    return packed, batch.redact
+
+
+def unpack_batch(packed: PackedBatch) -> PreparedBatch:
+    new = tuple.__new__
+    entries = [
+        new(
+            PreparedEntry,
+            (new(Draft, (new(Entry, entry), link, other and new(Entry, other))), seed, digests, key, tag),
+        )
+        for entry, link, other, seed, digests, key, tag in packed[0]
+    ]
+    return PreparedBatch(entries, packed[1])
