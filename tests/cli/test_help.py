@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from vlog.cli import vlog as commands
+from vlog.cli.commands import vlog as commands
 
 IMPORTED = """import sys
 from vlog.cli import main
@@ -22,7 +22,7 @@ def test_the_help_groups_every_command_and_imports_none():
     names = commands.list_commands(None)
     assert re.findall(r"^  ([a-z-]+)  ", done.stdout.partition("Set up and run:")[2], re.M) == names
     assert len(names) == 37 and "Prove and verify:\n  checkpoint" in done.stdout
-    assert done.stderr.split() == ["vlog.cli.shared", "vlog.cli.shared.output"]
+    assert done.stderr.split() == ["vlog.cli.shared", "vlog.cli.shared.output", "vlog.cli.commands"]
 
 
 def test_no_help_cuts_a_line_short():

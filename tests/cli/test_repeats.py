@@ -6,7 +6,7 @@ import pytest
 from tests.server.api import OPERATIONS, refused
 from tests.server.conftest import common  # noqa: F401 (a fixture)
 from tests.support.processes import call
-from vlog import cli
+from vlog.cli import commands as cli
 from vlog.errors import VlogError
 
 

@@ -8,14 +8,7 @@ from hypothesis import strategies as st
 import vlog
 from tests.support.signing import sign_checkpoint
 from tests.tlog.reference import mth, path
-from vlog.entry.disclosure import (
-    close_commitment,
-    derive_salts,
-    disclose,
-    open_commitment,
-    parse_disclosure,
-    parse_leaf,
-)
+from vlog.entry.disclosure import close_commitment, derive_salts, disclose, open_commitment
 from vlog.entry.fields import (
     INTEGER_FIELDS,
     MAX_INTEGER,
@@ -27,6 +20,7 @@ from vlog.entry.fields import (
     link_holds,
     parse_parts,
 )
+from vlog.entry.parsing import parse_disclosure, parse_disclosures, parse_leaf
 from vlog.errors import EvidenceError, InputError
 from vlog.keys.signers import SeedSigner
 from vlog.tlog.proof import Proof
@@ -165,3 +159,29 @@ def test_a_wrong_hash_is_found_unless_a_part_that_it_needs_is_withheld():
     found = {part: link_holds(ENTRY._replace(seq=2), [part]) for part in PARTS}
     assert {part for part in PARTS if found[part] is None} == {"action", "args", "result", "chain"}
     assert {part for part in PARTS if found[part] is False} == {"context", "subject", "details"}
+
+
+def test_many_disclosures_are_read_as_each_is_alone():
+    other = disclose(ENTRY._replace(seq=2, tool_args_size=MAX_INTEGER, details="{}"), SALTS)
+    sound = [WHOLE, other.hide(["args"]), WHOLE.hide(PARTS), other, WHOLE.hide(["action", "chain"])]
+    texts = [disclosure.encode() for disclosure in sound]
+    assert parse_disclosures(texts) == sound
+    data = other.encode()
+    for place in range(len(data)):
+        for new in (b"", b" ", b"-", b"9", b",null", b"]"):
+            changed = data[:place] + new + data[place + (new != b" ") :]
+            try:
+                alone = parse_disclosure(changed)
+            except InputError:
+                with pytest.raises(InputError):
+                    parse_disclosures([*texts[:2], changed, *texts[2:]])
+            else:
+                assert parse_disclosures([*texts[:2], changed, *texts[2:]]) == [*sound[:2], alone, *sound[2:]]
+
+
+@pytest.mark.parametrize("number", ["-1", "-0", str(2**53), "1.0", "1e0", "true", " 1", "[1]", '"1"'])
+def test_an_integer_has_one_spelling_and_a_range(number):
+    data = disclose(ENTRY._replace(tool_args_size=12345), SALTS).encode()
+    assert parse_disclosure(data.replace(b"12345", b"0")).entry.tool_args_size == 0
+    with pytest.raises(InputError):
+        parse_disclosure(data.replace(b"12345", number.encode()))

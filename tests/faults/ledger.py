@@ -16,7 +16,7 @@ from tests.support.processes import call
 from tests.support.stores import in_postgres
 from vlog import EvidenceError, verify_proof
 from vlog.api.wire import PLACEMENT
-from vlog.cli import vlog as commands
+from vlog.cli.commands import vlog as commands
 from vlog.tlog.checkpoint import check_signed, parse_checkpoint
 from vlog.tlog.note import parse_vkey
 

@@ -18,7 +18,7 @@ from vlog.api.settings import DEFAULTS, parse_setting
 from vlog.api.tokens import parse_scopes
 from vlog.api.views import FindingFilter
 from vlog.client.remote import RemoteLog
-from vlog.entry.disclosure import derive_salts, disclose, parse_disclosure, parse_leaf
+from vlog.entry.disclosure import derive_salts, disclose
 from vlog.entry.events import REMOVE, removal_in
 from vlog.entry.fields import (
     KINDS,
@@ -30,6 +30,7 @@ from vlog.entry.fields import (
     parse_details,
     parse_parts,
 )
+from vlog.entry.parsing import parse_disclosure, parse_leaf
 from vlog.errors import VlogError
 from vlog.ingest.hooks import read_hook_event
 from vlog.ingest.importers.navra import Blackbox

@@ -12,7 +12,7 @@ import pytest
 
 from tests.client.parties import Log, Relay
 from tests.support.processes import eventually
-from vlog.cli.recording import hook
+from vlog.cli.recording import hooking
 from vlog.cli.shared.sending import Sender
 from vlog.cli.shared.target import Target
 from vlog.system.files import open_marker, try_lock
@@ -168,11 +168,11 @@ def test_a_loss_is_counted_with_no_folder_to_count_it_in(vlog, tmp_path):
 
 
 def test_a_shipper_that_is_stuck_holds_up_the_next_only_so_long(tmp_path, monkeypatch):
-    monkeypatch.setattr(hook, "TURN_SECONDS", 0.1)
+    monkeypatch.setattr(hooking, "TURN_SECONDS", 0.1)
     sender = Sender(Target(tmp_path, "default", None, None, None), tmp_path)
     with open_marker(tmp_path / "turn") as stuck, open_marker(tmp_path / "turn") as working:
         assert try_lock(stuck)
-        assert hook.wait_for_turn(sender, working)
+        assert hooking.wait_for_turn(sender, working)
 
 
 def test_no_failure_blocks_the_agent(vlog, tmp_path):

@@ -23,7 +23,7 @@ _context.set_forkserver_preload(
     [
         "psycopg",
         "pytest",
-        "tabulate",
+        "vlog.prepare.batch",
         "jinja2",
         "vlog.client.shipper",
         "vlog.client.remote",

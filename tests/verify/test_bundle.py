@@ -53,7 +53,7 @@ def test_the_first_debt_is_named_and_only_a_removal_that_pays_one_is_needed():
     first, second, other, paying = history(
         {"hide": ["subject"]}, {"hide": ["details"]}, removal(2, ["subject"]), removal(1, ["subject"], 3)
     )
-    assert judge.is_match(first) and judge.is_match(second)
+    assert all(judge.is_match(record.entry, record.withheld()) for record in (first, second))
     assert (judge.settle(other), judge.first_unsettled()) == (False, (1, "subject"))
     assert (judge.settle(paying), judge.first_unsettled()) == (True, (2, "details"))
 
@@ -71,3 +71,11 @@ def test_a_filter_reads_its_own_parts_and_the_leaf_refutes_first():
 def test_the_first_filter_that_a_bundle_cannot_prove_is_named():
     with pytest.raises(InputError, match="cannot prove the filter ifc_label"):
         BundleFilter({"tool": "t", "text": "a", "ifc_label": "b"})
+
+
+@pytest.mark.parametrize(
+    "later", ["vlog/1 3 x\n", "vlog/1 3 10\r\n", "x" * MAX_LINE_BYTES + "vlog/1 3 "], ids=len
+)
+def test_a_fault_in_a_record_that_was_read_ahead_waits_its_turn(later):
+    assert cause("whole log", "vlog/1 3 ", later)[0] == 2
+    assert cause("signed: unlinked", "vlog/1 3 ", "vlog/" + later) == cause("signed: unlinked")

@@ -8,7 +8,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-import vlog.cli
+import vlog.cli.commands
 from tests.web import forge
 from tests.web.modules import open_modules, vectors, verdicts
 
@@ -53,7 +53,7 @@ def python_verdict(case, folder):
         (folder / "policy").write_bytes(policy or b"")
         trust = ["--vkey", key] * bool(key) + ["--policy", str(folder / "policy")] * bool(policy)
         command = ["verify", str(folder / "file"), "--json", *trust]
-        result = CliRunner().invoke(vlog.cli.vlog, command, catch_exceptions=False)
+        result = CliRunner().invoke(vlog.cli.commands.vlog, command, catch_exceptions=False)
     except vlog.VlogError as error:
         return error.exit_status, {}
     printed = json.loads(result.stdout)

@@ -144,16 +144,8 @@ def hooks(releases: list[Release], folder: Path) -> Iterator[Row]:
             "hook_event_name": "PostToolUse" if ends else "PreToolUse",
             "tool_use_id": f"c{call}",
         }
-        command = [
-            *release.program,
-            "hook",
-            "--url",
-            url,
-            "--token",
-            token,
-            "--spool",
-            release.folder / "spool",
-        ]
+        state = f"XDG_STATE_HOME={release.folder}"
+        command = ["env", state, *release.program[1:], "hook", "--url", url, "--token", token]
         taken = seconds(partial(subprocess.run, command, input=json.dumps(event).encode(), check=True))
         time.sleep(0.4)  # Its shipper ends, as it would between two calls.
         return taken

@@ -6,7 +6,6 @@ full or the database is locked or damaged. A rename fails if another process was
 
 import os
 import re
-import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -97,7 +96,7 @@ class Losses:
                 more = account._replace(dropped=account.dropped + 1)
                 if account.address == address and self._change(account, more):
                     return
-            self._save(Account("counting", address, now_ms(), secrets.token_hex(16), 1))
+            self._save(Account("counting", address, now_ms(), os.urandom(16).hex(), 1))
 
     def close_accounts(self) -> None:
         """Make what is counted so far ready to be sent."""

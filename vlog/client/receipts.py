@@ -9,7 +9,7 @@ from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import Entry, compact_json, without
 from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_TEXT_BYTES
 from vlog.errors import EvidenceError
-from vlog.redact.redactor import FAILED
+from vlog.redact import FAILED
 
 _AS_SENT = (
     *("kind", "agent_name", "tool_name", "outcome", "agent_permissions", "session_id", "run_id"),

@@ -16,8 +16,9 @@ from vlog.api.removals import Hold, Removed, SealedEvidence, Selector
 from vlog.api.tokens import Token, check_token_name
 from vlog.api.views import Activity, Finding, FindingFilter, RunSummary, Session, Silence, Task, Timeline
 from vlog.api.wire import Form, Value
-from vlog.entry.disclosure import Disclosure, Leaf, parse_disclosure, parse_leaf
+from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.entry.fields import Entry
+from vlog.entry.parsing import parse_disclosures, parse_leaf
 from vlog.errors import InputError, NotFoundError, UnavailableError
 from vlog.net.endpoint import Endpoint
 from vlog.net.tiles import fetch_checkpoint
@@ -118,7 +119,8 @@ class RemoteLog:
 
     def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:
         texts = self._get(wire.RECORDS, "v1/disclosures", first=first, last=last)
-        return [(parse_disclosure(shown), parse_leaf(leaf) if leaf else None) for shown, leaf in texts]
+        leaves = (parse_leaf(leaf) if leaf else None for _, leaf in texts)
+        return list(zip(parse_disclosures(shown for shown, _ in texts), leaves, strict=True))
 
     def sealed_removals(self, cursor: int | None, limit: int) -> Page[SealedEvidence]:
         with suppress(NotFoundError):  # Release 1 has no such route.

@@ -1,21 +1,19 @@
 """Entries on their way to a log, kept on disk. Any number of processes may share one spool."""
 
 import json
-import secrets
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import platformdirs
-
 from vlog.client.addresses import Address
 from vlog.errors import SpoolFullError
 from vlog.prepare.sending import encode_entry
-from vlog.redact.redactor import Redactor
 from vlog.system.clock import now_ms
 from vlog.system.files import open_marker, try_lock
+from vlog.system.layout import user_folder
 from vlog.system.state_file import Format, Sql, StateFile
 
 DEFAULT_LIMIT = 256 << 20
@@ -69,7 +67,7 @@ class SpoolStatus(NamedTuple):
 
 def spools_folder() -> Path:
     """Outside the data folder, where no unredacted or erased text may lie."""
-    return platformdirs.user_state_path("vlog", appauthor=False) / "spools"
+    return user_folder("state") / "spools"
 
 
 def default_spool(destination: str, token: str | None) -> Path:
@@ -81,7 +79,7 @@ def default_spool(destination: str, token: str | None) -> Path:
 def stamped(entry: Mapping[str, Any]) -> dict[str, Any]:
     """With the retry key and time that make every later sending of it the same entry."""
     given = {name: value for name, value in entry.items() if value is not None}
-    return {"id": secrets.token_hex(16), "timestamp_ms": now_ms(), **given}
+    return {"id": os.urandom(16).hex(), "timestamp_ms": now_ms(), **given}
 
 
 class Spool:
@@ -93,7 +91,11 @@ class Spool:
         self.folder = folder
         self._key = address and address.key
         self._limit = limit
-        self._redactor = Redactor() if redact else None
+        self._redactor = None
+        if redact:
+            from vlog.redact.redactor import Redactor
+
+            self._redactor = Redactor()
         self._state = StateFile(folder / SPOOL_FILE, _FORMAT)
         self._presence: tuple[Path, IO[bytes]] | None = None
         try:
@@ -131,7 +133,7 @@ class Spool:
 
     def _own_name(self) -> str:
         if self._presence is None:
-            path = self.folder / f"owner-{secrets.token_hex(8)}"
+            path = self.folder / f"owner-{os.urandom(8).hex()}"
             self._presence = (path, open_marker(path))
             try_lock(self._presence[1])  # No other process knows the name yet.
         return self._presence[0].name

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, contextmanager
 from itertools import count
 from typing import Any, TypeVar, TypeVarTuple, cast
 
+import vlog.prepare.batch  # noqa: F401  Before the fork, so that the two share it and no append waits for it.
 from vlog.committer.messages import HEARTBEAT_SECONDS, UNASKED, SentAppend, frame, gatherings, take_messages
 from vlog.committer.process import Keeping, run_committer
 from vlog.errors import UnavailableError

@@ -16,8 +16,7 @@ from typing import Any
 from vlog.api.receipt import Appended
 from vlog.entry.fields import Entry
 from vlog.errors import VlogError
-from vlog.prepare.batch import PreparedBatch, PreparedEntry
-from vlog.prepare.schema import Draft
+from vlog.prepare.prepared import Draft, PreparedBatch, PreparedEntry
 
 UNASKED = 0
 """The number of what answers no message: that the committer has started, and then each heartbeat."""

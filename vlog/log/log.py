@@ -47,6 +47,7 @@ class Log:
 
     `store`, `state`, `history` and `sequencer` are for `vlog.ops`. Other callers use the methods.
     `newest` gives the newest checkpoint where another process does the signing.
+    `bundle_workers` processes may write a long bundle. A server has none, since a slow reader would keep them.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Log:
         secrets: SecretsRing | None = None,
         record: CheckpointRecord | None = None,
         newest: Callable[[], Checkpoint] | None = None,
+        bundle_workers: int = 1,
     ) -> None:
         self.folder, self.clock = folder, clock
         reopen = partial(open_store, folder, database)
@@ -79,11 +81,11 @@ class Log:
         self.state = LogState(folder, store, self.history, successors, clock, reopen)
         self.sequencer = Sequencer(store, signers or keys, self.state)
         self.is_shared = store.shared
-        self._add_reading(self.state, newest or self.sequencer.checkpoint)
+        self._add_reading(self.state, newest or self.sequencer.checkpoint, bundle_workers)
         self._add_writing(self.state, self.sequencer, signers or keys)
         self._add_administration(self.state, partial(administer, self.state, store, self.sequencer))
 
-    def _add_reading(self, state: LogState, newest: Callable[[], Checkpoint]) -> None:
+    def _add_reading(self, state: LogState, newest: Callable[[], Checkpoint], workers: int) -> None:
         self.key, self.key_history, self.has_key = state.key, state.key_history, state.has_key
         self.config, self.last_verified_config = state.config, state.last_verified_config
         self.authorize, self.policy = state.authorize, state.policy
@@ -96,7 +98,7 @@ class Log:
         self.checkpoint, self.witnessed_checkpoint = newest, proving.witnessed_checkpoint
         self.prove, self.prove_all, self.tile = proving.prove, proving.prove_all, proving.tile
         self.inclusion_proof, self.consistency_proof = proving.inclusion_proof, proving.consistency_proof
-        self.sealed_removals, self.export = proving.sealed_removals, partial(export, state, proving)
+        self.sealed_removals, self.export = proving.sealed_removals, partial(export, state, proving, workers)
 
     def _add_writing(self, state: LogState, sequencer: Sequencer, signers: SignerRing) -> None:
         appending = Appending(state, sequencer)

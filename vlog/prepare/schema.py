@@ -13,6 +13,7 @@ from vlog.entry.fields import BLANK, LOCAL_SUBMITTER, SENDER_KINDS, Entry, compa
 from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_TEXT_BYTES, clip, clip_payload, too_deep
 from vlog.errors import InputError, LimitError
 from vlog.prepare.kinds import DETAILS, Integer
+from vlog.prepare.prepared import Draft, SourceLink
 from vlog.prepare.sending import encode_entry
 from vlog.redact.redactor import Redactor
 
@@ -68,24 +69,6 @@ class SentEntry(TypedDict, total=False):
 
 _check_shape = TypeAdapter(SentEntry).validator.validate_python
 _BLANK: dict[str, Any] = BLANK._asdict()
-
-
-class SourceLink(NamedTuple):
-    """A row's place in navra's chain, as it was sent."""
-
-    seq: int
-    prev_hash: str
-    hash: str
-    holds: bool
-    """Whether the hash matched the text before any redaction or clipping."""
-
-
-class Draft(NamedTuple):
-    entry: Entry
-    """Without seq, log time and chain. `timestamp_ms` is None where the sender left it out."""
-    link: SourceLink | None = None
-    other_form: Entry | None = None
-    """What it would be with redaction switched the other way, so that a switch doubles no retry."""
 
 
 class Redaction(NamedTuple):

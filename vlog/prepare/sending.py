@@ -5,12 +5,14 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vlog.entry import limits
 from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
-from vlog.redact.redactor import Redactor
 from vlog.text.reading import most_values
+
+if TYPE_CHECKING:
+    from vlog.redact.redactor import Redactor
 
 # Far more than the log keeps, so that it can redact a secret that straddles its own cut.
 SENT_TEXT_BYTES = 64 << 10
@@ -74,7 +76,7 @@ def _as_json(value: object) -> Any:
         return text
 
 
-def _fit_details(given: Mapping[Any, Any], redactor: Redactor | None) -> dict[str, Any]:
+def _fit_details(given: Mapping[Any, Any], redactor: "Redactor | None") -> dict[str, Any]:
     """Keep the members that fit, shorten the others, and say so under `_clipped`."""
     details: dict[str, Any] = {_as_text(name): _as_json(value) for name, value in given.items()}
     if redactor:
@@ -94,7 +96,7 @@ def _fit_details(given: Mapping[Any, Any], redactor: Redactor | None) -> dict[st
     return {**kept, "_clipped": {"size": len(whole)}}  # A digest would outlive the log's redaction.
 
 
-def encode_entry(entry: Mapping[str, Any], redactor: Redactor | None = None) -> bytes:
+def encode_entry(entry: Mapping[str, Any], redactor: "Redactor | None" = None) -> bytes:
     """One line of JSON, without its line end, that no limit refuses."""
     fields = {name: value for name, value in entry.items() if value is not None}
     for name, value in list(fields.items()):

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from vlog.entry.fields import compact_json
+from vlog.redact import FAILED
 from vlog.redact.rules import Span, find_personal
 
-FAILED = "[redacted by PII filter]"
 FindNames = Callable[[str], Iterable[tuple[int, int]]]
 
 # A model is slow, and far less than this is left of args or a result once they are clipped.

@@ -26,7 +26,7 @@ _REQUESTS_A_MESSAGE = 16
 """So that the committer starts on these while the event loop reads the rest."""
 
 
-class _Group(NamedTuple):
+class _Turn(NamedTuple):
     """The appends of one turn of the event loop."""
 
     appends: list[SentAppend]
@@ -62,7 +62,7 @@ class HostedLog:
         self.exporting: Counter[str] = Counter()
         self.appended: Counter[str] = Counter()
         self.last_append: dict[str, float] = {}
-        self._group: _Group | None = None
+        self._group: _Turn | None = None
         self._last_event = 0
         self._read_config()
 
@@ -102,7 +102,7 @@ class HostedLog:
     async def submit(self, append: SentAppend) -> bytes | Appended:
         if (group := self._group) is None:
             loop = asyncio.get_running_loop()
-            group = self._group = _Group([], loop.create_future())
+            group = self._group = _Turn([], loop.create_future())
             if self.waiting:
                 loop.call_soon(self._send_group)
         place, answer, submitter = len(group.appends), group.answer, append[1]

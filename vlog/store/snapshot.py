@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from vlog.entry.disclosure import Leaf
@@ -37,6 +38,9 @@ class Row(NamedTuple):
     entry: Entry
     salts: bytes
     retry_tag: int | None
+
+
+_as_leaf = partial(tuple.__new__, Leaf)
 
 
 def _row(values: Sequence[Any]) -> Row:
@@ -99,6 +103,11 @@ class Snapshot:
                 yield _row(values)
                 first = values[0] + 1
 
+    def columns(self, first: int, last: int) -> list[tuple[Any, ...]]:
+        """Those rows by column, all at once."""
+        sql = f"SELECT {_ROW_COLUMNS} FROM blackbox WHERE seq BETWEEN ? AND ? ORDER BY seq"
+        return list(zip(*self.execute(sql, (first, last)), strict=True)) or [()] * len(STORED_COLUMNS)
+
     def rows_at(self, seqs: Sequence[int]) -> Iterator[Row]:
         """The rows with these seqs, in the order given."""
         for start in range(0, len(seqs), _ROWS_AT_ONCE):
@@ -113,7 +122,7 @@ class Snapshot:
             [self.engine.typed("logged_at_ms", "integer"), self.engine.typed("commitment", "blob")]
         )
         sql = f"SELECT seq, logged_at_ms, commitment FROM leaves WHERE seq BETWEEN ? AND ? AND {typed} ORDER BY seq"
-        return list(map(Leaf._make, self.execute(sql, (first, last))))
+        return list(map(_as_leaf, self.execute(sql, (first, last))))
 
     def nodes(self, level: int, position: int, count: int) -> list[bytes]:
         first = level << LEVEL_SHIFT | position

@@ -2,8 +2,6 @@
 
 import fcntl
 import os
-import shutil
-import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -74,6 +72,8 @@ def remove_drafts(path: Path) -> None:
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
     """Replace a file. A crash or an error leaves the old bytes or the new."""
+    import tempfile
+
     path.parent.stat()  # So that an error names the folder, not the draft.
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=_draft_prefix(path))
     try:
@@ -119,6 +119,9 @@ def holds_files(folder: Path) -> bool:
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
     """Fill a folder beside its place and then move it in, so that a crash leaves all of it or none."""
+    import shutil
+    import tempfile
+
     make_private_folder(folder.parent)
     draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".new-"))
     try:

@@ -1,6 +1,9 @@
-"""Where logs lie in a data folder, and what the files of one are called."""
+"""Where the data folder is, where logs lie in it, and what the files of one are called."""
 
+import os
+import pwd
 import re
+import sys
 from pathlib import Path
 
 from vlog.errors import InputError
@@ -12,6 +15,16 @@ SEALED_KEY_FILE = "key.sealed"
 POSTGRES_FILE = "postgresql"
 """Names the origin, and not the URL, which may hold a password and changes with a failover."""
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
+
+
+def user_folder(kind: str) -> Path:
+    """vlog's folder for the user's `data` or `state`. platformdirs agrees, but would add a sixth to each hook."""
+    if (named := Path(os.environ.get(f"XDG_{kind.upper()}_HOME", ""))).is_absolute():
+        return named / "vlog"
+    usual = {"data": ".local/share", "state": ".local/state"}[kind]
+    home = Path(os.environ.get("HOME", ""))
+    home = home if home.is_absolute() else Path(pwd.getpwuid(os.getuid()).pw_dir)
+    return home / ("Library/Application Support" if sys.platform == "darwin" else usual) / "vlog"
 
 
 def log_folder(directory: Path, name: str) -> Path:

@@ -7,11 +7,14 @@ import resource
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+
+from vlog.errors import UnavailableError
 
 # A thread gives up the GIL at each statement, and by default would wait 5 ms each time to get it back.
 _SWITCH_SECONDS = 0.0002
-_OBJECTS_A_COLLECTION = 20_000  # By default one batch of entries would start several.
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 
 
@@ -21,7 +24,6 @@ def tune_for_serving() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
 
 
 def become_child(name: str) -> None:
@@ -43,3 +45,22 @@ def become_child(name: str) -> None:
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         prctl(_PR_SET_NAME, name.encode())
+
+
+def _become_worker(collection_thresholds: tuple[int, int, int]) -> None:
+    become_child("vlog-worker")
+    gc.set_threshold(*collection_thresholds)
+
+
+@contextmanager
+def worker_pool(size: int) -> Iterator[ProcessPoolExecutor]:
+    """Fresh processes, since a fork would share this one's connections. Unbegun tasks end with the block."""
+    pool = ProcessPoolExecutor(
+        size, multiprocessing.get_context("spawn"), _become_worker, (gc.get_threshold(),)
+    )
+    try:
+        yield pool
+    except BrokenProcessPool:
+        raise UnavailableError("a worker process was killed, perhaps for lack of memory; try again") from None
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -11,13 +11,14 @@ from vlog.errors import InputError, LimitError
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")  # A byte-order mark turns up mid-file when files are joined.
 _COMMA = re.compile(f"{_SPACE.pattern}+,{_SPACE.pattern}")
-_OUTSIDE_STRINGS = re.compile(r'([^"]*+)(?:"(?:[^"\\]++|\\.)*+"?)?', re.DOTALL)
-_BRACKETS = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{]++)|([\]}]++)|\Z)', re.DOTALL)
+# The patterns that stay text are seldom needed, and every hook would wait for them to compile.
+_OUTSIDE_STRINGS = r'(?s)([^"]*+)(?:"(?:[^"\\]++|\\.)*+"?)?'
+_BRACKETS = r'(?s)(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{]++)|([\]}]++)|\Z)'
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _PAIR = r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
 _LONE = rf"(?!{_PAIR})\\u[dD][89a-fA-F][0-9a-fA-F]{{2}}"
 # In stretches, since the matcher keeps a note for each repeat.
-_UP_TO_LONE_SURROGATE = re.compile(rf"((?:[^\\]++|\\\\|{_PAIR}|(?!{_LONE})\\){{0,1000}})({_LONE})?")
+_UP_TO_LONE_SURROGATE = rf"((?:[^\\]++|\\\\|{_PAIR}|(?!{_LONE})\\){{0,1000}})({_LONE})?"
 _Decode = Callable[[str, int], tuple[object, int]]
 
 
@@ -62,7 +63,7 @@ def check_value_count(text: str, most: int = MAX_VALUES) -> None:
     if len(text) <= most or most_values(text) <= most:
         return
     count = 0
-    for strings, run in enumerate(_OUTSIDE_STRINGS.finditer(text)):
+    for strings, run in enumerate(re.finditer(_OUTSIDE_STRINGS, text)):
         # A value has two strings at most, itself and its name; what is not JSON may have more.
         if max(count := count + (most_values(run[1]) or run[1] != ":"), strings // 2) > most:
             raise LimitError(f"the request holds more than {most:,} JSON values; send payloads as strings")
@@ -72,7 +73,7 @@ def _replace_lone_surrogates(text: str) -> str:
     if not _SURROGATE_ESCAPE.search(text):
         return text
     mended = io.StringIO(newline="")  # `re.sub` would hold a string for every escape.
-    for stretch in _UP_TO_LONE_SURROGATE.finditer(text):
+    for stretch in re.finditer(_UP_TO_LONE_SURROGATE, text):
         mended.write(stretch[1] + r"\ufffd" if stretch[2] else stretch[1])
     return mended.getvalue()
 
@@ -141,7 +142,7 @@ def read_request(body: bytes) -> Iterator[object]:
 def _flattened(text: str) -> str:
     """With each array or object that lies deeper than MAX_DEPTH as a string of its JSON text."""
     pieces, depth, start = [], 0, 0
-    for run in _BRACKETS.finditer(text):
+    for run in re.finditer(_BRACKETS, text):
         before, depth = depth, depth + len(run[1] or "") - len(run[2] or "")
         if before <= MAX_DEPTH < depth:
             pieces.append(text[start : (start := run.start(1) + MAX_DEPTH - before)])

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from vlog.entry.disclosure import Disclosure, parse_disclosure
+from vlog.entry.disclosure import Disclosure
 from vlog.entry.events import removal_in
-from vlog.entry.fields import PARTS, in_order
+from vlog.entry.fields import MAX_INTEGER, PARTS, Entry, in_order
+from vlog.entry.parsing import parse_disclosure, parse_disclosures
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError, LimitError
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.encoding import decode_base64, decode_decimal, decode_signed_text, encode_base64
-from vlog.tlog.merkle import Frontier, check_consistency, check_inclusion, leaf_hash
+from vlog.tlog.merkle import Frontier, check_consistency, check_inclusion
 from vlog.tlog.policy import Policy, Verdict
 from vlog.tlog.proof import parse_hash_lines
 from vlog.verify.bundle_filter import BundleFilter, parse_bundle_filter
@@ -18,7 +19,9 @@ from vlog.verify.rules import broken_rule
 
 FAMILY = b"vlog-bundle/"
 MAX_LINE_BYTES = 8 << 20
+_CR = ord("\r")
 _RECORD = b"vlog/"
+_BYTES_AT_ONCE = 128 << 10
 
 
 def hashes_line(start: str, hashes: Iterable[bytes]) -> bytes:
@@ -49,14 +52,16 @@ class Judge:
         self._owed = {part: Ranges() for part in PARTS}
         self._removed = {part: Ranges() for part in PARTS}
 
-    def is_match(self, disclosure: Disclosure) -> bool:
+    def is_match(self, entry: Entry, withheld: Collection[str]) -> bool:
         """Also counts the entry, and notes what it owes."""
-        withheld, seq = disclosure.withheld(), disclosure.entry.seq
-        if self.filter.refuted_by(disclosure.entry, withheld):
+        if self.filter.refuted_by(entry, withheld):
             return False
+        if not withheld:
+            self.matches += 1
+            return True
         unread = [part for part in self.filter.reads if part in withheld]
         for part in unread or [part for part in self._due if part in withheld]:
-            self._owed[part].add(seq, seq)
+            self._owed[part].add(entry.seq, entry.seq)
         matches = not unread and len(withheld) < len(PARTS)
         self.matches += matches
         self.unjudged += not matches
@@ -106,17 +111,22 @@ class _Lines:
         self._number = 1
         self.next = first
 
-    def take(self) -> bytes:
-        line = self.next
-        if len(line) > MAX_LINE_BYTES:
-            raise LimitError(f"line {self._number:,} of the bundle is longer than 8 MiB")
-        if line.endswith(b"\r\n"):
-            decode_signed_text(line, "the bundle")
-        if not line.endswith(b"\n"):
-            raise EvidenceError(f"the bundle is cut short at line {self._number:,}")
-        self.next = self._read_line(MAX_LINE_BYTES + 1)
-        self._number += 1
-        return line
+    def take(self, count: int = 1) -> bytes:
+        lines = [self.next]
+        for _ in range(count):
+            lines.append(self._read_line(MAX_LINE_BYTES + 1))
+        self.next = lines.pop()
+        taken = b"".join(lines)
+        if len(taken) > MAX_LINE_BYTES or not self.next or taken[-1:] != b"\n" or _CR in taken:
+            for number, line in enumerate(lines, self._number):
+                if len(line) > MAX_LINE_BYTES:
+                    raise LimitError(f"line {number:,} of the bundle is longer than 8 MiB")
+                if line.endswith(b"\r\n"):
+                    decode_signed_text(line, "the bundle")
+                if not line.endswith(b"\n"):
+                    raise EvidenceError(f"the bundle is cut short at line {number:,}")
+        self._number += count
+        return taken
 
     def words(self, keyword: str) -> list[str]:
         first, *words = decode_signed_text(self.take(), "the bundle")[:-1].split(" ")
@@ -124,14 +134,37 @@ class _Lines:
             raise InputError(f"line {self._number - 1:,} of the bundle should start with `{keyword}`")
         return words
 
-    def disclosure(self) -> Disclosure:
-        lines = [self.take(), self.take()]
+    def _take_record(self) -> bytes:
+        text = self.take(2)
         if self.next.startswith(b"[") or (len(self.next) == 65 and b" " not in self.next):
-            lines += [self.take() for _ in range(len(PARTS) - 1)]
-        try:
-            return parse_disclosure(b"".join(lines))
-        except InputError as error:
-            raise InputError(f"before line {self._number:,} of the bundle: {error}") from None
+            text += self.take(len(PARTS) - 1)
+        return text
+
+    def disclosure(self) -> Disclosure:
+        return _parse_record(self._take_record(), self._number)
+
+    def records(self) -> Iterator[Disclosure]:
+        """Many are read and parsed at once, but a fault is raised only after the records before it."""
+        while self.next.startswith(_RECORD):
+            texts, ends, room = [], [], _BYTES_AT_ONCE
+            try:
+                while room > 0 and self.next.startswith(_RECORD):
+                    texts.append(text := self._take_record())
+                    ends.append(self._number)
+                    room -= len(text)
+            finally:
+                try:
+                    parsed: Iterable[Disclosure] = parse_disclosures(texts)
+                except InputError:
+                    parsed = map(_parse_record, texts, ends)
+                yield from parsed
+
+
+def _parse_record(text: bytes, next_line: int) -> Disclosure:
+    try:
+        return parse_disclosure(text)
+    except InputError as error:
+        raise InputError(f"before line {next_line:,} of the bundle: {error}") from None
 
 
 def _parse_start(lines: _Lines) -> tuple[BundleFilter, list[str], Checkpoint, Frontier]:
@@ -156,18 +189,19 @@ def _parse_start(lines: _Lines) -> tuple[BundleFilter, list[str], Checkpoint, Fr
     return wanted, hidden, checkpoint, before
 
 
-def _walk(lines: _Lines, frontier: Frontier) -> Iterator[Disclosure]:
+def _walk(lines: _Lines, frontier: Frontier) -> Iterator[tuple[Disclosure, list[str]]]:
+    """Each record, with what it withholds."""
     last_hash, last_time = None, 0
-    while lines.next.startswith(_RECORD):
-        entry = (disclosure := lines.disclosure()).entry
+    for disclosure in lines.records():
+        entry, withheld = disclosure.entry, disclosure.withheld()
         if entry.seq != frontier.size + 1:
             raise EvidenceError(f"the bundle leaves out seq {frontier.size + 1}")
-        if rule := broken_rule(entry, disclosure.withheld(), last_hash, last_time):
+        if rule := broken_rule(entry, withheld, last_hash, last_time):
             fault = "the log's clock goes back" if rule == "clock" else "the hash chain is broken"
             raise EvidenceError(f"{fault} at seq {entry.seq}")
-        frontier.append(leaf_hash(disclosure.leaf().encode()))
+        frontier.append(disclosure.leaf_hash())
         last_hash, last_time = entry.hash, entry.logged_at_ms
-        yield disclosure
+        yield disclosure, withheld
 
 
 def check_bundle(
@@ -184,14 +218,14 @@ def check_bundle(
     # The seq and time of the first and last entry within the logged times.
     inside: list[tuple[int, int]] = []
     early = late = False
-    for disclosure in _walk(lines, frontier):
+    since, until = wanted.terms.get("logged_since", 0), wanted.terms.get("logged_until", MAX_INTEGER + 1)
+    for disclosure, withheld in _walk(lines, frontier):
         seq, time = disclosure.entry[:2]
-        is_early = time < wanted.terms.get("logged_since", 0)
-        is_late = time >= wanted.terms.get("logged_until", time + 1)
+        is_early, is_late = time < since, time >= until
         early, late = early or is_early, late or is_late
         if not (is_early or is_late):
             inside[1:] = [(seq, time)]
-        if judge.is_match(disclosure):
+        if judge.is_match(disclosure.entry, withheld):
             on_match(disclosure)
         judge.settle(disclosure)
     proof = parse_hash_lines(lines.words("consistency"))
@@ -205,9 +239,7 @@ def check_bundle(
         raise EvidenceError("the bundle's entries do not hash to its signed head: one was altered") from None
     while lines.next.startswith(b"removal"):
         proof, event = parse_hash_lines(lines.words("removal")), lines.disclosure()
-        check_inclusion(
-            leaf_hash(event.leaf().encode()), event.entry.seq - 1, checkpoint.size, checkpoint.root, proof
-        )
+        check_inclusion(event.leaf_hash(), event.entry.seq - 1, checkpoint.size, checkpoint.root, proof)
         judge.settle(event)
     if lines.words("end") or lines.next:
         raise InputError("the bundle goes on after its end")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from vlog.entry.disclosure import parse_leaf
+from vlog.entry.parsing import parse_leaf
 from vlog.errors import EvidenceError, InputError, UnavailableError
 from vlog.tlog.checkpoint import Checkpoint, check_signed, parse_checkpoint
 from vlog.tlog.encoding import decode_base64, decode_hash, encode_base64

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from vlog.entry.disclosure import Disclosure, parse_disclosure
+from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import entry_to_json, link_holds
+from vlog.entry.parsing import parse_disclosure
 from vlog.errors import EvidenceError, InputError, TrustError
 from vlog.tlog.checkpoint import Checkpoint
-from vlog.tlog.merkle import check_inclusion, leaf_hash
+from vlog.tlog.merkle import check_inclusion
 from vlog.tlog.policy import Policy, Verdict, parse_log_vkey, parse_policy, trusting
 from vlog.tlog.proof import parse_proof
 
@@ -47,7 +48,7 @@ def check_proof(data: bytes, policy: Policy) -> tuple[Disclosure, Checkpoint, Ve
     seq = disclosure.entry.seq
     if proof.leaf_index != seq - 1:
         raise EvidenceError(f"the proof is for index {proof.leaf_index}, but discloses seq {seq}")
-    hashed = leaf_hash(disclosure.leaf().encode())
+    hashed = disclosure.leaf_hash()
     check_inclusion(hashed, proof.leaf_index, checkpoint.size, checkpoint.root, proof.hashes)
     if link_holds(disclosure.entry, disclosure.withheld()) is False:
         raise EvidenceError(f"the log signed seq {seq} with a chain hash that does not match its content")

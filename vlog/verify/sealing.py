@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from vlog.entry.disclosure import parse_disclosure
 from vlog.entry.events import SEALED_REMOVE, Removal, read_removal
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
+from vlog.entry.parsing import parse_disclosure
 from vlog.errors import EvidenceError, InputError, TrustError, UnavailableError
 from vlog.tlog.note import VerifierKey, parse_note
 from vlog.tlog.policy import parse_log_vkey, trusting

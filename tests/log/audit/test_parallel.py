@@ -12,8 +12,10 @@ from tests.witness.parties import KEY, signed
 from vlog.api.removals import Selector
 from vlog.entry.disclosure import derive_salts, disclose
 from vlog.entry.fields import link_hash
-from vlog.log.audit import parallel as blocks
+from vlog.log.audit.parallel import check_block
 from vlog.log.audit.stored import audit_folder
+from vlog.log.checked import blocks
+from vlog.log.checked.rows import stored_tag
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.store.schema import TABLES
@@ -142,11 +144,13 @@ def test_a_signed_entry_with_a_seed_of_another_size(plain, tmp_path, size):
 def test_a_time_that_only_equals_an_integer_is_not_vouched_for(plain):
     """SQLite converts such a value when it is written, so only an edit of the file's bytes could store it."""
     with Log(plain) as log, log.store.read() as snapshot:
-        rows = list(snapshot.rows(257, 512))
-        edited = SimpleNamespace(leaves=snapshot.leaves, nodes=snapshot.nodes, rows=lambda *_: rows)
-        assert blocks.check_block(edited, 1)
-        rows[9] = rows[9]._replace(entry=rows[9].entry._replace(logged_at_ms=1000.0))
-        assert blocks.check_block(edited, 1) is None
+        columns = list(map(list, snapshot.columns(257, 512)))
+        edited = SimpleNamespace(
+            leaves=snapshot.leaves, nodes=snapshot.nodes, columns=lambda *_: map(tuple, columns)
+        )
+        assert check_block(edited, range(257, 513))
+        columns[1][9] = 1000.0
+        assert blocks.read_block(edited, range(257, 513)) is None
 
 
 def test_the_forger_makes_a_valid_log_if_it_breaks_no_rule(plain, tmp_path):
@@ -158,14 +162,14 @@ def test_other_processes_check_the_blocks(model, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "WORTH_PROCESSES", 1)
     monkeypatch.setattr(blocks, "BLOCKS_A_TASK", 1)
     monkeypatch.setattr(blocks.os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(blocks, "check_block", None)  # So it cannot be done in this one.
+    monkeypatch.setattr("vlog.log.audit.parallel.read_block", None)  # So it cannot be done in this one.
     edit(
         folder := shutil.copytree(model, tmp_path / "log"),
         "UPDATE blackbox SET session_id = 'x' WHERE seq = 900",
     )
     walked = []
     monkeypatch.setattr(
-        "vlog.log.audit.stored.stored_tag", lambda entry: walked.append(entry.seq) or blocks.stored_tag(entry)
+        "vlog.log.audit.stored.stored_tag", lambda entry: walked.append(entry.seq) or stored_tag(entry)
     )
     assert "at seq 900: the entry does not match its leaf" in audit(folder)
     assert 100 in walked and 300 not in walked

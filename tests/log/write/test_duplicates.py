@@ -14,7 +14,7 @@ from vlog.entry.fields import PARTS, Entry, without
 from vlog.errors import EvidenceError, UnavailableError
 from vlog.log.audit.stored import audit_folder, own_keys
 from vlog.log.log import Log
-from vlog.prepare.batch import identity
+from vlog.prepare.prepared import identity
 
 
 def erase(log, seq, *parts):

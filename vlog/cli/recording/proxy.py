@@ -8,9 +8,10 @@ from pathlib import Path
 
 import click
 
+from vlog.cli.recording.sender_options import with_sender
 from vlog.cli.shared.options import existing_file, filled_option
 from vlog.cli.shared.output import log_to_stderr, say
-from vlog.cli.shared.sending import Sender, with_sender
+from vlog.cli.shared.sending import Sender
 from vlog.errors import InputError, VlogError
 from vlog.ingest.proxy.recording import Recorder
 from vlog.ingest.proxy.stdio import StdioProxy

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from vlog.cli.recording.sender_options import spool_option, with_sender
 from vlog.cli.shared.options import DURATION, json_option
 from vlog.cli.shared.output import Table, emit_rows, say, show
-from vlog.cli.shared.sending import Sender, spool_option, with_sender
+from vlog.cli.shared.sending import Sender
 from vlog.client.losses import Losses
 from vlog.client.spool import SPOOL_FILE, Spool, SpoolStatus, spools_folder
 from vlog.errors import NotFoundError, UnavailableError

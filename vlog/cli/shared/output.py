@@ -64,26 +64,36 @@ def output_file(name: str) -> Iterator[Callable[[bytes], object]]:
             yield file.write
 
 
+def _width(text: str) -> int:
+    """In a terminal's columns. The tables of widths are slow to load, and most text needs none."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return wcswidth(text)
+
+
 class Table:
     """A table that may be printed in instalments. Columns only ever widen, so that they stay in line."""
 
     def __init__(self, *headers: str, right: Sequence[str] = ()) -> None:
         self._headers = list(headers)
-        self._alignment = ["right" if header in right else "left" for header in headers]
-        self._widest = [""] * len(headers)
+        self._right = [header in right for header in headers]
+        self._widths = [len(header) + 2 for header in headers]
         self._started = False
 
     def show(self, rows: Iterable[Sequence[object]]) -> None:
-        from tabulate import tabulate
-
-        cells = [["" if cell is None else safe(cell) for cell in row] for row in rows]
+        cells = [["" if cell is None else safe(cell).strip() for cell in row] for row in rows]
         if cells:
-            self._widest = [max(column, key=len) for column in zip(self._widest, *cells, strict=True)]
-            grid = [self._widest, *cells]
-            text = tabulate(grid, self._headers, "plain", disable_numparse=True, colalign=self._alignment)
-            header, _, *lines = text.split("\n")
-            show(*lines) if self._started else show(header, *lines)
+            columns = zip(self._widths, *cells, strict=True)
+            self._widths = [max(width, *map(_width, column)) for width, *column in columns]
+            show(*map(self._line, cells if self._started else [self._headers, *cells]))
             self._started = True
+
+    def _line(self, cells: Sequence[str]) -> str:
+        gaps = (" " * (width - _width(cell)) for width, cell in zip(self._widths, cells, strict=True))
+        padded = zip(self._right, gaps, cells, strict=True)
+        return "  ".join(gap + cell if right else cell + gap for right, gap, cell in padded).rstrip()
 
 
 def emit_rows(

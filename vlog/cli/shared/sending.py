@@ -1,16 +1,11 @@
-"""The options of the commands that send through a spool."""
+"""A command's way to a log through a spool."""
 
-import functools
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import click
-
-from vlog.cli.shared.options import Command, any_folder, env_option
-from vlog.cli.shared.target import Target, with_target
+from vlog.cli.shared.target import Target
 from vlog.client.addresses import address_of, lineage_of
 from vlog.client.losses import Losses
 from vlog.client.spool import DEFAULT_LIMIT, Spool, default_spool
@@ -20,24 +15,19 @@ if TYPE_CHECKING:
     from vlog.client.shipper import Shipper
     from vlog.tlog.note import VerifierKey
 
-spool_option = env_option(
-    "--spool", "spool", "Where entries wait. Default: a folder for this log and token.", type=any_folder
-)
 
-
-@dataclass
 class Sender:
-    target: Target
-    folder: Path
-    vkeys: tuple[str, ...] = ()
-    limit: int = DEFAULT_LIMIT
-    redact: bool = False
-
-    def __post_init__(self) -> None:
-        self.address = address_of(
-            self.target.description, self._origins(), self.target.url and self.target.token
-        )
-        self.losses = Losses(self.folder, self.address.key)
+    def __init__(
+        self,
+        target: Target,
+        folder: Path,
+        vkeys: tuple[str, ...] = (),
+        limit: int = DEFAULT_LIMIT,
+        redact: bool = False,
+    ) -> None:
+        self.target, self.folder, self.vkeys, self.limit, self.redact = target, folder, vkeys, limit, redact
+        self.address = address_of(target.description, self._origins(), target.url and target.token)
+        self.losses = Losses(folder, self.address.key)
 
     def _origins(self) -> list[str]:
         """What is known of the log without opening it. A bad key is reported later, and stops no spooling."""
@@ -91,21 +81,3 @@ def spool_folder(target: Target, spool: str | None) -> Path:
     return (
         Path(spool).expanduser() if spool else default_spool(target.description, target.url and target.token)
     )
-
-
-def with_sender(command: Command) -> Command:
-    """Adds the options for the log and the spool, and passes them as `sender`."""
-
-    @spool_option
-    @click.option(
-        "--max-spool-mib", type=click.IntRange(1), default=DEFAULT_LIMIT >> 20, show_default=True, metavar="N"
-    )
-    @env_option("--vkey", "vkeys", "Check the log's heads against this key.", multiple=True, callback=None)
-    @click.option("--redact", is_flag=True, help="Remove personal data before it reaches the spool.")
-    @with_target
-    @functools.wraps(command)
-    def run(target: Target, spool: str | None, max_spool_mib: int, **options: Any) -> None:
-        limits = (options.pop("vkeys"), max_spool_mib << 20, options.pop("redact"))
-        command(sender=Sender(target, spool_folder(target, spool), *limits), **options)
-
-    return run

@@ -10,7 +10,6 @@ from vlog.log.checked.events import POLICY_SET, SETTING_SET, TOKEN_CREATE, TOKEN
 from vlog.log.state.state import LogState
 from vlog.log.write.ordering import Administer
 from vlog.log.write.sequencer import Sequencer
-from vlog.redact.ner import check_ready
 from vlog.tlog.policy import parse_policy
 
 
@@ -47,6 +46,8 @@ class Configuration:
         """Returns the seq of the log event."""
         value = parse_setting(name, value)
         if (name, value) == ("redact", "names"):
+            from vlog.redact.ner import check_ready
+
             check_ready(self._state.directory)
         with self._administer(admin) as (commit, by):
             return commit.log_event(SETTING_SET, by=by, name=name, value=value).seq

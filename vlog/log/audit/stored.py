@@ -9,8 +9,9 @@ from typing import Protocol
 from vlog.api.protocols import LogReader
 from vlog.entry.events import removal_in
 from vlog.errors import EvidenceError, InputError, TrustError, UnavailableError
-from vlog.log.audit.parallel import BLOCK_SIZE, checked_blocks
+from vlog.log.audit.parallel import check_block
 from vlog.log.audit.served import Progress, See, excuse_sealed_removals
+from vlog.log.checked.blocks import BLOCK_SIZE, over_blocks
 from vlog.log.checked.fingerprints import check_index
 from vlog.log.checked.rows import STORED_HEIGHT, check_row, stored_records, stored_tag, stored_tree
 from vlog.log.state.state import LogState
@@ -21,6 +22,7 @@ from vlog.tlog.note import VerifierKey
 from vlog.verify.auditor import Audited, AuditError, Auditor
 
 SIGNING_SECONDS = 5
+_MOST_WORKERS = 16
 
 
 class StoredLog(LogReader, Protocol):
@@ -87,7 +89,8 @@ def _excuse_late_removals(log: StoredLog, keys: Sequence[VerifierKey], auditor: 
 
 def _walk(log: StoredLog, size: int, auditor: Auditor, progress: Progress, see: See | None) -> None:
     """Check each row, and beside it everything else that is stored for it. Each block has its own snapshot."""
-    with closing(checked_blocks(log.state, 0 if see else size)) as blocks:
+    seqs = range(1, 1 if see else size + 1)
+    with closing(over_blocks(log.state.store, log.state.reopen, check_block, seqs, _MOST_WORKERS)) as blocks:
         for start in range(0, size, BLOCK_SIZE):
             end, block = min(size, start + BLOCK_SIZE), next(blocks, None)
             with log.state.store.read() as snapshot:

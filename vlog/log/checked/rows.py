@@ -10,7 +10,7 @@ from vlog.entry.fields import Entry
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError, NotFoundError
 from vlog.log.checked.salts import disclose_row
-from vlog.prepare.batch import identity, retry_tag
+from vlog.prepare.prepared import identity, retry_tag
 from vlog.store.snapshot import ERASED_TAG, ReadStore, Row, Snapshot
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import leaf_hash
@@ -42,7 +42,7 @@ def own_tree(snapshot: Snapshot) -> Tree:
 def check_row(tree: Tree, row: Row) -> Disclosure:
     seq = row.entry.seq
     disclosure = disclose_row(row)
-    if not 1 <= seq <= tree.size or leaf_hash(disclosure.leaf().encode()) != tree.node(0, seq - 1):
+    if not 1 <= seq <= tree.size or disclosure.leaf_hash() != tree.node(0, seq - 1):
         raise EvidenceError(f"seq {seq} does not match its leaf in the tree: the row was altered")
     return disclosure
 

@@ -1,20 +1,23 @@
 """Writing a bundle, in bounded memory. No snapshot is open while its reader has the turn."""
 
 from collections.abc import Collection, Iterator
+from contextlib import closing
+from functools import partial
 
-from vlog.api.paging import MAX_PAGE
 from vlog.api.query import Query
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.events import removal_in
 from vlog.entry.fields import PARTS
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, UnavailableError
+from vlog.log.checked.blocks import BLOCK_LEVEL, BLOCK_SIZE, over_blocks
 from vlog.log.checked.rows import check_row, stored_records, stored_tree
+from vlog.log.read.bundle_blocks import Records, block_records, removals_so_far
 from vlog.log.read.listing import well_formed
+from vlog.log.state.state import LogState
 from vlog.store.search import REMOVALS, all_match_whole, first_logged_at, light_prefix, walk_rows
-from vlog.store.snapshot import ReadStore, Snapshot, stepping
+from vlog.store.snapshot import Snapshot, stepping
 from vlog.tlog.checkpoint import Checkpoint
-from vlog.tlog.merkle import leaf_hash
 from vlog.tlog.tree import Tree
 from vlog.verify.bundle import Judge, bundle_start, hashes_line
 from vlog.verify.bundle_filter import BundleFilter
@@ -48,6 +51,7 @@ class _Writer:
         self.frontier, self.judge = self._tree(snapshot).frontier(first - 1), Judge(wanted, hide)
         self.start = bundle_start(wanted, hide, checkpoint, self.frontier)
         self._due = [part for part in PARTS if part not in hide]
+        self.block_work = partial(block_records, wanted.terms, self._due)
         self._removed_late = {part: Ranges() for part in {*self._due, *self.judge.filter.reads}}
         self._events_read, self._removals_shown = size, self.last
 
@@ -67,9 +71,9 @@ class _Writer:
 
     def _record(self, whole: Disclosure) -> bytes:
         seq, withheld, judge = whole.entry.seq, whole.withheld(), self.judge
-        self.frontier.append(leaf_hash(whole.leaf().encode()))
+        self.frontier.append(whole.leaf_hash())
         try:
-            matches = judge.is_match(whole)
+            matches = judge.is_match(whole.entry, withheld)
         except TypeError:
             raise EvidenceError(f"seq {seq} holds a value of the wrong type") from None
         refuting = None if matches else judge.filter.refuted_by(whole.entry, withheld)
@@ -80,11 +84,15 @@ class _Writer:
             shown = [*shown, *_OF_A_REMOVAL]
         return (whole if shown is self._due and len(shown) == len(PARTS) else _only(whole, shown)).encode()
 
-    def records(self, snapshot: Snapshot) -> bytes:
-        """The next few. They are not read ahead, so that what is erased meanwhile is not sent."""
+    def records(self, snapshot: Snapshot, ahead: Records | None) -> bytes:
+        """The next few, up to a block's end. Those read `ahead` count only if no removal can have followed."""
+        if ahead and ahead.as_of == removals_so_far(snapshot):
+            self.frontier.append(ahead.hash, BLOCK_LEVEL)
+            return ahead.text
         self._note_late_removals(snapshot)
         done = self.frontier.size
-        seqs = light_prefix(snapshot, range(done + 1, min(self.last, done + MAX_PAGE) + 1), CHUNK_BYTES)
+        end = min(self.last, done + BLOCK_SIZE - done % BLOCK_SIZE)
+        seqs = light_prefix(snapshot, range(done + 1, end + 1), CHUNK_BYTES)
         chunk = bytearray()
         for whole, _, _ in stored_records(snapshot, seqs[0], seqs[-1]):
             chunk += self._record(whole)
@@ -114,18 +122,21 @@ class _Writer:
 
 
 def write_bundle(
-    store: ReadStore, checkpoint: Checkpoint, query: Query, hide: Collection[str]
+    state: LogState, checkpoint: Checkpoint, query: Query, hide: Collection[str], most_workers: int
 ) -> Iterator[bytes]:
     """Raises UnavailableError if a removal past the checkpoint takes a part that is still to be shown."""
-    with stepping(store) as snapshot:
+    with stepping(store := state.content()) as snapshot:
         writer = _Writer(snapshot, checkpoint, query, hide)
     chunk = writer.start  # A chunk waits until it is full, so that a small bundle fails before it begins.
-    while writer.frontier.size < writer.last:
-        with store.read() as snapshot:  # One snapshot, so that a removed row comes with its event.
-            chunk += writer.records(snapshot)
-        if len(chunk) >= CHUNK_BYTES // 4:
-            yield chunk
-            chunk = b""
+    seqs = range(writer.frontier.size + 1, writer.last + 1)
+    with closing(over_blocks(store, state.reopen, writer.block_work, seqs, most_workers)) as blocks:
+        while writer.frontier.size < writer.last:
+            ahead = None if writer.frontier.size % BLOCK_SIZE else next(blocks, None)
+            with store.read() as snapshot:  # One snapshot, so that a removed row comes with its event.
+                chunk += writer.records(snapshot, ahead)
+            if len(chunk) >= CHUNK_BYTES // 4:
+                yield chunk
+                chunk = b""
     with store.read() as snapshot:
         chunk += writer.consistency(snapshot)
     owes = writer.judge.first_unsettled()

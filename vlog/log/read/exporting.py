@@ -11,11 +11,18 @@ from vlog.log.read.listing import read_page
 from vlog.log.read.proving import Proving
 from vlog.log.state.state import LogState
 from vlog.text.tabular import CSV_HEADER, csv_rows, json_lines
+from vlog.tlog.checkpoint import Checkpoint
 from vlog.verify.bundle_filter import BundleFilter
 
 
 def export(
-    state: LogState, proving: Proving, form: str, query: Query, hide: Collection[str], witnessed: bool
+    state: LogState,
+    proving: Proving,
+    most_workers: int,
+    form: str,
+    query: Query,
+    hide: Collection[str],
+    witnessed: bool,
 ) -> Generator[bytes, None, None]:
     """Names match exactly. If it raises, what came before is not a whole export.
 
@@ -26,7 +33,8 @@ def export(
     if len(hide) == len(PARTS):
         raise InputError("with every part hidden there is nothing to export")
     if form == "bundle":
-        yield from _bundle(state, proving, query, hide, witnessed)
+        checkpoint = _bundle_checkpoint(proving, query, hide, witnessed)
+        yield from write_bundle(state, checkpoint, query, hide, most_workers)
         return
     size, start = state.size(), CSV_HEADER if form == "csv" else b""
 
@@ -39,9 +47,8 @@ def export(
         start = b""
 
 
-def _bundle(
-    state: LogState, proving: Proving, query: Query, hide: Collection[str], witnessed: bool
-) -> Generator[bytes, None, None]:
+def _bundle_checkpoint(proving: Proving, query: Query, hide: Collection[str], witnessed: bool) -> Checkpoint:
+    """Raises if no bundle can answer this."""
     if needed := [part for part in BundleFilter(query.chosen()).reads if part in hide]:
         raise InputError(f"the filter reads the {needed[0]} part, so a bundle cannot hide it")
     if any(isinstance(value, int) and value > MAX_INTEGER for value in query):
@@ -51,5 +58,4 @@ def _bundle(
             "a bundle cannot show what this sealed log's successor has removed from it; "
             "export it as jsonl, and check it with `vlog audit --verify` or by proofs"
         )
-    checkpoint = (proving.witnessed_checkpoint if witnessed else proving.provable_checkpoint)()
-    yield from write_bundle(state.content(), checkpoint, query, hide)
+    return (proving.witnessed_checkpoint if witnessed else proving.provable_checkpoint)()

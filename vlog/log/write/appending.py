@@ -10,7 +10,7 @@ from vlog.errors import TokenError, UnavailableError
 from vlog.log.state.state import LogState
 from vlog.log.write.sequencer import Sequencer
 from vlog.log.write.source_chains import SentLinks
-from vlog.prepare.batch import PreparedBatch, PreparedEntry, prepare_batch
+from vlog.prepare.prepared import PreparedBatch, PreparedEntry
 from vlog.system.retrying import retry
 from vlog.text.reading import decode_text, read_values
 
@@ -46,6 +46,8 @@ class Appending:
     def prepare(
         self, read: Read, submitter: str, token_digest: str | None, despite_marks: bool = False
     ) -> Submission:
+        from vlog.prepare.batch import prepare_batch  # Its validator takes longer to load than all the rest.
+
         batch = prepare_batch(read(), submitter, self.last_known_redact(), self._state.directory)
         return Submission(batch, token_digest, despite_marks)
 

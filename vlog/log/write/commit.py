@@ -23,7 +23,7 @@ from vlog.log.checked.rows import STORED_HEIGHT, stored_tree
 from vlog.log.checked.tip import VerifiedTip, make_head
 from vlog.log.write.duplicates import Duplicates
 from vlog.log.write.source_chains import SentLinks, SourceChains
-from vlog.prepare.batch import PreparedEntry
+from vlog.prepare.prepared import PreparedEntry
 from vlog.store.transaction import Node, Transaction
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import Frontier, leaf_hash

@@ -12,9 +12,8 @@ from vlog.log.checked import fingerprints
 from vlog.log.checked.claw_rows import is_checked, own_id, unnumbered
 from vlog.log.checked.events import Config
 from vlog.log.checked.rows import check_row
-from vlog.prepare.batch import SENT_FIELDS, Identity, identity, retry_tag
-from vlog.prepare.schema import Draft
-from vlog.redact.redactor import FAILED
+from vlog.prepare.prepared import SENT_FIELDS, Draft, Identity, identity, retry_tag
+from vlog.redact import FAILED
 from vlog.store.snapshot import Snapshot
 from vlog.tlog.tree import Tree
 

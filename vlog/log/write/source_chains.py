@@ -7,7 +7,7 @@ from vlog.entry.fields import ZERO_HASH
 from vlog.errors import EvidenceError
 from vlog.log.checked.claw_rows import is_checked, own_id
 from vlog.log.checked.rows import checked_disclosure
-from vlog.prepare.schema import Draft
+from vlog.prepare.prepared import Draft
 from vlog.store.snapshot import Snapshot
 from vlog.tlog.tree import Tree
 

@@ -12,8 +12,8 @@ from tests.log.tamper import append
 from tests.support.processes import call
 from vlog.api.query import Query
 from vlog.api.removals import Selector
-from vlog.entry.disclosure import parse_disclosure
 from vlog.entry.fields import PARTS, parse_parts
+from vlog.entry.parsing import parse_disclosure
 from vlog.errors import EvidenceError
 from vlog.tlog.policy import trusting
 from vlog.verify.bundle import check_bundle

@@ -1,0 +1,33 @@
+"""The options of the commands that send through a spool."""
+
+import functools
+from typing import Any
+
+import click
+
+from vlog.cli.shared.options import Command, any_folder, env_option, with_target
+from vlog.cli.shared.sending import Sender, spool_folder
+from vlog.cli.shared.target import Target
+from vlog.client.spool import DEFAULT_LIMIT
+
+spool_option = env_option(
+    "--spool", "spool", "Where entries wait. Default: a folder for this log and token.", type=any_folder
+)
+
+
+def with_sender(command: Command) -> Command:
+    """Adds the options for the log and the spool, and passes them as `sender`."""
+
+    @spool_option
+    @click.option(
+        "--max-spool-mib", type=click.IntRange(1), default=DEFAULT_LIMIT >> 20, show_default=True, metavar="N"
+    )
+    @env_option("--vkey", "vkeys", "Check the log's heads against this key.", multiple=True, callback=None)
+    @click.option("--redact", is_flag=True, help="Remove personal data before it reaches the spool.")
+    @with_target
+    @functools.wraps(command)
+    def run(target: Target, spool: str | None, max_spool_mib: int, **options: Any) -> None:
+        limits = (options.pop("vkeys"), max_spool_mib << 20, options.pop("redact"))
+        command(sender=Sender(target, spool_folder(target, spool), *limits), **options)
+
+    return run
