@@ -74,8 +74,9 @@ def test_the_first_filter_that_a_bundle_cannot_prove_is_named():
 
 
 @pytest.mark.parametrize(
-    "later", ["vlog/1 3 x\n", "vlog/1 3 10\r\n", "x" * MAX_LINE_BYTES + "vlog/1 3 "], ids=len
+    "later", ["vlog/1 3 x\nx\n", "vlog/1 3 1\r\n", "vlog/" + "x" * MAX_LINE_BYTES], ids=len
 )
 def test_a_fault_in_a_record_that_was_read_ahead_waits_its_turn(later):
-    assert cause("whole log", "vlog/1 3 ", later)[0] == 2
-    assert cause("signed: unlinked", "vlog/1 3 ", "vlog/" + later) == cause("signed: unlinked")
+    last = "\nconsistency"
+    assert cause("whole log", last, f"\n{later}{last}")[0] == 2
+    assert cause("signed: unlinked", last, f"\n{later}{last}") == cause("signed: unlinked")

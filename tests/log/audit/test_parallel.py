@@ -65,7 +65,7 @@ def audit(folder, see=None):
 
 def test_only_plain_blocks_are_vouched_for(model):
     with Log(model) as log:
-        assert list(map(bool, blocks.checked_blocks(log.state, 1032))) == [
+        assert list(map(bool, blocks.over_blocks(log.store, None, check_block, range(1, 1033), 1))) == [
             False,
             True,
             False,
