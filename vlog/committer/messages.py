@@ -4,11 +4,8 @@ A message is a tuple that starts with a number. Its answer is that number and a 
 """
 
 import logging
-import os
 import pickle
-import select
 import socket
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -21,7 +18,6 @@ from vlog.prepare.prepared import Draft, PreparedBatch, PreparedEntry
 UNASKED = 0
 """The number of what answers no message: that the committer has started, and then each heartbeat."""
 HEARTBEAT_SECONDS = 1.0
-_POLL_SECONDS = 0.001
 _LENGTH_BYTES = 8
 _READ_BYTES = 96 << 10
 _GATHERED_BYTES = 8 << 20
@@ -58,34 +54,16 @@ def take_messages(received: bytearray) -> list[Any]:
     return messages
 
 
-def _arrivals(connection: socket.socket, polling: bool) -> Iterator[bytes]:
-    """With `polling`, it stays awake for a moment while a sender's requests follow each other at once.
-
-    A core that sleeps between two of them wakes with cold caches, which costs that sender a fifth of its rate.
-    """
-    (readable := select.poll()).register(connection, select.POLLIN)
-    waited = _POLL_SECONDS
-    while True:
-        began = time.monotonic()
-        while polling and waited < _POLL_SECONDS > time.monotonic() - began and not readable.poll(0):
-            os.sched_yield()
-        if not (data := connection.recv(_READ_BYTES)):
-            return
-        waited = time.monotonic() - began
-        yield data
-
-
-def gatherings(connection: socket.socket, polling: bool = False) -> Iterator[list[Any]]:
+def gatherings(connection: socket.socket) -> Iterator[list[Any]]:
     """Each time, the messages that have gathered since the last, or else the next. It ends with the other process."""
     received, gathered, size = bytearray(), [], 0
     with suppress(ConnectionError):
-        for data in _arrivals(connection, polling):
+        while data := connection.recv(_READ_BYTES):
             received += data
             gathered += take_messages(received)
             size += len(data)
-            if gathered and (
-                not received or size >= _GATHERED_BYTES
-            ):  # The rest of a begun one is on its way.
+            # The rest of a begun message is on its way, and so is waited for.
+            if gathered and (not received or size >= _GATHERED_BYTES):
                 yield gathered
                 gathered, size = [], 0
 

@@ -39,9 +39,9 @@ class Keeper:
         self._logs: dict[str, KeptLog] = {}
         self._opening: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def commit_from(self, channel: socket.socket, polling: bool) -> None:
+    def commit_from(self, channel: socket.socket) -> None:
         """Whatever has gathered on a channel is of one log, and makes one commit."""
-        for messages in gatherings(channel, polling):
+        for messages in gatherings(channel):
             log = self._logs[messages[0][1]]
             outcomes = iter(log.append([append for _, _, appends in messages for append in appends]))
             last_event = log.last_event()
@@ -119,5 +119,5 @@ def run_committer(
     tune_for_serving()
     keeper = Keeper(connections[0], keeping)
     for channel in connections[1:]:
-        _start_vital(keeper.commit_from, channel, channel is connections[1])
+        _start_vital(keeper.commit_from, channel)
     _to_the_end(keeper.answer_calls, begin)

@@ -6,13 +6,15 @@ from vlog.committer.link import Committer
 from vlog.server.host import HOST, Host, Options
 from vlog.server.problems import add_headers, answer_with_problems
 from vlog.server.routes import admin, appends, exports, metrics, otlp, page, public, reads
+from vlog.system.listener import ANSWER_ERRORS
 
 _API = (appends, otlp, reads, exports, public, admin, metrics)
 ROUTES = [route for module in _API for route in module.routes if isinstance(route, web.RouteDef)]
 
 
 def make_app(options: Options, committer: Committer) -> web.Application:
-    app = web.Application(middlewares=[answer_with_problems])
+    app = web.Application()
+    app[ANSWER_ERRORS] = answer_with_problems
     host = app[HOST] = Host(options, committer)
     app.on_response_prepare.append(add_headers)
     app.cleanup_ctx.append(host.running)

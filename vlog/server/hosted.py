@@ -22,7 +22,7 @@ from vlog.log.checked.events import Config
 from vlog.log.log import Log
 from vlog.server.limits import Lane, Pools, RateLimiter
 
-_REQUESTS_A_MESSAGE = 16
+_REQUESTS_A_MESSAGE = 32
 """So that the committer starts on these while the event loop reads the rest."""
 
 

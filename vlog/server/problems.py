@@ -45,8 +45,7 @@ def _log_name(request: web.Request) -> str:
     return request.match_info.get("log") or request.app[HOST].options.default_log
 
 
-@web.middleware
-async def answer_with_problems(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def answer_with_problems(handler: Handler, request: web.Request) -> web.StreamResponse:
     try:
         response = await handler(request)
     except VlogError as error:

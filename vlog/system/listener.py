@@ -5,15 +5,16 @@ import logging
 import signal
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+import uvloop
 from aiohttp import StreamReader, web
 from aiohttp.http import HttpProcessingError
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
 from vlog.errors import BusyError, InputError, LimitError, UnavailableError
 from vlog.system.processes import tune_for_serving
@@ -28,6 +29,11 @@ _HEAD_REFUSAL = (
     b"HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%b"
     % (len(_HEAD_PROBLEM), _HEAD_PROBLEM)
 )
+
+ANSWER_ERRORS: web.AppKey[Callable[[Handler, web.Request], Awaitable[web.StreamResponse]]] = web.AppKey(
+    "errors"
+)
+"""Calls a handler, and answers what that raises. It runs before routing, as middleware would cost a tenth more."""
 
 _http_logger = logging.getLogger("vlog.http")
 # aiohttp reports a malformed request by quoting its bytes, which may hold a token or content.
@@ -142,20 +148,16 @@ class _Drain:
         self._active = 0
         self._idle = asyncio.Event()
 
-    def middleware(self) -> Middleware:
-        @web.middleware
-        async def count(request: web.Request, handler: Handler) -> web.StreamResponse:
-            if self._stopping:
-                raise BusyError("the server is stopping")
-            self._active += 1
-            try:
-                return await handler(request)
-            finally:
-                self._active -= 1
-                if self._stopping and not self._active:
-                    self._idle.set()
-
-        return count
+    async def admit(self, handler: Handler, request: web.Request) -> web.StreamResponse:
+        if self._stopping:
+            raise BusyError("the server is stopping")
+        self._active += 1
+        try:
+            return await handler(request)
+        finally:
+            self._active -= 1
+            if self._stopping and not self._active:
+                self._idle.set()
 
     async def wait(self, seconds: float) -> None:
         self._stopping = True
@@ -169,11 +171,12 @@ async def _serve(app: web.Application, listener: Listener, ready: Callable[[], N
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     drain = _Drain()
-    app.middlewares.append(drain.middleware())
     runner = web.AppRunner(app, shutdown_timeout=0.5 if relaying else 3, handler_cancellation=relaying)
     await runner.setup()
     assert runner.server
     _announce_requests(runner.server)
+    routed = partial(drain.admit, runner.server.request_handler)
+    runner.server.request_handler = partial(app[ANSWER_ERRORS], routed)
     connection = partial(
         _Connection,
         runner.server,
@@ -196,9 +199,9 @@ async def _serve(app: web.Application, listener: Listener, ready: Callable[[], N
 def serve_until_stopped(
     app: web.Application, listener: Listener, ready: Callable[[], None], relaying: bool = False
 ) -> None:
-    """Serve until SIGTERM or SIGINT. The application's own middleware must answer BusyError.
+    """Serve until SIGTERM or SIGINT. The application must have ANSWER_ERRORS.
 
     `relaying` is for streams that never end: a handler is cancelled when its client leaves, and soon on a stop.
     """
     tune_for_serving()
-    asyncio.run(_serve(app, listener, ready, relaying))
+    uvloop.run(_serve(app, listener, ready, relaying))

@@ -6,7 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vlog.errors import NotFoundError, VlogError
-from vlog.system.listener import read_bytes
+from vlog.system.listener import ANSWER_ERRORS, read_bytes
 from vlog.tlog.note import MAX_NOTE_BYTES
 from vlog.tlog.witnessing import SIZE_CONTENT_TYPE, parse_add_checkpoint
 from vlog.witness.witness import Witness
@@ -14,8 +14,7 @@ from vlog.witness.witness import Witness
 _WITNESS = web.AppKey("witness", Witness)
 
 
-@web.middleware
-async def _answer_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _answer_errors(handler: Handler, request: web.Request) -> web.StreamResponse:
     try:
         response = await handler(request)
     except VlogError as error:
@@ -41,7 +40,8 @@ async def _get_checkpoint(request: web.Request) -> web.Response:
 
 
 def make_app(witness: Witness) -> web.Application:
-    app = web.Application(middlewares=[_answer_errors])
+    app = web.Application()
+    app[ANSWER_ERRORS] = _answer_errors
     app[_WITNESS] = witness
     app.router.add_post("/add-checkpoint", _add_checkpoint)
     app.router.add_get("/{origin_hash:[0-9a-f]{64}}/checkpoint", _get_checkpoint)

@@ -26,7 +26,7 @@ from vlog.ingest.proxy.messages import (
     text_of,
 )
 from vlog.ingest.proxy.recording import Recorder
-from vlog.system.listener import read_bytes
+from vlog.system.listener import ANSWER_ERRORS, read_bytes
 
 _SESSION = "Mcp-Session-Id"
 _IDLE_SECONDS = 3600
@@ -62,8 +62,7 @@ def _caller(request: web.Request, messages: list[Message]) -> Hashable:
     return request.remote, secret, text_of(client)
 
 
-@web.middleware
-async def _answer_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _answer_errors(handler: Handler, request: web.Request) -> web.StreamResponse:
     try:
         return await handler(request)
     except VlogError as error:
@@ -83,7 +82,8 @@ class HttpProxy:
         self._recorder = recorder
         self._peers: dict[Hashable, _Peer] = {}
         self._stopping = False
-        self.app = web.Application(middlewares=[_answer_errors])
+        self.app = web.Application()
+        self.app[ANSWER_ERRORS] = _answer_errors
         self.app.cleanup_ctx.append(self._running)
         self.app.on_shutdown.append(self._note_stop)
         self.app.router.add_route("*", "/{path:.*}", self._handle)

@@ -22,8 +22,9 @@ _BUSY_TIMEOUT_MS = 5000
 PATIENCE_SECONDS = 30
 _TABLES = "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
 # secure_delete is on from the first write: page splits would otherwise leave stray copies of content.
+# The WAL is copied at 16 MB, not 4, so that the index pages which every commit writes are copied less often.
 _WRITER_SETUP = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
-    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864"""
+    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000"""
 _idle: IdleConnections[apsw.Connection] = IdleConnections(64)
 
 
