@@ -5,7 +5,6 @@ import os
 import signal
 import threading
 import time
-from contextlib import closing
 from functools import partial
 from random import Random
 
@@ -57,7 +56,7 @@ class ServedMachine(LogMachine):
         plant = partial(_Kills, world.day, point, kills_front)
         server = Process(["serve", "--listen", "127.0.0.1:0", *where], {}, world.root, b"", plant)
         try:
-            with closing(RemoteLog(server.listening().url, token.secret)) as remote:
+            with RemoteLog(server.listening().url, token.secret) as remote:
                 answer = remote.append(json.dumps(values).encode())
             assert not crash, "an append was answered after its crash"
             server.stop() if len(values) % 2 else server.kill_either(Random(answer.checkpoint.size))

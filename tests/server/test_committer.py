@@ -21,6 +21,8 @@ from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.log.write import sequencer
 from vlog.log.write.appending import Appending, StaleError
+from vlog.store import pool
+from vlog.system import listener
 from vlog.verify.auditor import AuditError
 
 BODY = json.dumps(call(id="once", timestamp_ms=5)).encode()
@@ -179,6 +181,20 @@ def test_redaction_binds_at_once_whichever_process_prepares(server, vlog, size):
     vlog("config", "set", "redact", "on")
     server.append([call(tool_result="ann@example.com")] * size)
     assert {entry["tool_result"] for entry in vlog.entries()[3:]} == {"[REDACTED:email]"}
+
+
+def print_free_read_places():
+    def count(*_):
+        places = sum(pool.READERS.acquire(blocking=False) for _ in range(100))
+        pool.READERS.release(places)
+        os.write(1, b"%d\n" % places)
+
+    process.tune_for_serving = listener.tune_for_serving = count
+
+
+def test_the_two_share_one_process_s_places_for_connections(vlog):
+    vlog("init")
+    assert sum(map(int, vlog.serve(before=print_free_read_places).out.split())) == pool.READ_PLACES
 
 
 def test_an_error_crosses_between_the_processes_whole():

@@ -16,10 +16,12 @@ from vlog.committer.messages import HEARTBEAT_SECONDS, UNASKED, SentAppend, fram
 from vlog.committer.process import Keeping, run_committer
 from vlog.errors import UnavailableError
 from vlog.log.log import Log
+from vlog.store.pool import READ_PLACES, give_up_read_places
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 CHANNELS = 16
+_COMMITTER_READS = 7
 _MOST_MISSED_BEATS = 10
 _SILENT = f"the server's committer has not answered for {_MOST_MISSED_BEATS * HEARTBEAT_SECONDS:g} seconds"
 _ENDED = "the server's committer has ended"
@@ -187,11 +189,13 @@ def committing(keeping: Keeping, begin: Callable[[], Log], *unwanted: socket.soc
     def run() -> None:
         for inherited in (*ours, *unwanted):
             inherited.close()
+        give_up_read_places(READ_PLACES - _COMMITTER_READS)
         run_committer(front, theirs, keeping, begin)
 
     gc.freeze()  # So that the two go on sharing their pages.
     process = multiprocessing.get_context("fork").Process(target=run)
     process.start()
+    give_up_read_places(_COMMITTER_READS)
     try:
         for connection in theirs:
             connection.close()

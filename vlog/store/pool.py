@@ -1,8 +1,19 @@
-"""Idle connections, shared by all logs, so that a thousand logs hold no more files open than a few do."""
+"""Connections, shared by all logs, so that a thousand logs hold no more open than a few do."""
 
 import threading
 from collections.abc import Hashable
 from typing import Generic, Protocol, TypeVar
+
+READ_PLACES = 20
+READERS, WRITERS = threading.Semaphore(READ_PLACES), threading.Semaphore(12)
+"""Places for connections to PostgreSQL that are in use, apart so that reads cannot starve appends. An idle one is
+reused before another is opened, so these bound all that are open."""
+
+
+def give_up_read_places(count: int) -> None:
+    """For good, so that a server's two processes open no more together than one may."""
+    for _ in range(count):
+        READERS.acquire()
 
 
 class _Closable(Protocol):

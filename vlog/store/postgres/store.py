@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any
 
 from vlog.errors import BusyError, EvidenceError, UnavailableError, with_notes
-from vlog.store.pool import IdleConnections
+from vlog.store.pool import READERS, WRITERS, IdleConnections
 from vlog.store.postgres.engine import LockTimeoutError, PostgresEngine
 from vlog.store.postgres.schema import POLICY, migration
 from vlog.store.postgres.vacuum import vacuum
@@ -30,9 +30,6 @@ _MAY_MIGRATE = """SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege
 _next_migration: dict[str, float] = {}
 """By URL, when a writer next tries to migrate a database that it had to leave in an older format."""
 _idle: IdleConnections[PostgresEngine] = IdleConnections(12)
-READERS, WRITERS = threading.Semaphore(20), threading.Semaphore(12)
-"""Places for connections in use, apart so that reads cannot starve appends. An idle one is reused before another
-is opened, so these bound all that are open."""
 PLACE_SECONDS = 10
 logger = logging.getLogger(__name__)
 
