@@ -185,3 +185,14 @@ def test_an_integer_has_one_spelling_and_a_range(number):
     assert parse_disclosure(data.replace(b"12345", b"0")).entry.tool_args_size == 0
     with pytest.raises(InputError):
         parse_disclosure(data.replace(b"12345", number.encode()))
+
+
+@pytest.mark.parametrize("fields", [{"outcome": None}, {"outcome": 5}, {"tool_args_size": "5"}])
+def test_a_wrong_type_is_found_among_right_ones(fields):
+    with pytest.raises(InputError, match="wrong type"):
+        parse_disclosures([WHOLE.encode(), disclose(ENTRY._replace(**fields), SALTS).encode()])
+
+
+def test_an_empty_line_is_no_part():
+    with pytest.raises(InputError, match="details line"):
+        parse_disclosure(WHOLE.encode().replace(WHOLE.lines[5], b""))

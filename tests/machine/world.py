@@ -1,6 +1,7 @@
 """A real data folder, and what befalls it from outside: crashes, restores and edits of its database."""
 
 import shutil
+import subprocess
 import tempfile
 import threading
 from collections import defaultdict
@@ -181,7 +182,11 @@ class World(Crashes):
 
     def texts_in(self, log):
         """The marked texts in a log's files and, on PostgreSQL, its rows."""
-        data = b"\n".join(path.read_bytes() for path in self.folder(log).rglob("*") if path.is_file())
+        files = [path for path in self.folder(log).rglob("*") if path.is_file()]
+        # In another process, since closing a file here would drop SQLite's locks on it.
+        data = subprocess.run(
+            ["cat", *files], stdin=subprocess.DEVNULL, capture_output=True, check=True
+        ).stdout
         found = set(MARKED.findall(data.decode("latin-1")))
         if self._postgres:
             with self.sql(log) as run:

@@ -80,3 +80,37 @@ def test_a_fault_in_a_record_that_was_read_ahead_waits_its_turn(later):
     last = "\nconsistency"
     assert cause("whole log", last, f"\n{later}{last}")[0] == 2
     assert cause("signed: unlinked", last, f"\n{later}{last}") == cause("signed: unlinked")
+
+
+def test_a_bundle_that_ends_after_any_line_is_cut_short():
+    lines = (whole := VECTORS["whole log"]["bundle"]).splitlines(keepends=True)
+    for kept in range(1, len(lines)):
+        found = cause("whole log", whole, "".join(lines[:kept]))
+        if lines[kept - 2].startswith(
+            "vlog/"
+        ):  # Two lines are a whole disclosure, so it is that which is wrong.
+            assert found[0] == 2
+        else:
+            assert found == (1, f"the bundle is cut short at line {kept + 1}")
+
+
+def test_a_first_line_that_was_read_in_part_is_not_taken_for_a_whole_one():
+    file = io.BytesIO(VECTORS["whole log"]["bundle"].encode())
+    trust = trust_from([VECTORS["whole log"]["vkey"]], None)
+    with pytest.raises(VlogError, match="cut short at line 1"):
+        check_bundle(file.readline()[:-1] + b"0", file.readline, trust, lambda _: None)
+
+
+def test_a_record_s_line_may_have_8_mib():
+    status, found = cause("whole log", "vlog/1 1 10\n", "vlog/1 1 10\n" + "x" * (MAX_LINE_BYTES - 1) + "\n")
+    assert status == 2 and "8 MiB" not in found
+
+
+def test_records_are_read_only_so_far_ahead():
+    vector, places = VECTORS["whole log"], []
+    more = f"\nvlog/1 9 10\n{'0' * 64}" * 20_000
+    file = io.BytesIO(vector["bundle"].replace("\nconsistency", more + "\nconsistency").encode())
+    with pytest.raises(VlogError, match="leaves out"):
+        trust = trust_from([vector["vkey"]], None)
+        check_bundle(file.readline(), file.readline, trust, lambda _: places.append(file.tell()))
+    assert 0 < max(places) < len(more) / 5

@@ -86,7 +86,7 @@ def _split(data: bytes) -> tuple[tuple[int, int], list[bytes]]:
         raise InputError("a disclosure has a header and then seven lines, or one, each ending in LF")
     if len(lines) == 1 and not _DIGEST.fullmatch(lines[0]):
         raise InputError("the disclosure's only line is not a commitment")
-    if len(lines) > 1 and SHOWN not in data and all(map(_DIGEST.fullmatch, lines)):
+    if len(lines) > 1 and SHOWN not in data:
         raise InputError("a disclosure that shows no part must give the commitment alone")
     return place, lines
 
