@@ -16,12 +16,13 @@ import pytest
 from tests.server.api import answer, bearer, refused
 from tests.support.processes import call, eventually, process_state
 from vlog import errors
-from vlog.committer import link, process
+from vlog.committer import link, messages, process
 from vlog.log.folder import create_log
 from vlog.log.log import Log
 from vlog.log.write import sequencer
 from vlog.log.write.appending import Appending, StaleError
 from vlog.store import pool
+from vlog.store.sqlite.store import SQLiteStore
 from vlog.system import listener
 from vlog.verify.auditor import AuditError
 
@@ -112,6 +113,41 @@ def test_a_stop_drains_whichever_process_is_told(server, vlog, number, whom):
     assert answer(waiting)[1]["entries"][0]["seq"] == 2
     assert server.process.wait() == 0
     assert not (vlog.folder / "log.db-wal").exists()
+
+
+def time_out_soon_and_gather_little():
+    write = SQLiteStore.write
+
+    def locked(store):
+        while Path("locked").exists():
+            if Path("time out").exists():
+                os.write(1, b"timed out\n")
+                raise errors.UnavailableError("locked")
+            threading.Event().wait(0.01)
+        return write(store)
+
+    def one_by_one(connection):
+        return ([message] for gathered in messages.gatherings(connection) for message in gathered)
+
+    SQLiteStore.write, process.gatherings = locked, one_by_one
+
+
+@pytest.mark.sqlite
+def test_a_queue_behind_a_lock_waits_for_two_timeouts_at_most(vlog):
+    vlog("init")
+    token = vlog.token(scope="append,read")
+    server = vlog.serve(before=time_out_soon_and_gather_little)
+    (vlog.cwd / "locked").touch()
+    with server.http(token) as http, ThreadPoolExecutor(6) as senders:
+        sent = []
+        for count in range(1, 7):
+            sent.append(senders.submit(http.post, "/v1/entries", json=call()))
+            eventually(lambda count=count: f"vlog_queue_requests {count}.0" in http.get("/metrics").text)
+        (vlog.cwd / "time out").touch()
+        assert [one.result().status_code for one in sent] == [503] * 6
+        assert server.out.count("timed out") == 2
+        (vlog.cwd / "locked").unlink()
+        assert http.post("/v1/entries", json=call()).json()["entries"][0]["seq"] == 2
 
 
 def two_channels():

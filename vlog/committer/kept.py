@@ -37,6 +37,8 @@ class KeptLog:
         self._idle_cosigner = [Cosigner(log, renew_seconds)]
         with suppress(VlogError, OSError):  # It is tried again.
             self._follow_policy()
+        self._failure: tuple[float, Exception] | None = None
+        """Of the last commit that failed, with when it began."""
         self._retention, self._health = Retention(), Health(log)
         self._commit_seconds = Histogram(
             "vlog_commit_seconds", "Time of a commit", registry=None, buckets=_COMMIT_BUCKETS
@@ -59,14 +61,21 @@ class KeptLog:
             outcomes = self._log.submit(submissions)
         except Exception as error:
             self._health.note(error)
-            return [error] * len(submissions)
+            self._failure = started, sendable(error, self._log.folder.name)
+            return [self._failure[1]] * len(submissions)
         if any(isinstance(outcome, Appended) for outcome in outcomes):
             self._commit_seconds.observe(time.monotonic() - started)
             self._health.note(None)
         return outcomes
 
-    def append(self, appends: Sequence[SentAppend]) -> list[Acknowledged | Exception]:
-        """Take many requests in one commit. Each is refused or acknowledged on its own."""
+    def append(self, appends: Sequence[SentAppend], sent_at: float) -> list[Acknowledged | Exception]:
+        """Take many requests in one commit. Each is refused or acknowledged on its own.
+
+        Those that have waited out the whole of a failed commit share its failure, so that a queue behind a
+        lock is not refused one timeout after another. Both processes read the same monotonic clock.
+        """
+        if self._failure and sent_at < self._failure[0]:
+            return [self._failure[1]] * len(appends)
         ready = list(map(self._ready, appends))
         sound = [sent for sent in ready if not isinstance(sent, Exception)]
         committed = iter(self._commit(sound) if sound else ())

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from itertools import count
@@ -140,7 +141,7 @@ class Committer:
                 self._taken[name] = channel
                 channel.log = name
             for answer, appends in self._queued.pop(name):
-                self._taken[name].send(answer, name, appends)
+                self._taken[name].send(answer, name, time.monotonic(), appends)
 
     def _release(self, channel: _Line) -> None:
         if not channel.owed:

@@ -42,12 +42,13 @@ class Keeper:
     def commit_from(self, channel: socket.socket) -> None:
         """Whatever has gathered on a channel is of one log, and makes one commit."""
         for messages in gatherings(channel):
-            log = self._logs[messages[0][1]]
-            outcomes = iter(log.append([append for _, _, appends in messages for append in appends]))
+            _, name, sent_at, _ = messages[-1]
+            log = self._logs[name]
+            outcomes = iter(log.append([append for *_, appends in messages for append in appends], sent_at))
             last_event = log.last_event()
             answers = [
                 frame(number, (last_event, list(islice(outcomes, len(appends)))))
-                for number, _, appends in messages
+                for number, _, _, appends in messages
             ]
             channel.sendall(b"".join(answers))
             messages.clear()  # Or an idle channel would keep its last entries.

@@ -1,4 +1,4 @@
-"""The processes of a server, and the workers of a long job."""
+"""The processes of a server."""
 
 import gc
 import multiprocessing
@@ -7,11 +7,7 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager, suppress
-
-from vlog.errors import UnavailableError
+from contextlib import suppress
 
 # A thread gives up the GIL at each statement, and by default would wait 5 ms each time to get it back.
 _SWITCH_SECONDS = 0.0002
@@ -45,22 +41,3 @@ def become_child(name: str) -> None:
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         prctl(_PR_SET_NAME, name.encode())
-
-
-def _become_worker(collection_thresholds: tuple[int, int, int]) -> None:
-    become_child("vlog-worker")
-    gc.set_threshold(*collection_thresholds)
-
-
-@contextmanager
-def worker_pool(size: int) -> Iterator[ProcessPoolExecutor]:
-    """Fresh processes, since a fork would share this one's connections. Unbegun tasks end with the block."""
-    pool = ProcessPoolExecutor(
-        size, multiprocessing.get_context("spawn"), _become_worker, (gc.get_threshold(),)
-    )
-    try:
-        yield pool
-    except BrokenProcessPool:
-        raise UnavailableError("a worker process was killed, perhaps for lack of memory; try again") from None
-    finally:
-        pool.shutdown(cancel_futures=True)

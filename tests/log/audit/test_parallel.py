@@ -160,7 +160,6 @@ def test_the_forger_makes_a_valid_log_if_it_breaks_no_rule(plain, tmp_path):
 
 def test_other_processes_check_the_blocks(model, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "WORTH_PROCESSES", 1)
-    monkeypatch.setattr(blocks, "BLOCKS_A_TASK", 1)
     monkeypatch.setattr(blocks.os, "cpu_count", lambda: 2)
     monkeypatch.setattr("vlog.log.audit.parallel.read_block", None)  # So it cannot be done in this one.
     edit(

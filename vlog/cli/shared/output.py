@@ -1,6 +1,7 @@
 """Printing. Results go to standard output, the rest to standard error, and no text acts on the terminal."""
 
 import json
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -60,8 +61,13 @@ def output_file(name: str) -> Iterator[Callable[[bytes], object]]:
         with path.open("wb") as stream:
             yield stream.write
     else:
-        with replacing(path.resolve()) as file:
-            yield file.write
+        # By default SIGTERM would leave the draft, with its content.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            with replacing(path.resolve()) as file:
+                yield file.write
+        finally:
+            signal.signal(signal.SIGTERM, before)
 
 
 def _width(text: str) -> int:

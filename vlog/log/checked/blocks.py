@@ -1,10 +1,9 @@
 """Blocks: subtrees of 256 entries. An audit or a bundle takes one at once if nothing in it is unusual."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from vlog.entry.columns import Columns
 from vlog.entry.disclosure import SEED_SIZE, encode_leaf
@@ -14,12 +13,8 @@ from vlog.log.checked.rows import STORED_HEIGHT
 from vlog.store.snapshot import ReadStore, Snapshot
 from vlog.tlog.merkle import leaf_hash, node_hash
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
 BLOCK_LEVEL = 2 * STORED_HEIGHT
 BLOCK_SIZE = 1 << BLOCK_LEVEL
-BLOCKS_A_TASK = 8
 WORTH_PROCESSES = 30_000
 """Entries."""
 _KIND = Entry._fields.index("kind")
@@ -67,13 +62,10 @@ def _attempt(store: ReadStore, work: BlockWork[Made], first: int) -> Made | None
         return None
 
 
-_worker_store: list[ReadStore] = []
-
-
-def _attempt_all(reopen: Callable[[], ReadStore], work: BlockWork[Made], firsts: range) -> list[Made | None]:
-    """Runs in a worker, which opens the store once."""
-    _worker_store[:] = _worker_store or [reopen()]
-    return [_attempt(_worker_store[0], work, first) for first in firsts]
+def _attempt_all(
+    reopen: Callable[[], ReadStore], work: BlockWork[Made], firsts: range
+) -> Iterator[Made | None]:
+    return map(partial(_attempt, reopen(), work), firsts)
 
 
 def over_blocks(
@@ -84,16 +76,10 @@ def over_blocks(
     Where workers do it, they run ahead of the caller.
     """
     firsts = range(seqs.start + (1 - seqs.start) % BLOCK_SIZE, seqs.stop - BLOCK_SIZE + 1, BLOCK_SIZE)
-    if len(seqs) < WORTH_PROCESSES or (workers := min(most_workers, os.cpu_count() or 1)) == 1:
-        yield from (_attempt(store, work, first) for first in firsts)
-        return
-    from vlog.system.processes import worker_pool
+    here, workers = partial(_attempt, store, work), min(most_workers, os.cpu_count() or 1)
+    if len(seqs) < WORTH_PROCESSES or workers == 1:
+        yield from map(here, firsts)
+    else:
+        from vlog.system.workers import in_workers
 
-    with worker_pool(workers) as pool:
-        tasks: deque[Future[list[Made | None]]] = deque()
-        for start in range(0, len(firsts), BLOCKS_A_TASK):
-            tasks.append(pool.submit(_attempt_all, reopen, work, firsts[start : start + BLOCKS_A_TASK]))
-            if len(tasks) > 2 * workers:
-                yield from tasks.popleft().result()
-        while tasks:
-            yield from tasks.popleft().result()
+        yield from in_workers(workers, firsts, partial(_attempt_all, reopen, work), here)

@@ -1,6 +1,10 @@
 """A bundle that is written by blocks, here or in workers, has the bytes of one that is written entry by entry."""
 
-import multiprocessing
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +21,6 @@ from vlog.log.read import bundle_blocks, bundling
 @pytest.fixture
 def with_workers(log, monkeypatch):
     monkeypatch.setattr(blocks, "WORTH_PROCESSES", 1)
-    monkeypatch.setattr(blocks, "BLOCKS_A_TASK", 1)
     monkeypatch.setattr(blocks.os, "cpu_count", lambda: 2)
     with Log(log.folder, bundle_workers=2) as opened:
         yield opened
@@ -100,13 +103,31 @@ def test_what_workers_read_ahead_is_not_sent_once_it_is_erased(log, with_workers
     assert bundle(with_workers) == bundle(log)
 
 
+def workers():
+    children = Path(f"/proc/self/task/{threading.get_native_id()}/children").read_text().split()
+    return [int(pid) for pid in children if b"workers" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
 @pytest.mark.sqlite
-def test_a_killed_worker_is_named_and_none_is_left(log, with_workers):
-    fill(log, 2600, tool_result="x" * 1000)
-    others = multiprocessing.active_children()
-    next(chunks := with_workers.export("bundle", Query(), (), False))
-    for worker in {*multiprocessing.active_children()} - {*others}:
-        worker.kill()
-    with pytest.raises(UnavailableError, match="a worker process was killed"):
-        list(chunks)
-    assert {*multiprocessing.active_children()} <= {*others}
+def test_the_share_of_a_worker_that_is_killed_or_cannot_start_is_done_here(log, with_workers, monkeypatch):
+    fill(log, 4000, tool_result="x" * 1000)
+    first = next(chunks := with_workers.export("bundle", Query(), (), False))
+    killed, _ = workers()
+    os.kill(killed, signal.SIGKILL)
+    assert first + b"".join(chunks) == (whole := bundle(log)) and not workers()
+    monkeypatch.setattr(sys, "executable", "/nowhere")
+    assert bundle(with_workers) == whole
+
+
+@pytest.mark.sqlite
+def test_workers_need_no_current_folder_and_end_with_their_reader(log, with_workers, tmp_path, monkeypatch):
+    fill(log, 4000, tool_result="x" * 1000)
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    monkeypatch.setattr(bundle_blocks, "read_block", None)  # So only a worker can take a block.
+    monkeypatch.setattr(bundling, "stored_records", None)
+    chunks = with_workers.export("bundle", Query(), (), False)
+    assert b"\nvlog/1 512 " in next(chunks) + next(chunks) and len(workers()) == 2
+    chunks.close()
+    assert not workers()

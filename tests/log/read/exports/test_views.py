@@ -6,14 +6,16 @@ import re
 import signal
 import socket
 import stat
+import threading
 from hashlib import sha256
 
 import httpx2
 import pytest
 
 from tests.log.tamper import append, edit, fill
-from tests.support.processes import call
+from tests.support.processes import call, eventually
 from vlog.entry.fields import Entry
+from vlog.log.read import exporting
 
 AWKWARD = ['a|b "c",\r\nd', "\0\x1b\x7f\x85\u2028\ufeff", "e\u0301 \U0001f600", '{"n": 1.0}', "x" * 5000]
 FORMULAS = [
@@ -90,3 +92,15 @@ def test_a_server_that_stops_midway_does_not_end_the_answer(log, server):
         server.stop(signal.SIGKILL)
         with pytest.raises(httpx2.TransportError):
             answer.read()
+
+
+def hang_in_an_export():
+    exporting.json_lines = lambda *_: threading.Event().wait()
+
+
+def test_a_stopped_export_leaves_no_draft(vlog):
+    vlog("init")
+    vlog.append(call())
+    exported = vlog.start("export", "-o", "all.jsonl", before=hang_in_an_export)
+    eventually(lambda: list(vlog.cwd.glob(".all.jsonl*")))
+    assert exported.stop() == 143 and not list(vlog.cwd.glob("*all.jsonl*"))
