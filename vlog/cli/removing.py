@@ -12,9 +12,10 @@ from vlog.api.protocols import AnyLog, LogReader
 from vlog.api.query import parse_integer
 from vlog.api.removals import ERASED_BY_DEFAULT, Hold, Removed, Selector
 from vlog.api.settings import retention_warning
-from vlog.cli.shared.options import Command, filled_option, json_option, with_log, with_target
+from vlog.cli.shared.options import Command, filled_option, json_option
 from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_log, with_target
 from vlog.entry.fields import MAX_INTEGER, in_order, parse_parts
 from vlog.errors import InputError
 from vlog.text.times import format_time

@@ -13,9 +13,10 @@ from vlog.api.protocols import LogReader
 from vlog.api.query import Query
 from vlog.cli.shared.entries import detail_lines, entry_table, table_row
 from vlog.cli.shared.following import keep_trying
-from vlog.cli.shared.options import existing_file, json_option, with_filters, with_target
+from vlog.cli.shared.options import existing_file, json_option, with_filters
 from vlog.cli.shared.output import emit_rows
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_target
 from vlog.entry.fields import Entry, entry_to_json
 from vlog.errors import InputError, UnavailableError
 from vlog.system.retrying import Result

@@ -2,8 +2,8 @@
 
 import click
 
-from vlog.cli.shared.options import with_target
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_target
 from vlog.mcpserver.tools import make_server
 
 

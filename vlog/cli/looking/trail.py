@@ -11,16 +11,10 @@ from vlog.api.protocols import AnyLog
 from vlog.api.query import Query, parse_query
 from vlog.api.views import Finding, FindingFilter, RunSummary, Session, Task
 from vlog.cli.shared.entries import cell
-from vlog.cli.shared.options import (
-    json_option,
-    not_empty,
-    refuse_options_before_subcommand,
-    with_filters,
-    with_log,
-    with_target,
-)
+from vlog.cli.shared.options import json_option, not_empty, refuse_options_before_subcommand, with_filters
 from vlog.cli.shared.output import Table, emit_rows, show, wants_json
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_log, with_target
 from vlog.entry.fields import Entry, details_of, entry_to_json
 from vlog.text.times import format_duration, format_time
 

@@ -5,9 +5,10 @@ from contextlib import closing
 import click
 
 from vlog.api.query import Query
-from vlog.cli.shared.options import hide_option, output_option, with_filters, with_target
+from vlog.cli.shared.options import hide_option, output_option, with_filters
 from vlog.cli.shared.output import output_file, say
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_target
 from vlog.entry.fields import PARTS, Entry, parse_parts
 from vlog.text.tabular import FORMATS
 from vlog.verify.bundle_filter import BundleFilter

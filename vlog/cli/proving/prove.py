@@ -11,9 +11,10 @@ import click
 
 from vlog.api.protocols import AnyLog, LogReader
 from vlog.api.query import parse_query
-from vlog.cli.shared.options import DURATION, existing_file, hide_option, json_option, with_log, with_target
+from vlog.cli.shared.options import DURATION, existing_file, hide_option, json_option
 from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_log, with_target
 from vlog.cli.shared.trust import read_checkpoint, trusted_keys
 from vlog.entry.fields import MAX_INTEGER, parse_parts
 from vlog.errors import EvidenceError, InputError, NotFoundError, TrustError

@@ -9,9 +9,10 @@ import click
 from vlog.api.query import parse_query
 from vlog.api.views import Silence
 from vlog.cli.shared.auditing import auditing
-from vlog.cli.shared.options import DURATION, json_option, output_option, with_target
+from vlog.cli.shared.options import DURATION, json_option, output_option
 from vlog.cli.shared.output import Table, emit_rows, output_file, wants_json
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_target
 from vlog.errors import EvidenceError
 from vlog.report.gathering import ReportOptions, make_report
 from vlog.system.clock import now_ms

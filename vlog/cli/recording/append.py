@@ -7,8 +7,9 @@ import click
 from vlog.api.protocols import AnyLog
 from vlog.api.receipt import Placement
 from vlog.api.wire import PLACEMENT
-from vlog.cli.shared.options import file_or_stdin, with_log
+from vlog.cli.shared.options import file_or_stdin
 from vlog.cli.shared.output import emit, say
+from vlog.cli.shared.target_options import with_log
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.entry.limits import MAX_BATCH, MAX_BODY_BYTES
 from vlog.errors import InputError

@@ -13,10 +13,11 @@ import click
 from vlog.api.paging import Page
 from vlog.cli.recording.sender_options import spool_option
 from vlog.cli.shared.following import exit_on_sigterm, keep_trying
-from vlog.cli.shared.options import existing_file, filled_option, json_option, with_target
+from vlog.cli.shared.options import existing_file, filled_option, json_option
 from vlog.cli.shared.output import emit, log_to_stderr, progress_bar, say
 from vlog.cli.shared.sending import Sender, spool_folder
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_target
 from vlog.errors import InputError, ScopeError, VlogError
 from vlog.ingest.importers.claw import Interactions, chain_rows
 from vlog.ingest.importers.claw_files import read_rows

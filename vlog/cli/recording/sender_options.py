@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from vlog.cli.shared.options import Command, any_folder, env_option, with_target
+from vlog.cli.shared.options import Command, any_folder, env_option
 from vlog.cli.shared.sending import Sender, spool_folder
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_target
 from vlog.client.spool import DEFAULT_LIMIT
 
 spool_option = env_option(

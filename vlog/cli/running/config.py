@@ -4,9 +4,10 @@ import click
 
 from vlog.api.protocols import AnyLog
 from vlog.api.settings import DEFAULTS, parse_setting, retention_warning
-from vlog.cli.shared.options import json_option, with_folder, with_log, with_target
+from vlog.cli.shared.options import json_option
 from vlog.cli.shared.output import Table, emit, emit_rows, say, show
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_folder, with_log, with_target
 from vlog.redact.ner import DEFAULT_MODEL, download_model
 
 _name = click.argument("name", type=click.Choice(list(DEFAULTS), case_sensitive=False))

@@ -7,16 +7,10 @@ import click
 
 from vlog.api.keys import KeyRecord, describe_key
 from vlog.api.protocols import AnyLog
-from vlog.cli.shared.options import (
-    existing_file,
-    json_option,
-    refuse_options_before_subcommand,
-    with_folder,
-    with_log,
-    with_target,
-)
+from vlog.cli.shared.options import existing_file, json_option, refuse_options_before_subcommand
 from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_folder, with_log, with_target
 from vlog.keys.key_file import read_seed
 from vlog.log.folder import create_log
 from vlog.tlog.checkpoint import check_signed

@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from vlog.api.keys import describe_key
-from vlog.cli.shared.options import existing_file, json_option, with_folder
+from vlog.cli.shared.options import existing_file, json_option
 from vlog.cli.shared.output import emit, say
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_folder
 from vlog.cli.shared.trust import read_checkpoint, read_policy_file
 from vlog.errors import EvidenceError, VlogError
 from vlog.keys.key_file import read_seed

@@ -8,9 +8,10 @@ from pathlib import Path
 import click
 
 from vlog.cli.shared.daemon import with_listener
-from vlog.cli.shared.options import DURATION, existing_file, json_flag, with_folder
+from vlog.cli.shared.options import DURATION, existing_file, json_flag
 from vlog.cli.shared.output import emit, say, wants_json
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_folder
 from vlog.cli.shared.trust import read_policy_file
 from vlog.committer.link import committing
 from vlog.committer.process import Keeping

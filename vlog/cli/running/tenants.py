@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from vlog.cli.shared.options import filled_option, json_option, with_folder
+from vlog.cli.shared.options import filled_option, json_option
 from vlog.cli.shared.output import Table, emit, emit_rows, progress_bar, say
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_folder
 from vlog.errors import UnavailableError, VlogError
 from vlog.ops.moving import move_log
 from vlog.store.location import open_store

@@ -6,9 +6,10 @@ import click
 
 from vlog.api.protocols import AnyLog
 from vlog.api.tokens import Token, parse_scopes
-from vlog.cli.shared.options import json_option, with_log, with_target
+from vlog.cli.shared.options import json_option
 from vlog.cli.shared.output import Table, emit, emit_rows
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_log, with_target
 from vlog.text.times import format_time
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from vlog.api.query import FILTERS, parse_query
-from vlog.cli.shared.target import Target, choose_target
 from vlog.entry.fields import PARTS
 from vlog.errors import InputError
 from vlog.system.clock import now_ms
@@ -56,7 +55,7 @@ def env_option(flag: str, name: str, text: str, **more: Any) -> Callable[[Comman
     return click.option(flag, name, envvar=f"VLOG_{flag[2:].upper()}", show_envvar=True, help=text, **more)
 
 
-def _typed_flags() -> list[str]:
+def typed_flags() -> list[str]:
     context = click.get_current_context()
     return [
         flag
@@ -69,7 +68,7 @@ def _typed_flags() -> list[str]:
 def refuse_options_before_subcommand() -> bool:
     """For a group that is a command too. Returns whether a subcommand is to run instead."""
     context = click.get_current_context()
-    if context.invoked_subcommand and _typed_flags():
+    if context.invoked_subcommand and typed_flags():
         raise InputError(
             f"options go after the subcommand: {context.command_path} {context.invoked_subcommand} OPTIONS"
         )
@@ -112,37 +111,3 @@ def with_filters(command: Command) -> Command:
     for name, (_, metavar, text, _) in reversed(FILTERS.items()):
         decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(decorated)
     return decorated
-
-
-def with_folder(command: Command) -> Command:
-    """Adds --dir, --log and --database, and passes them as `target`."""
-
-    @env_option(
-        "--dir", "directory", "The data folder. Default: vlog in the user's data folder.", type=any_folder
-    )
-    @env_option("--log", "log_name", "Which log.", metavar="NAME")
-    @env_option("--database", "database", "PostgreSQL, for new logs and those kept there.", metavar="URL")
-    @functools.wraps(command)
-    def run(directory: str | None, log_name: str | None, database: str | None, **options: Any) -> None:
-        url, token = options.pop("url", None), options.pop("token", None)
-        command(target=choose_target(directory, log_name, url, token, database, _typed_flags()), **options)
-
-    return run
-
-
-def with_target(command: Command) -> Command:
-    """Adds --url and --token as well."""
-    url = env_option("--url", "url", "Work on this server.", metavar="URL")
-    token = env_option("--token", "token", "The server's token.", callback=None)
-    return url(token(with_folder(command)))
-
-
-def with_log(command: Command) -> Command:
-    """Adds --json too, and passes the open log as `log`."""
-
-    @functools.wraps(command)
-    def run(target: Target, **options: Any) -> None:
-        with target.open() as log:
-            command(log=log, **options)
-
-    return json_option(with_target(run))

@@ -5,9 +5,10 @@ import time
 import click
 
 from vlog.cli.shared.following import exit_on_sigterm, keep_trying
-from vlog.cli.shared.options import DURATION, filled_option, json_option, with_target
+from vlog.cli.shared.options import DURATION, filled_option, json_option
 from vlog.cli.shared.output import emit
 from vlog.cli.shared.target import Target
+from vlog.cli.shared.target_options import with_target
 from vlog.errors import NotFoundError, UnavailableError
 from vlog.sinks.copies import open_copy
 from vlog.sinks.publishing import publish as publish_checkpoint
