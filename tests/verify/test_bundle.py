@@ -101,6 +101,11 @@ def test_a_first_line_that_was_read_in_part_is_not_taken_for_a_whole_one():
         check_bundle(file.readline()[:-1] + b"0", file.readline, trust, lambda _: None)
 
 
+def test_cr_line_ends_are_named():
+    whole = VECTORS["whole log"]["bundle"]
+    assert "changed to CR" in cause("whole log", whole, whole.replace("\n", "\r"))[1]
+
+
 def test_a_record_s_line_may_have_8_mib():
     status, found = cause("whole log", "vlog/1 1 10\n", "vlog/1 1 10\n" + "x" * (MAX_LINE_BYTES - 1) + "\n")
     assert status == 2 and "8 MiB" not in found

@@ -124,7 +124,8 @@ class _Lines:
                 if line.endswith(b"\r\n"):
                     decode_signed_text(line, "the bundle")
                 if not line.endswith(b"\n"):
-                    raise EvidenceError(f"the bundle is cut short at line {number:,}")
+                    cause = ", or its LF line ends were changed to CR" * (_CR in line)
+                    raise EvidenceError(f"the bundle is cut short at line {number:,}{cause}")
         self._number += count
         return taken
 
