@@ -25,7 +25,7 @@ _TABLES = "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
 # The WAL is copied at 16 MB, not 4, so that the index pages which every commit writes are copied less often.
 _WRITER_SETUP = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000"""
-_idle: IdleConnections[apsw.Connection] = IdleConnections(64)
+_idle: IdleConnections[apsw.Connection] = IdleConnections(32)
 
 
 def _translate(error: Exception) -> VlogError:
