@@ -20,6 +20,8 @@ VALUES = {
     "--database": ["postgresql://127.0.0.1:9", ""],
     "--spool": ["spool", "file", "-", ""],
     "--vkey": ["one+a+b", "one+a+b  two+a+b", " ", ""],
+    "--token-file": ["file", "~/token", "good", ""],
+    "--user": ["ann", ""],
     "--agent": ["me", ""],
     "--max-spool-mib": ["5"],
 }
@@ -30,7 +32,7 @@ def outcome(read, arguments):
         found = read(arguments)
     except VlogError as error:
         return error.exit_status, str(error)
-    return found and ({**vars(found[0]), "losses": None}, found[1])
+    return found and ({**vars(found[0]), "losses": None}, *found[1:])
 
 
 def test_the_hook_reads_plain_options_as_click_does(tmp_path, monkeypatch):
@@ -43,14 +45,17 @@ def test_the_hook_reads_plain_options_as_click_does(tmp_path, monkeypatch):
     assert {*VALUES, "--redact"} == {flag for option in hook.hook.params for flag in option.opts}
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
+    (tmp_path / "good").write_text("secret\n")
     random, plain = Random(1), 0
     for _ in range(1000):
         for flag, values in VALUES.items():
-            monkeypatch.delenv(variable := f"VLOG_{flag[2:].upper()}", raising=False)
+            monkeypatch.delenv(variable := f"VLOG_{flag[2:].upper().replace('-', '_')}", raising=False)
             if random.random() < 0.3:
                 monkeypatch.setenv(variable, random.choice(values))
         pairs = [[flag, random.choice(values)] for flag, values in VALUES.items()]
-        chosen = random.choices([*pairs, ["--redact"], ["--url"], ["--agent=me"]], k=random.randrange(4))
+        chosen = random.choices(
+            [*pairs, ["--redact"], ["--url"], ["--user"], ["--agent=me"]], k=random.randrange(4)
+        )
         arguments = [word for pair in chosen for word in pair]
         if found := outcome(hooking.read_plain_options, arguments):
             assert found == outcome(by_click, arguments), arguments

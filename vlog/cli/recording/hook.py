@@ -27,7 +27,10 @@ class _NeverBlocking(click.Command):
 
 @click.command(cls=_NeverBlocking)
 @filled_option("--agent", metavar="NAME", help="Default: claude-code or codex.")
+@click.option(
+    "--user", metavar="NAME", help="For whom; empty for nobody. Default: VLOG_USER, or the login name."
+)
 @with_sender
-def hook(sender: Sender, agent: str | None) -> None:
+def hook(sender: Sender, agent: str | None, user: str | None) -> None:
     """Record a Claude Code or Codex hook event from standard input. It prints nothing, and waits for no log."""
-    record_event(sender, agent)
+    record_event(sender, agent, user)

@@ -3,22 +3,23 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from vlog.cli.shared.sending import Sender, spool_folder
+from vlog.cli.shared.sending import Sender, choose_token_file, spool_folder
 from vlog.cli.shared.target import choose_target
 from vlog.errors import InputError, VlogError
 from vlog.ingest.hooks import read_hook_event, spool_hook_event
 from vlog.ingest.proxy.messages import MAX_MESSAGE_BYTES
+from vlog.ingest.whereabouts import login_name
 from vlog.system.files import open_marker, try_lock
 
 _SHIPPING_SECONDS = 20
 TURN_SECONDS = 25
 _OF_TARGET = ("--dir", "--log", "--url", "--token", "--database")
-_WITH_VARIABLES = (*_OF_TARGET, "--spool", "--vkey")
+_WITH_VARIABLES = (*_OF_TARGET, "--spool", "--vkey", "--token-file")
 
 
 @contextmanager
@@ -31,25 +32,30 @@ def never_blocking() -> Iterator[None]:
 
 
 @never_blocking()
-def read_plain_options(arguments: Sequence[str]) -> tuple[Sender, str | None] | None:
-    """The sender and agent, as click would give them, which takes longer to load than the rest takes to run.
+def read_plain_options(arguments: list[str]) -> tuple[Sender, str | None, str | None] | None:
+    """The sender, agent and user, as click would give them. It takes longer to load than the rest takes to run.
 
     None unless each flag is a usual one, given once, with a sound value after it.
     """
     typed, words = {}, iter(arguments)
     for flag in words:
-        if flag in typed or flag not in (*_WITH_VARIABLES, "--agent", "--redact"):
+        if flag in typed or flag not in (*_WITH_VARIABLES, "--agent", "--user", "--redact"):
             return None
         typed[flag] = flag if flag == "--redact" else next(words, "")
-    given = {flag: os.environ.get(f"VLOG_{flag[2:].upper()}") or None for flag in _WITH_VARIABLES} | typed
+    user = typed.pop("--user", None)
+    given = {
+        flag: os.environ.get(f"VLOG_{flag[2:].upper().replace('-', '_')}") or None for flag in _WITH_VARIABLES
+    } | typed
     folders = (Path(name) for flag in ("--dir", "--spool") if (name := given[flag]))
-    if not all(typed.values()) or any(map(os.path.isfile, folders)):
+    if not all(typed.values()) or arguments[-1:] == ["--user"] or any(map(os.path.isfile, folders)):
         return None
     directory, log_name, url, token, database = (given[flag] for flag in _OF_TARGET)
     target = choose_target(directory, log_name, url, token, database, typed)
     vkeys = [typed["--vkey"]] if "--vkey" in typed else (given["--vkey"] or "").split()
-    folder = spool_folder(target, given["--spool"])
-    return Sender(target, folder, tuple(vkeys), redact="--redact" in typed), typed.get("--agent")
+    token_file = choose_token_file(target, given["--token-file"], typed)
+    folder = spool_folder(target, given["--spool"], token_file)
+    sender = Sender(target, folder, tuple(vkeys), redact="--redact" in typed, token_file=token_file)
+    return sender, typed.get("--agent"), user
 
 
 def wait_for_turn(sender: Sender, working: IO[bytes]) -> bool:
@@ -99,11 +105,12 @@ def _ship_in_background(sender: Sender) -> None:
 
 
 @never_blocking()
-def record_event(sender: Sender, agent: str | None) -> None:
+def record_event(sender: Sender, agent: str | None, user: str | None) -> None:
     data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
     while sys.stdin.buffer.read(1 << 20):  # Or the agent's write would fail.
         pass
     event = read_hook_event(data, agent)
+    event.entry["obo_sub"] = (os.environ.get("VLOG_USER", login_name()) if user is None else user) or None
     try:
         problem = spool_hook_event(sender.open_spool, sender.losses, event)
     finally:

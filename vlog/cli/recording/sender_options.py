@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from vlog.cli.shared.options import Command, any_folder, env_option
-from vlog.cli.shared.sending import Sender, spool_folder
+from vlog.cli.shared.options import Command, any_folder, env_option, filled_option, typed_flags
+from vlog.cli.shared.sending import Sender, choose_token_file, spool_folder
 from vlog.cli.shared.target import Target
 from vlog.cli.shared.target_options import with_target
 from vlog.client.spool import DEFAULT_LIMIT
@@ -25,10 +25,20 @@ def with_sender(command: Command) -> Command:
     )
     @env_option("--vkey", "vkeys", "Check the log's heads against this key.", multiple=True, callback=None)
     @click.option("--redact", is_flag=True, help="Remove personal data before it reaches the spool.")
+    @filled_option(
+        "--token-file",
+        envvar="VLOG_TOKEN_FILE",
+        show_envvar=True,
+        metavar="PATH",
+        help="A file that holds the token.",
+    )
     @with_target
     @functools.wraps(command)
     def run(target: Target, spool: str | None, max_spool_mib: int, **options: Any) -> None:
         limits = (options.pop("vkeys"), max_spool_mib << 20, options.pop("redact"))
-        command(sender=Sender(target, spool_folder(target, spool), *limits), **options)
+        token_file = choose_token_file(target, options.pop("token_file"), typed_flags())
+        command(
+            sender=Sender(target, spool_folder(target, spool, token_file), *limits, token_file), **options
+        )
 
     return run

@@ -1,6 +1,6 @@
 """A command's way to a log through a spool."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,11 +9,29 @@ from vlog.cli.shared.target import Target
 from vlog.client.addresses import address_of, lineage_of
 from vlog.client.losses import Losses
 from vlog.client.spool import DEFAULT_LIMIT, Spool, default_spool
-from vlog.errors import VlogError
+from vlog.errors import InputError, VlogError
+from vlog.text.reading import decode_anyhow
 
 if TYPE_CHECKING:
+    from vlog.api.protocols import AnyLog
     from vlog.client.shipper import Shipper
     from vlog.tlog.note import VerifierKey
+
+_MAX_TOKEN_BYTES = 4096
+
+
+def read_token(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_TOKEN_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"the token file {path} cannot be read: {error.strerror}") from None
+    words = decode_anyhow(data).split()
+    if not words:
+        raise InputError(f"the token file {path} is empty")
+    if len(words) > 1 or len(data) > _MAX_TOKEN_BYTES or not (words[0].isascii() and words[0].isprintable()):
+        raise InputError(f"the token file {path} must hold one token and nothing else")
+    return words[0]
 
 
 class Sender:
@@ -24,7 +42,12 @@ class Sender:
         vkeys: tuple[str, ...] = (),
         limit: int = DEFAULT_LIMIT,
         redact: bool = False,
+        token_file: Path | None = None,
     ) -> None:
+        self.token_file = token_file
+        if token_file:
+            with suppress(InputError):  # It is reported later, and stops no spooling.
+                target = target._replace(token=read_token(token_file))
         self.target, self.folder, self.vkeys, self.limit, self.redact = target, folder, vkeys, limit, redact
         self.address = address_of(target.description, self._origins(), target.url and target.token)
         self.losses = Losses(folder, self.address.key)
@@ -43,6 +66,10 @@ class Sender:
 
         return list(map(parse_log_vkey, self.vkeys))
 
+    def open_log(self) -> "AnyLog":
+        token = read_token(self.token_file) if self.token_file else self.target.token
+        return self.target._replace(token=token).open()
+
     def open_spool(self) -> closing[Spool]:
         return closing(Spool(self.folder, self.address, self.limit, self.redact))
 
@@ -54,7 +81,7 @@ class Sender:
         keys = self._keys()
         with self.open_spool() as spool:
             shipper = Shipper(
-                spool, self.losses, self.address.place, self.target.open, CheckpointWatch(spool, keys)
+                spool, self.losses, self.address.place, self.open_log, CheckpointWatch(spool, keys)
             )
             with closing(shipper):
                 yield spool, shipper
@@ -67,7 +94,7 @@ class Sender:
         ]
         try:
             if accounts:
-                with self.target.open() as log:
+                with self.open_log() as log:
                     lineage_of(log.key_history(), self._keys())
                     for account in accounts:
                         log.append(account.line())
@@ -77,7 +104,19 @@ class Sender:
         return True
 
 
-def spool_folder(target: Target, spool: str | None) -> Path:
-    return (
-        Path(spool).expanduser() if spool else default_spool(target.description, target.url and target.token)
+def choose_token_file(target: Target, name: str | None, typed: Collection[str]) -> Path | None:
+    """`typed` are the flags on the command line, which outrank the environment."""
+    if "--token-file" in typed and "--token" in typed:
+        raise InputError("give --token or --token-file, not both")
+    if "--token-file" in typed and not target.url:
+        raise InputError("--token-file is for a server; give --url too")
+    return Path(name).expanduser().absolute() if name and target.url and "--token" not in typed else None
+
+
+def spool_folder(target: Target, spool: str | None, token_file: Path | None = None) -> Path:
+    """A token file's path stands for its token, so that a new token in it ships what the old one could not."""
+    if spool:
+        return Path(spool).expanduser()
+    return default_spool(
+        target.description, f"file {token_file}" if token_file else target.url and target.token
     )
