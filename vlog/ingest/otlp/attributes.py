@@ -4,13 +4,14 @@ import base64
 import json
 import math
 from collections.abc import Iterable
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from vlog.entry.fields import compact_json
-from vlog.entry.limits import MAX_BODY_BYTES
+from vlog.entry.limits import MAX_BODY_BYTES, clip
 from vlog.errors import LimitError
 from vlog.prepare.sending import SENT_TEXT_BYTES
 
@@ -68,43 +69,69 @@ class LargeValue:
             self._add(json.dumps(value))
 
 
-def _value(value: AnyValue) -> Any:
+def read_value(value: AnyValue) -> Any:
     plain = _plain(value)
     return LargeValue(plain) if isinstance(plain, list | dict) and value.ByteSize() > LARGE_BYTES else plain
 
 
-class Attributes:
-    """The attributes of the record at hand, and behind them those of its resource.
-
-    Every record may repeat a value of its resource, so each use counts against the size of a request.
-    """
+class Room:
+    """Many records may repeat one value of their resource or parent, so each use counts against a request's size."""
 
     def __init__(self) -> None:
-        self._own: dict[str, AnyValue] = {}
-        self._resource: dict[str, AnyValue] = {}
-        self._shared: dict[str, tuple[Any, int]] = {}
-        self._room = MAX_BODY_BYTES
+        self._left = MAX_BODY_BYTES
 
-    def enter_resource(self, pairs: Iterable[KeyValue]) -> None:
-        self._resource, self._shared = {pair.key: pair.value for pair in pairs}, {}
+    def take(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise LimitError(
+                "the attributes that records take from their resource or parents add up to more than 32 MiB"
+            )
 
-    def enter_record(self, pairs: Iterable[KeyValue]) -> None:
-        self._own = {pair.key: pair.value for pair in pairs}
+
+class Attributes:
+    """Named values. Behind a record's own stand those of its resource."""
+
+    def __init__(self, pairs: Iterable[KeyValue], room: Room, behind: "Attributes | None" = None) -> None:
+        self._pairs, self._room, self._behind = pairs, room, behind
+        self._lent: dict[str, tuple[Any, int]] = {}
+
+    @cached_property
+    def _own(self) -> dict[str, AnyValue]:
+        return {pair.key: pair.value for pair in self._pairs}
 
     def __contains__(self, name: str) -> bool:
-        return name in self._own or name in self._resource
+        return name in self._own or (self._behind is not None and name in self._behind)
 
-    def get(self, name: str, default: str | None = None) -> Any:
-        if name in self._own:
-            return _value(self._own[name])
-        if name not in self._resource:
-            return default
-        if name not in self._shared:
-            self._shared[name] = _value(self._resource[name]), self._resource[name].ByteSize()
-        value, size = self._shared[name]
-        self._room -= size
-        if self._room < 0:
-            raise LimitError(
-                "the attributes that records take from their resource add up to more than 32 MiB"
-            )
+    def lend(self, name: str) -> Any:
+        """A value, for another record's entry."""
+        if name not in self._own:
+            return self._behind and self._behind.lend(name)
+        if name not in self._lent:
+            self._lent[name] = read_value(self._own[name]), self._own[name].ByteSize()
+        value, size = self._lent[name]
+        self._room.take(size)
         return value
+
+    def get(self, *names: str) -> Any:
+        """The first of these that has a value: plain data, or a `LargeValue`."""
+        for name in names:
+            value = read_value(self._own[name]) if name in self._own else self.lend(name)
+            if value is not None:
+                return value
+        return None
+
+    def text(self, *names: str) -> str | None:
+        return as_text(self.get(*names))
+
+    def count(self, *names: str) -> int | None:
+        text = self.text(*names) or ""
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+
+    def under(self, prefix: str) -> dict[str, Any]:
+        """Its own values whose names start so, by the rest of their names."""
+        found = ((name, value) for name, value in self._own.items() if name.startswith(prefix))
+        return {name.removeprefix(prefix): read_value(value) for name, value in found}
+
+
+def as_text(value: object) -> str | None:
+    return None if value is None else clip(str(value), SENT_TEXT_BYTES)
