@@ -16,6 +16,7 @@ from vlog.entry.limits import clip
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, NotFoundError, TrustError, UnavailableError
 from vlog.log.checked.events import Config
+from vlog.log.read.calls import Calls, Telling
 from vlog.log.read.silences import check_threshold, find_silences
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.encoding import encode_base64
@@ -71,6 +72,7 @@ class _Gatherer:
         self.config = Config()
         self.entries = self.last_seq = 0
         self.calls: dict[str, Counter[str]] = {name: Counter() for name in ("agent", "tool", "outcome")}
+        self._joined = Calls()
         self.kinds: Counter[str] = Counter()
         self.days: Counter[int] = Counter()
         self.submitters: dict[str, _Submitter] = {}
@@ -99,16 +101,24 @@ class _Gatherer:
         self.kinds[entry.kind or ""] += 1
         self.submitters.setdefault(submitter, _Submitter()).add(entry, entry.timestamp_ms)
         if entry.kind == "tool_call":
-            self.days[time // _DAY_MS * _DAY_MS] += 1
-            for counter, name in zip(
-                self.calls.values(), (entry.agent_name, entry.tool_name, entry.outcome), strict=True
-            ):
-                counter[name or ""] += 1
+            self._count(entry, time, 1)
+            self._joined.add(entry)
         if self._checkpoint:
             lot = int.from_bytes(sha256(self._checkpoint.root + entry.seq.to_bytes(8)).digest())
             (heapq.heappush if len(self.sample) < self._options.sample else heapq.heappushpop)(
                 self.sample, (-lot, entry)
             )
+
+    def _count(self, call: Entry | Telling, time: int, step: int) -> None:
+        self.days[time // _DAY_MS * _DAY_MS] += step
+        names = (call.agent_name, call.tool_name, call.outcome)
+        for counter, name in zip(self.calls.values(), names, strict=True):
+            counter[name or ""] += step
+
+    def settle(self) -> None:
+        """Once all is seen: a call that came two ways counts once."""
+        for repeat in self._joined.repeats():
+            self._count(repeat, repeat.moment_ms, -1)
 
     def _note_event(self, event: Entry) -> None:
         """Those after the period too: they may have removed something from it."""
@@ -168,6 +178,7 @@ def make_report(
         verification |= {"removed_by": audited.successors} if audited.successors else {}
     except EvidenceError as error:
         verification |= {"verified": False, "problem": str(error)}
+    found.settle()
     period = (options.silence_ms, options.since, options.until, now_ms)
     silences = find_silences(found.buckets.values(), found.config.tokens.values(), *period)
     shown = ("seq", "timestamp_ms", "kind", "agent_name", "tool_name", "outcome")
@@ -186,8 +197,8 @@ def make_report(
         "verification": verification,
         "entries": found.entries,
         "kinds": dict(found.kinds.most_common()),
-        "calls": {name: dict(counter.most_common()) for name, counter in found.calls.items()},
-        "calls_by_day": sorted(found.days.items()),
+        "calls": {name: dict((+counter).most_common()) for name, counter in found.calls.items()},
+        "calls_by_day": sorted((+found.days).items()),
         "submitters": {name: vars(submitter) for name, submitter in sorted(found.submitters.items())},
         "silence_ms": options.silence_ms,
         "silences": [silence._asdict() for silence in silences],

@@ -94,7 +94,7 @@ export function paged(list, read, ifNone) {
   async function load(cursor) {
     try {
       const [items, next] = await read(cursor);
-      const rows = items.map(list.row);
+      const rows = items.map(list.row).filter(Boolean);
       list.body.append(...rows);
       if (cursor) rows[0]?.querySelector("a")?.focus();
       refresh();

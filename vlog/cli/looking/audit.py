@@ -11,10 +11,11 @@ import click
 from vlog.api.paging import entries_through, pages
 from vlog.api.protocols import LogReader
 from vlog.api.query import Query
+from vlog.cli.looking.joining import Joining
 from vlog.cli.shared.entries import detail_lines, entry_table, table_row
 from vlog.cli.shared.following import keep_trying
 from vlog.cli.shared.options import existing_file, json_option, with_filters
-from vlog.cli.shared.output import emit_rows
+from vlog.cli.shared.output import emit_rows, wants_json
 from vlog.cli.shared.target import Target
 from vlog.cli.shared.target_options import with_target
 from vlog.entry.fields import Entry, entry_to_json
@@ -28,27 +29,33 @@ def _newest_seq(log: LogReader) -> int:
     return next((entry.seq for entry in log.page(Query(), None, 1, True).items), 0)
 
 
-def _latest(log: LogReader, query: Query, limit: int, last: int) -> Iterable[list[Entry]]:
+def _latest(
+    log: LogReader, query: Query, limit: int, last: int, joining: Joining | None
+) -> Iterable[list[Entry]]:
     """The last `limit` matches (0 for all), oldest first, a page in memory at a time."""
     if not limit:
         return entries_through(partial(log.page, query), 0, last)
-    backwards = pages(partial(log.page, query, newest_first=True), limit, cursor=last + 1)
+    read = partial(log.page, query, newest_first=True)
+    backwards = pages(joining.reader(read) if joining else read, limit, cursor=last + 1)
     [(earlier_pages, oldest)] = deque(enumerate(backwards), 1)
     if not earlier_pages:
         return [oldest[::-1]]
     return entries_through(partial(log.page, query), oldest[-1].seq - 1 if oldest else 0, last)
 
 
-def _pages(log: LogReader, query: Query, limit: int, follow: bool) -> Iterator[list[Entry]]:
-    def patiently(read: Callable[..., Result], *arguments: object) -> Result:
-        return keep_trying(partial(read, *arguments), UnavailableError, _FOLLOW_SECONDS)
+def _patiently(read: Callable[..., Result], *arguments: object) -> Result:
+    return keep_trying(partial(read, *arguments), UnavailableError, _FOLLOW_SECONDS)
 
+
+def _pages(
+    log: LogReader, query: Query, limit: int, follow: bool, joining: Joining | None = None
+) -> Iterator[list[Entry]]:
     seen = _newest_seq(log)
-    yield from _latest(log, query, limit, seen)
+    yield from _latest(log, query, limit, seen, joining)
     while follow:
         time.sleep(_FOLLOW_SECONDS)
-        if (last := patiently(_newest_seq, log)) > seen:
-            yield from entries_through(partial(patiently, log.page, query), seen, last)
+        if (last := _patiently(_newest_seq, log)) > seen:
+            yield from entries_through(partial(_patiently, log.page, query), seen, last)
             seen = last
 
 
@@ -88,6 +95,10 @@ def audit(
         raise InputError("--vkey and --checkpoint go with --verify; a listing verifies nothing")
     if_none = "No entries match." if query != Query() else "The log is empty."
     with target.open() as log:
-        found = _pages(log, query, limit, follow)
-        row = (lambda entry: [*detail_lines(entry), ""]) if detail else table_row
-        emit_rows(found, None if detail else entry_table(), row, if_none, entry_to_json)
+        if detail or wants_json():
+            found = _pages(log, query, limit, follow)
+            emit_rows(found, None, lambda entry: [*detail_lines(entry), ""], if_none, entry_to_json)
+            return
+        joining = Joining(partial(_patiently, log.page) if follow else log.page, query.outcome)
+        found = joining.rows(_pages(log, query, limit, follow, joining))
+        emit_rows(found, entry_table(), lambda entry: [joining.seqs(entry), *table_row(entry)[1:]], if_none)

@@ -10,6 +10,7 @@ from vlog.api.paging import MAX_PAGE, pages
 from vlog.api.protocols import AnyLog
 from vlog.api.query import Query, parse_query
 from vlog.api.views import Finding, FindingFilter, RunSummary, Session, Task
+from vlog.cli.looking.joining import Joining
 from vlog.cli.shared.entries import cell
 from vlog.cli.shared.options import json_option, not_empty, refuse_options_before_subcommand, with_filters
 from vlog.cli.shared.output import Table, emit_rows, show, wants_json
@@ -76,7 +77,7 @@ def _step(entry: Entry) -> Sequence[object]:
     about = "(erased)" if entry.removed else tokens if entry.kind == "model_call" else entry.tool_args
     time = "" if entry.timestamp_ms is None else format_time(entry.timestamp_ms)
     names = map(cell, (entry.kind, entry.tool_name, entry.outcome, about))
-    return entry.seq, cell(str(details.get("iteration", ""))), time, *names
+    return cell(str(details.get("iteration", ""))), time, *names
 
 
 def _show_summary(run: RunSummary) -> None:
@@ -129,7 +130,8 @@ def show_run(target: Target, run_id: str) -> None:
             return
         _show_summary(first.run)
         table = Table("SEQ", "ITERATION", "TIME", "KIND", "NAME", "OUTCOME", "", right=["SEQ", "ITERATION"])
-        emit_rows(steps, table, _step)
+        joining = Joining(log.page)
+        emit_rows(joining.rows(steps), table, lambda entry: [joining.seqs(entry), *_step(entry)])
 
 
 @click.command()

@@ -12,6 +12,7 @@ from vlog.api.views import OTHERS, Finding, FindingFilter, RunSummary, Task
 from vlog.entry.fields import MAX_INTEGER, Entry, compact_json, details_of
 from vlog.entry.limits import clip, too_deep
 from vlog.errors import InputError
+from vlog.log.read.calls import Calls
 from vlog.text.reading import read_values
 
 _TOP_TOOLS = 5
@@ -58,6 +59,7 @@ class RunTally:
         self._run_id, self._listed = run_id, listed
         self._keys: list[int] = []
         self._tools: Counter[str] = Counter()
+        self._calls = Calls()
         self._tokens: dict[str, Counter[str]] = {}
         self._first: Entry | None = None
         self._start: Entry | None = None
@@ -72,7 +74,8 @@ class RunTally:
         if entry.kind in self._listed:
             self._keys.append(_timeline_key(entry))
         if entry.kind == "tool_call":
-            self._tools[entry.tool_name or ""] += 1
+            if len(self._calls.add(entry)) < 2:
+                self._tools[entry.tool_name or ""] += 1
         elif entry.kind == "model_call":
             details = details_of(entry)
             name = _name(details.get("model_name")) or entry.tool_name or ""

@@ -1,14 +1,16 @@
 """Views over the entries as they are stored: runs, tasks, findings, activity and silences."""
 
+from collections import Counter
 from collections.abc import Sized
 from itertools import islice
 
 from vlog.api.paging import Page
 from vlog.api.query import Query
-from vlog.api.views import Activity, Bar, Finding, FindingFilter, RunSummary, Silence, Task, Timeline
+from vlog.api.views import OTHERS, Activity, Bar, Finding, FindingFilter, RunSummary, Silence, Task, Timeline
 from vlog.entry.fields import KINDS
 from vlog.errors import EvidenceError, NotFoundError
 from vlog.log.read.listing import bounded, entries_at, well_formed
+from vlog.log.read.repeats import find_repeats
 from vlog.log.read.silences import check_threshold, find_silences
 from vlog.log.read.tallies import Tallied, keep, tally_up
 from vlog.log.read.trail import RunTally, TaskTally, findings_in, task_in
@@ -93,7 +95,7 @@ class Views:
             return Page(page, _following(snapshot, tallied, cursor, page))
 
     def activity(self, query: Query) -> Activity:
-        """The matching entries by time and outcome."""
+        """The matching entries by time and outcome. A call that came two ways counts once."""
         with self._state.content().read() as snapshot:
             size = snapshot.head().size
             first = _first_charted(snapshot, query, size)
@@ -101,9 +103,13 @@ class Views:
             steps = (1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
             width = next((step * 1000 for step in steps if step * 1000 * _BARS > span), span // _BARS + 1)
             buckets = find_buckets(snapshot, "outcome", query, first, size, width, outcomes)
-        return Activity(
-            first, width, [Bar(time - time % width, name, count) for name, time, _, count in buckets]
+            repeats = find_repeats(snapshot, query, first, size)
+        counts = Counter({(time - time % width, name): count for name, time, _, count in buckets})
+        counts -= Counter(
+            (it.moment_ms - it.moment_ms % width, it.outcome if it.outcome in outcomes else OTHERS)
+            for it in repeats
         )
+        return Activity(first, width, [Bar(*bar, count) for bar, count in counts.items()])
 
     def silences(self, longer_ms: int, query: Query) -> list[Silence]:
         """Of the filters, only `submitter`, `since` and `until` count."""

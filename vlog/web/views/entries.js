@@ -111,10 +111,10 @@ export function entriesView(filters, signal) {
     isChartStale = true;
     if (next || list.body.childElementCount > MAX_LIVE_ROWS) {
       newest = null;
-      fill(list.body);
+      list.clear();
       await pages.reload();
     } else {
-      list.body.prepend(...entries.reverse().map(list.row));
+      list.body.prepend(...entries.map(list.row).filter(Boolean).reverse());
       pages.refresh();
     }
   }

@@ -1,5 +1,7 @@
 // A table of entries. Each row that comes into sight is proved, and drawn again from its proof.
+// The entries of a call that came two ways share a row.
 
+import { bestOf, identity } from "../calls.js";
 import { fill, h } from "../dom.js";
 import { duration, time } from "../format.js";
 import { checkEntry, isTampering } from "../trust.js";
@@ -24,7 +26,7 @@ export const label = (text) =>
   text?.replace(/^DataLabel \{ integrity: (\w+), confidentiality: (\w+) \}$/, "$1/$2");
 
 export const COLUMNS = {
-  seq: ["Seq", (entry) => seqLink(entry.seq), "number"],
+  seq: ["Seq", (entry) => entry.seqs.map((seq, place) => [place > 0 && "+", seqLink(seq)]), "number"],
   time: ["Time (UTC)", (entry) => time(entry.timestamp_ms), "wide"],
   agent: ["Agent", (entry) => entry.agent_name, "wide"],
   tool: ["Tool", (entry) => entry.tool_name ?? "(removed)", "fills"],
@@ -33,39 +35,62 @@ export const COLUMNS = {
   label: ["Label", (entry) => label(entry.ifc_label), "wide"],
 };
 
-function judge(listed, proved) {
+// From the worst verdict to the best.
+const VERDICTS = {
+  fails: () => badge("✗ fails", "bad"),
+  wrong: () => badge("✗ listed wrongly", "bad"),
+  unchecked: () => badge("unchecked", "warn"),
+  withheld: () => badge("withheld", "warn"),
+  leaf: () => badge("leaf only", "warn"),
+  verified: () => badge(["✓", h("span", { class: "word" }, " verified")], "good"),
+};
+
+function judge(listed, proved, isJoined) {
   const [shown, withheld] = [true, false].map((wanted) => LISTED.filter((name) => name in proved === wanted));
-  if (shown.some((name) => proved[name] !== listed[name])) return badge("✗ listed wrongly", "bad");
-  if (withheld.some((name) => (listed[name] ?? null) !== null)) return badge("withheld", "warn");
-  return "kind" in proved
-    ? badge(["✓", h("span", { class: "word" }, " verified")], "good")
-    : badge("leaf only", "warn");
+  if (shown.some((name) => proved[name] !== listed[name])) return "wrong";
+  if (withheld.some((name) => (listed[name] ?? null) !== null)) return "withheld";
+  if (isJoined && JSON.stringify(identity(listed)) !== JSON.stringify(identity(proved))) return "wrong";
+  return "kind" in proved ? "verified" : "leaf";
 }
 
+async function prove(entry, isJoined) {
+  try {
+    const found = (await checkEntry(entry.seq)).entry;
+    const proved = { ...found, details: JSON.parse(found.details ?? "null") };
+    return { ...proved, verdict: judge(entry, proved, isJoined) };
+  } catch (error) {
+    return { ...entry, verdict: isTampering(error) ? "fails" : "unchecked" };
+  }
+}
+
+// What a row shows of its entries.
+const joined = (call) => ({
+  ...bestOf(call),
+  seqs: call.map((entry) => entry.seq).sort((a, b) => a - b),
+  verdict: Object.keys(VERDICTS).find((name) => call.some((entry) => entry.verdict === name)),
+});
+
 export function entryTable(columns, signal) {
-  const list = table([...columns, ["Proof", (entry) => entry.verdict ?? h("span", { class: "soft" }, "…")]]);
+  const verdict = (entry) => VERDICTS[entry.verdict]?.() ?? h("span", { class: "soft" }, "…");
+  const list = table([...columns, ["Proof", verdict]]);
   const listed = new WeakMap();
+  const rowsByCall = new Map();
   const waiting = [];
   let working = 0;
 
-  async function prove(row) {
-    const entry = listed.get(row);
-    try {
-      const proved = (await checkEntry(entry.seq)).entry;
-      return { ...proved, details: JSON.parse(proved.details ?? "null"), verdict: judge(entry, proved) };
-    } catch (error) {
-      row.classList.toggle("failed", isTampering(error));
-      return { ...entry, verdict: isTampering(error) ? badge("✗ fails", "bad") : badge("unchecked", "warn") };
-    }
+  function draw(row, call, firstCell) {
+    const shown = joined(call);
+    row.classList.toggle("failed", shown.verdict === "fails");
+    list.cells(shown).forEach((cell, place) => place >= firstCell && fill(row.cells[place], [...cell.childNodes]));
   }
 
   async function work() {
     working += 1;
     for (let row; !signal.aborted && (row = waiting.shift());) {
+      const call = listed.get(row);
+      const proved = await Promise.all(call.map((entry) => prove(entry, call.length > 1)));
       // The first cell stays, since its link may have the focus.
-      list
-        .cells(await prove(row))
-        .forEach((cell, place) => place && fill(row.cells[place], [...cell.childNodes]));
+      if (listed.get(row) === call) draw(row, proved, 1);
     }
     working -= 1;
   }
@@ -79,11 +104,24 @@ export function entryTable(columns, signal) {
   });
   signal.addEventListener("abort", () => sight.disconnect());
 
-  function row(entry) {
-    const made = list.row({ ...entry, verdict: null });
-    listed.set(made, entry);
+  // Makes the entry's row, or returns nothing if it joins the row of its call.
+  function row(listing) {
+    const entry = { ...listing, verdict: null };
+    const { key, via } = identity(entry);
+    const others = rowsByCall.get(key) ?? [];
+    const shared = others.find((other) => listed.get(other).every((it) => identity(it).via !== via));
+    const call = [...(listed.get(shared) ?? []), entry];
+    const made = shared ?? list.row(joined(call));
+    listed.set(made, call);
     sight.observe(made);
+    if (shared) return draw(shared, call, 0);
+    if (key) rowsByCall.set(key, [...others, made]);
     return made;
   }
-  return { ...list, row };
+
+  function clear() {
+    rowsByCall.clear();
+    fill(list.body);
+  }
+  return { ...list, row, clear };
 }

@@ -1,0 +1,36 @@
+"""The SQL that reads just enough of some agents' calls to tell which are the same."""
+
+from collections.abc import Iterator, Sequence
+
+from vlog.api.query import Query
+from vlog.entry.fields import Entry, fits_field
+from vlog.store.search import matching
+from vlog.store.snapshot import Snapshot
+
+_STEP = 1000
+_FIELDS = (
+    *("seq", "logged_at_ms", "kind", "timestamp_ms", "submitter", "agent_name", "tool_name", "outcome"),
+    *("session_id", "details"),
+)
+
+
+def calls_by(
+    snapshot: Snapshot, agents: Sequence[str], query: Query, first: int, last: int
+) -> Iterator[Entry]:
+    """Each agent's matches that name a `call_id`, in order and in part. Without such an agent, no row is read."""
+    for agent in agents:
+        own, names = matching(snapshot, Query(agent=agent), first, last, exact=True)
+        if not snapshot.execute(f"SELECT 1 FROM blackbox WHERE {own} LIMIT 1", names):
+            continue
+        start = first
+        while start <= last:
+            where, values = matching(snapshot, query, start, last)
+            where = where.replace("timestamp_ms", "+timestamp_ms")  # Its index would be read for every step.
+            # The `||` leaves the choice of an index to the filters: a session's is the narrower.
+            sql = f"""SELECT {", ".join(_FIELDS)} FROM blackbox WHERE {where} AND agent_name || '' = ?
+                AND {snapshot.engine.contains("details")} ORDER BY seq LIMIT {_STEP}"""
+            rows = snapshot.execute(sql, [*values, agent, '"call_id"'])
+            for row in rows:
+                if all(map(fits_field, _FIELDS, row)):
+                    yield Entry(**dict(zip(_FIELDS, row, strict=True)))
+            start = rows[-1][0] + 1 if len(rows) == _STEP else last + 1
