@@ -374,7 +374,7 @@ paths:
   /v1/traces:
     post:
       operationId: exportTraces
-      summary: Record the tool and model calls among OTLP traces
+      summary: Record the runs, tool calls and model calls among OTLP traces
       security: [{token: [append]}]
       requestBody:
         required: true
@@ -383,7 +383,7 @@ paths:
         "200":
           description: An OTLP answer; what was skipped is counted in partial_success
           content: {application/x-protobuf: {}, application/json: {schema: {type: object}}}
-        default: {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/Status"}
   /v1/logs:
     post:
       operationId: exportLogs
@@ -396,7 +396,7 @@ paths:
         "200":
           description: An OTLP answer; what was skipped is counted in partial_success
           content: {application/x-protobuf: {}, application/json: {schema: {type: object}}}
-        default: {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/Status"}
   /v1/runs:
     get:
       operationId: listRuns
@@ -574,6 +574,14 @@ components:
         Retry-After: {description: "Seconds to wait, with every 503", schema: {type: integer}}
         WWW-Authenticate: {description: With every 401, schema: {type: string}}
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    Status:
+      description: A google.rpc.Status with a message alone, in the request's encoding, as OTLP asks
+      headers:
+        Retry-After: {description: "Seconds to wait, with every 503", schema: {type: integer}}
+        WWW-Authenticate: {description: With every 401, schema: {type: string}}
+      content:
+        application/x-protobuf: {}
+        application/json: {schema: {type: object, required: [message], properties: {message: {type: string}}}}
   parameters:
     seq: {name: seq, in: path, required: true, schema: {type: integer, minimum: 1}}
     agent: {name: agent, in: query, description: "Part of agent_name, ignoring ASCII case", schema: {type: string}}

@@ -9,7 +9,9 @@ from pathlib import Path
 import apsw
 import httpx2
 import yaml
+from google.protobuf import json_format
 from jsonschema import Draft202012Validator
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from tests.support.processes import call
 from tests.support.stores import in_postgres, stores
@@ -44,10 +46,14 @@ _CLOSED = {
 }
 
 
+def _is_otlp(response):
+    return response.request.url.path.endswith(("/v1/traces", "/v1/logs"))
+
+
 def check_answer(response):
     response.read()
     assert response.status_code != 500, response.text
-    described = SPEC["components"]["responses"]["Problem"]
+    described = SPEC["components"]["responses"]["Status" if _is_otlp(response) else "Problem"]
     if response.is_success:
         path = re.sub("^/logs/[^/]+", "", response.request.url.path)
         [described] = [
@@ -63,6 +69,13 @@ def check_answer(response):
 
 
 def refused(response, status, kind, cause=""):
+    if _is_otlp(response):
+        in_json = response.headers["Content-Type"] == "application/json"
+        said = (
+            json_format.Parse(response.content, Status()) if in_json else Status.FromString(response.content)
+        )
+        assert (response.status_code, cause in said.message) == (status, True), said
+        return
     problem = response.json()
     assert (response.status_code, problem["status"]) == (status, status), problem
     assert problem["type"] == (f"urn:vlog:problem:{kind}" if kind else "about:blank")

@@ -34,9 +34,8 @@ def test_it_lists_the_parameters_that_each_route_takes(common):
             SPEC["components"]["parameters"][item["$ref"].split("/")[-1]] if "$ref" in item else item
             for item in operation.get("parameters", [])
         ]
-        detail = common.http.request(
-            method, EXAMPLES[method, path][0].format(id=1), params={"typo": 1}
-        ).json()["detail"]
+        said = common.http.request(method, EXAMPLES[method, path][0].format(id=1), params={"typo": 1}).json()
+        detail = said.get("detail") or said["message"]
         taken = set(detail.partition("this route takes ")[2].split(", "))
         assert taken == ({item["name"] for item in named if item["in"] == "query"} or {"none"})
 

@@ -97,7 +97,8 @@ _Handler = Callable[[Call], Awaitable[web.StreamResponse]]
 
 
 def _bearer_digest(request: web.Request) -> str:
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    # Some OTLP exporters do not decode the variable that holds their headers.
+    scheme, _, secret = request.headers.get("Authorization", "").replace("%20", " ", 1).partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise TokenError("this needs a token: send `Authorization: Bearer TOKEN`, or give --token")
     return token_digest(secret.strip())

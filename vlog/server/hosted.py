@@ -18,6 +18,7 @@ from vlog.committer.link import Committer
 from vlog.committer.messages import Acknowledged, SentAppend
 from vlog.committer.process import Keeper
 from vlog.errors import UnavailableError, VlogError
+from vlog.ingest.otlp.unknown import UnknownRecords
 from vlog.log.checked.events import Config
 from vlog.log.log import Log
 from vlog.server.limits import Lane, Pools, RateLimiter
@@ -62,6 +63,7 @@ class HostedLog:
         self.exporting: Counter[str] = Counter()
         self.appended: Counter[str] = Counter()
         self.last_append: dict[str, float] = {}
+        self.unknown_records = UnknownRecords(folder.name)
         self._group: _Turn | None = None
         self._last_event = 0
         self._read_config()

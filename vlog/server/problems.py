@@ -1,4 +1,4 @@
-"""The one place where errors become HTTP: RFC 9457 problem documents."""
+"""The one place where errors become HTTP: RFC 9457 problem documents, or what OTLP asks for."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 
 from vlog.errors import PROBLEM_PREFIX, EvidenceError, InputError, RateError, UnavailableError, VlogError
 from vlog.server.host import HOST
-from vlog.server.routes import public
+from vlog.server.routes import otlp, public
 
 logger = logging.getLogger(__name__)
 _PROBLEM = "application/problem+json"
@@ -18,13 +18,18 @@ _PUBLIC = {route.handler for route in public.routes}
 
 
 def _problem(
-    status: int, kind: str, detail: str, headers: dict[str, str] | None = None, entry: int | None = None
+    request: web.Request,
+    status: int,
+    kind: str,
+    detail: str,
+    headers: dict[str, str] | None = None,
+    entry: int | None = None,
 ) -> web.Response:
     document = {"type": kind, "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
     if entry is not None:
         document["entry"] = entry
-    body = json.dumps(document).encode()
-    response = web.Response(status=status, body=body, content_type=_PROBLEM, headers=headers)
+    body, media_type = otlp.status_message(request, detail) or (json.dumps(document).encode(), _PROBLEM)
+    response = web.Response(status=status, body=body, content_type=media_type, headers=headers)
     if status == 401:
         response.headers["WWW-Authenticate"] = 'Bearer realm="vlog"'
     if status == 503:
@@ -52,20 +57,24 @@ async def answer_with_problems(handler: Handler, request: web.Request) -> web.St
         if isinstance(error, EvidenceError):
             request.app[HOST].complain(_log_name(request), error)
         entry = error.entry if isinstance(error, InputError) else None
-        response = _problem(error.http_status, PROBLEM_PREFIX + error.problem, str(error), entry=entry)
+        response = _problem(
+            request, error.http_status, PROBLEM_PREFIX + error.problem, str(error), entry=entry
+        )
         if isinstance(error, RateError):
             response.headers["Retry-After"] = str(error.retry_seconds)
     except web.HTTPException as error:
         allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
-        response = _problem(error.status, "about:blank", _cause(request, error), allow)
+        response = _problem(request, error.status, "about:blank", _cause(request, error), allow)
     except OSError as error:
         complaint = UnavailableError(f"The log's files could not be used: {error}")
         request.app[HOST].complain(_log_name(request), complaint)
         detail = f"the log's files could not be used: {error.strerror}"
-        response = _problem(503, PROBLEM_PREFIX + UnavailableError.problem, detail)
+        response = _problem(request, 503, PROBLEM_PREFIX + UnavailableError.problem, detail)
     except Exception:
         logger.exception("A request failed", extra={"log": _log_name(request)})
-        response = _problem(500, "about:blank", "a fault in vlog; the server's output has the details")
+        response = _problem(
+            request, 500, "about:blank", "a fault in vlog; the server's output has the details"
+        )
     return response
 
 

@@ -2,16 +2,22 @@
 
 import gzip
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from google.protobuf import json_format
+from google.rpc.status_pb2 import Status
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.logs import SeverityNumber
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
@@ -23,6 +29,8 @@ from opentelemetry.trace import SpanKind, StatusCode
 from tests.client.parties import Log
 from tests.server.api import bearer, refused
 from tests.support.processes import eventually
+from vlog.errors import InputError
+from vlog.ingest.otlp.translating import read_export
 
 RESOURCE = Resource({"service.name": "gateway"})
 TOOL = {"mcp.method.name": "tools/call", "gen_ai.tool.name": "read"}
@@ -157,3 +165,60 @@ def test_a_passing_fault_is_a_503_and_the_exporter_outlasts_it(log, caplog):
         database.execute("ALTER TABLE away RENAME TO blackbox")
     assert "503" in caplog.text or "Service Unavailable" in caplog.text
     assert (exported.result().name, len(log.entries())) == ("SUCCESS", 4)
+
+
+def test_an_error_is_a_status_in_the_requests_encoding(log):
+    for headers in (JSON, PROTOBUF):
+        for path, token, status, cause in (
+            ("/v1/logs", "wrong", 401, "token"),
+            ("/logs/default/v1/traces", log.token, 400, "not an ExportTraceServiceRequest"),
+            ("/logs/absent/v1/traces", log.token, 404, "log"),
+        ):
+            answer = log.anyone.post(path, content=b"null", headers=headers | bearer(token))
+            said = (
+                Status.FromString(answer.content)
+                if headers is PROTOBUF
+                else json_format.Parse(answer.text, Status())
+            )
+            assert (answer.status_code, cause in said.message) == (status, True)
+            assert answer.headers["Content-Type"] == headers["Content-Type"]
+
+
+def one_span(*attributes, **span):
+    return {
+        "resourceSpans": [{"scopeSpans": [{"spans": [{"attributes": pairs(a), **span} for a in attributes]}]}]
+    }
+
+
+def test_headers_as_exporters_send_them(log):
+    undecoded = {"Authorization": f"Bearer%20{log.token}"}
+    for more in ({}, {"Vlog-User": "zo%C3%AB"}, {"Vlog-User": "zoë".encode()}, {"Vlog-User": ""}):
+        sent = one_span({**TOOL, "user.id": "own"})
+        log.anyone.post("/v1/traces", json=sent, headers=undecoded | more).raise_for_status()
+    assert [entry["obo_sub"] for entry in log.entries()] == ["own", "zoë", "zoë", None]
+    assert log.http.post("/v1/logs", content=b"", headers=PROTOBUF).status_code == 200
+
+
+def test_unknown_records_are_counted_by_a_name_without_content(log):
+    names = ["GET /users/alice"] * 9 + ["alice@example.com", "sk-12345", "\x1b[2J", ""]
+    many = [f"step.{a}{b}" for a in "abcdefghijkl" for b in "abcdefghijkl"]
+    for batch in (names, ["GET"], ["GET"], many):
+        spans = [{"name": name} for name in batch]
+        log.http.post("/v1/traces", json={"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
+    metrics = log.http.get("/metrics").text
+    counts = dict(re.findall(r'vlog_otlp_unknown_records_total{name="(.*)"} (\d+)', metrics))
+    assert (len(counts), counts["GET"], counts["(unnamed)"], counts["(others)"]) == (100, "11", "1", "50")
+    assert re.findall(r"(\d+) named GET, the latest from gw", log.process.err) == ["9", "10"]
+    assert not re.search("alice|sk-|2J", metrics + log.process.err)
+
+
+@pytest.mark.parametrize("is_json", [True, False])
+def test_a_cut_character_costs_only_itself(is_json):
+    texts = ["before", "x" * 122 + "cut@@", "after"]  # The replacement makes its length take a second byte.
+    sent = one_span(*({**TOOL, "gen_ai.tool.call.result": text} for text in texts), name="@@")
+    body = json_format.ParseDict(sent, ExportTraceServiceRequest()).SerializeToString()
+    body = (json.dumps(sent).encode() if is_json else body).replace(b"@@", "€".encode()[:2])
+    results = [entry["tool_result"] for entry in read_export("traces", body, is_json).entries]
+    assert results == [text.replace("@@", "\ufffd") for text in texts]
+    with pytest.raises(InputError):
+        read_export("traces", body[:-3], is_json)

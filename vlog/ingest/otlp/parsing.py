@@ -1,15 +1,16 @@
 """Parsing an OTLP request. It is counted first: two bytes make a span, which takes hundreds once parsed."""
 
+import json
 from itertools import count
 from typing import Any
 
 from google.protobuf import json_format
-from google.protobuf.descriptor import Descriptor
-from google.protobuf.message import Message
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message import DecodeError, Message
 
 from vlog.entry.fields import compact_json
 from vlog.errors import InputError, LimitError
-from vlog.text.reading import check_value_count, decode_text, read_values
+from vlog.text.reading import check_value_count, read_values
 
 MAX_RECORDS = 50_000
 MAX_OTLP_VALUES = 2_000_000
@@ -38,6 +39,10 @@ def _varint(body: bytes, at: int) -> tuple[int, int]:
         if byte < 128:
             return number, at + length + 1
     raise ValueError
+
+
+def _as_varint(number: int) -> bytes:
+    return bytes([number & 127 | 128]) + _as_varint(number >> 7) if number > 127 else bytes([number])
 
 
 def _count_fields(body: bytes, root: Descriptor, most: int) -> bytes:
@@ -74,6 +79,29 @@ def _count_fields(body: bytes, root: Descriptor, most: int) -> bytes:
     raise LimitError(f"the request holds more than {most:,} protobuf fields; send smaller batches")
 
 
+def _with_whole_characters(body: bytes, shape: Any) -> bytes:
+    """A counted message, with U+FFFD for each broken character, as an exporter leaves when it cuts by bytes."""
+    mended, at = bytearray(), 0
+    while at < len(body):
+        start = at
+        tag, at = _varint(body, at)
+        if tag & 7 != _LENGTH:
+            at = _varint(body, at)[1] if tag & 7 == _VARINT else at + _FIXED_BYTES[tag & 7]
+            mended += body[start:at]
+            continue
+        mended += body[start:at]
+        size, at = _varint(body, at)
+        value, at = body[at : at + size], at + size
+        if at > len(body):
+            raise ValueError
+        if (field := shape.fields_by_number.get(tag >> 3)) and field.message_type:
+            value = _with_whole_characters(value, field.message_type)
+        elif field and field.type == FieldDescriptor.TYPE_STRING:
+            value = value.decode(errors="replace").encode()
+        mended += _as_varint(len(value)) + value
+    return bytes(mended)
+
+
 def _count_records(document: object, root: Descriptor) -> None:
     level, shape = [document], root
     for number in (1, 2, 2):  # The fields that lead to the records, in both signals.
@@ -101,7 +129,7 @@ def _flatten(document: dict[str, Any]) -> None:
 
 def _document(body: bytes, most_values: int) -> dict[str, Any]:
     """Not by protobuf's own reader, which refuses a whole batch for one lone surrogate."""
-    check_value_count(text := decode_text(body), most_values)
+    check_value_count(text := body.decode(json.detect_encoding(body), "replace"), most_values)
     try:
         [document] = read_values(text)
     except InputError as error:  # Its message quotes no content.
@@ -118,7 +146,11 @@ def parse_request(request: Message, body: bytes, is_json: bool, most_values: int
             _flatten(document)
             json_format.ParseDict(document, request, ignore_unknown_fields=True)
         else:
-            request.ParseFromString(_count_fields(body, shape, most_values))
+            body = _count_fields(body, shape, most_values)
+            try:
+                request.ParseFromString(body)
+            except DecodeError:
+                request.ParseFromString(_with_whole_characters(body, shape))
     except InputError:
         raise
     except Exception:  # The parsers raise many kinds, and their messages quote content.

@@ -51,7 +51,12 @@ def _of_server(hosted: HostedLog) -> Iterator[Metric]:
     for submitter, count in hosted.appended.items():
         appended.add_metric([submitter], count)
         last.add_metric([submitter], hosted.last_append[submitter])
-    yield from (appended, last)
+    unknown = CounterMetricFamily(
+        "vlog_otlp_unknown_records", "Spans and log records that no convention took", labels=["name"]
+    )
+    for name, count in hosted.unknown_records.counts.items():
+        unknown.add_metric([name], count)
+    yield from (appended, last, unknown)
     yield GaugeMetricFamily("vlog_queue_requests", "Appends waiting for a commit", hosted.waiting)
     yield GaugeMetricFamily("vlog_queue_bytes", "Bodies of the appends under way", hosted.queued_bytes)
 
