@@ -69,6 +69,7 @@ class StandIn(BaseHTTPRequestHandler):
         folder, number = Path(sys.argv[1]), next(_requests)
         body, route = self.read_body(), self.path.partition("?")[0].rpartition("/")[2]
         (folder / "requests" / f"{number:03}-{route}").write_bytes(body)
+        (folder / "requests" / f"{number:03}-{route}.headers").write_text(str(self.headers))
         play = {"messages": messages_events, "responses": responses_events}.get(route)
         answer = b""
         if play:
