@@ -12,9 +12,11 @@ from tests.support.programs import require, require_program
 AGENTS = Path(__file__).parents[2] / ".agents" / "node_modules" / ".bin"
 MODEL_URL = "http://127.0.0.1:8100"
 LOG_URL = "http://127.0.0.1:6962"
+USER, HOST = "alice", "laptop-7"
 
 # What is written under /etc lands in the first argument's folder, and only these namespaces see it there.
-_BOOT = """ip link set lo up
+_BOOT = f"""ip link set lo up
+hostname {HOST}
 mount -t overlay overlay -o "lowerdir=/etc,upperdir=$0/etc,workdir=$0/etc-work" /etc
 echo up
 exec cat
@@ -42,6 +44,7 @@ class Workstation:
         for name in ("home/.codex", "project", "requests", "etc", "etc-work", "tmp"):
             (folder / name).mkdir(parents=True)
         (self.home / ".codex/config.toml").write_text(_CODEX_CONFIG)
+        (folder / "etc/passwd").write_text(f"{USER}:x:0:0::{self.home}:/bin/bash\n")
         programs = (AGENTS, Path(sys.executable).parent, Path(require_program("node")).parent)
         self.environment = {
             "HOME": str(self.home),
@@ -50,7 +53,7 @@ class Workstation:
             "LANG": "C.UTF-8",
         }
         self._started = []
-        namespaces = ["--map-root-user", "--net", "--mount", "--pid", "--mount-proc", "--kill-child"]
+        namespaces = ["--map-root-user", "--net", "--uts", "--mount", "--pid", "--mount-proc", "--kill-child"]
         self._holder = subprocess.Popen(
             [require_program("unshare"), *namespaces, "sh", "-ec", _BOOT, folder],
             env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"},
@@ -69,7 +72,7 @@ class Workstation:
             process.wait()
 
     def _inside(self, command):
-        kinds = {"user": "user", "net": "net", "mount": "mnt", "pid": "pid_for_children"}
+        kinds = {"user": "user", "net": "net", "uts": "uts", "mount": "mnt", "pid": "pid_for_children"}
         entering = (f"--{kind}=/proc/{self._holder.pid}/ns/{name}" for kind, name in kinds.items())
         nsenter = [shutil.which("nsenter"), *entering, "--preserve-credentials"]
         return [*nsenter, "env", "--chdir", str(self.project), *map(str, command)]

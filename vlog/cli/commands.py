@@ -25,7 +25,8 @@ _GROUPS = {
         ("append", "recording.append", "Append entries from JSON"),
         ("import", "recording.imports", "Import navra's or Claw's records"),
         ("proxy", "recording.proxy", "Record every call to an MCP server"),
-        ("hook", "recording.hook", "Record a Claude Code or Codex hook event"),
+        ("setup", "recording.setup", "Have Claude Code, Codex or Cursor recorded"),
+        ("hook", "recording.hook", "Record a hook event of one of those"),
         ("spool", "recording.spool", "Look after entries that are not shipped yet"),
     ],
     "See what agents did": [

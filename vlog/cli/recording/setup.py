@@ -1,0 +1,263 @@
+"""`vlog setup`."""
+
+import difflib
+import os
+import shlex
+import shutil
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+import vlog
+from vlog.cli.recording import export_headers, trials
+from vlog.cli.recording.sender_options import with_sender
+from vlog.cli.shared.output import say, show
+from vlog.cli.shared.sending import Sender, read_token, spool_folder
+from vlog.client.addresses import lineage_of
+from vlog.client.spool import DEFAULT_LIMIT
+from vlog.errors import InputError, ScopeError, VlogError
+from vlog.ingest.setup import claude_code, codex, cursor
+from vlog.ingest.setup.files import PlannedFile
+from vlog.ingest.setup.plans import Telemetry, Wanted, own_folder
+from vlog.log.folder import create_log
+from vlog.system.files import holds_files
+from vlog.text.reading import decode_anyhow
+from vlog.tlog.policy import parse_log_vkey
+
+_PLANNERS = {"claude-code": claude_code.plan, "codex": codex.plan, "cursor": cursor.plan}
+_OF_NETWORK = ("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
+
+
+def _python(managed: bool) -> list[str]:
+    """This Python, taking no module from the agent's folder. If managed, it takes no variable of the agent's."""
+    if not managed:
+        return [sys.executable, "-P", "-m"]
+    network = ((name, value) for name, value in os.environ.items() if name.upper() in _OF_NETWORK)
+    kept = sorted(f"{name}={value}" for name, value in network if "@" not in value)  # No proxy's password.
+    return ["/usr/bin/env", "-i", *kept, sys.executable, "-I", "-m"]
+
+
+def _wanted(
+    agent: str,
+    sender: Sender,
+    token_file: str,
+    user: str | None,
+    prompts: bool,
+    managed: bool,
+    hooks_only: bool,
+) -> Wanted:
+    target = sender.target
+    words = ["vlog", "hook", "--agent", agent]
+    if target.url:
+        words += ["--url", target.description, "--token-file", token_file]
+    else:
+        words += ["--dir", str(target.directory.resolve()), "--log", target.log_name]
+    words += [] if user is None else ["--user", user]
+    words += [word for vkey in sender.vkeys for word in ("--vkey", vkey.strip())]
+    words += ["--spool", str(sender.folder.absolute())] if _option("spool") else []
+    words += ["--max-spool-mib", str(sender.limit >> 20)] if sender.limit != DEFAULT_LIMIT else []
+    words += ["--redact"] * sender.redact
+    command = shlex.join([*_python(managed), *words])
+    if not command.isprintable():
+        raise InputError("a path or name for the hook holds a control character, or bytes that are not UTF-8")
+    if agent != "codex" or hooks_only or not target.url:
+        return Wanted(command, prompts, None)
+    if sender.redact:
+        raise InputError(
+            "Codex's telemetry does not pass through --redact. Have the log redact instead, or give --hooks-only"
+        )
+    headers = [*_python(managed), export_headers.__name__, token_file, *([] if user is None else [user])]
+    return Wanted(command, prompts, Telemetry(f"{target.description}/v1/logs", shlex.join(headers)))
+
+
+def _option(name: str) -> str | None:
+    """As it was given, before any `~` in it was expanded."""
+    return click.get_current_context().params[name]  # type: ignore[no-any-return]
+
+
+def _check_options(sender: Sender, managed: bool) -> None:
+    target = sender.target
+    if managed and not target.url:
+        raise InputError("--managed needs a server, which every user can reach; give --url")
+    if managed and _option("spool"):
+        raise InputError("with --managed each user has a spool of their own; leave --spool out")
+    if not target.url and target.database:
+        raise InputError(
+            "a database's URL must not go into an agent's settings; serve the log, and give --url"
+        )
+    if target.url and target.url.strip().rstrip("/") != target.description:
+        raise InputError("the URL holds a password, which must not go into an agent's settings")
+
+
+def _token(sender: Sender, kept: Path) -> str:
+    if sender.token_file:
+        return read_token(sender.token_file)
+    if token := (sender.target.token or "").strip():
+        return token
+    if kept.exists():
+        return read_token(kept)
+    if not sys.stdin.isatty():
+        raise InputError(
+            "give the server's token in VLOG_TOKEN. `vlog token create NAME --scope append` makes one, where it runs"
+        )
+    return str(click.prompt("The server's token", hide_input=True, err=True)).strip()
+
+
+def _check_log(sender: Sender, token: str | None, shared: bool) -> None:
+    """Before anything is written, so that a slip does not replace a set-up that works."""
+    target = sender.target
+    keys = list(map(parse_log_vkey, sender.vkeys))
+    if not (target.url or keys or holds_files(target.folder)):
+        create_log(target.folder)
+        say(f"Created a log in {target.folder}")
+    with target._replace(token=token).open() as log:
+        lineage_of(log.key_history(), keys)
+        if not target.url:
+            return
+        if not trials.has_scope(lambda: log.append(b"")):
+            raise ScopeError("the token lacks the scope append")
+        if not trials.only_appends(log):
+            if shared:
+                raise InputError("every user could read this token, so it must have the scope append alone")
+            say(
+                "The agent can read this token, which does more than append. One with that scope alone is safer."
+            )
+
+
+def _show_plan(file: PlannedFile) -> None:
+    show(f"Would {'remove' if file.new is None else 'write'} {file.path}")
+    if not file.secret and file.new is not None:
+        old, new = (decode_anyhow(data or b"").splitlines() for data in (file.old, file.new))
+        lines = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
+        show(*(f"  {line}" for line in lines if not line.startswith("@@")))
+
+
+def _carry_out(files: list[PlannedFile], dry_run: bool) -> None:
+    changing = [file for file in files if file.changes]
+    for file in changing:
+        if dry_run:
+            _show_plan(file)
+        else:
+            file.write()
+            show(f"{'Removed' if file.new is None else 'Wrote'} {file.path}")
+    if not changing:
+        show("Nothing to change.")
+
+
+def _warn(agent: str, sender: Sender, wanted: Wanted, replaced: list[str], managed: bool) -> None:
+    for flag in ("--redact", "--vkey", "--user"):
+        if flag not in shlex.split(wanted.command) and any(flag in command for command in replaced):
+            say(f"The hook that this replaces had {flag}. To keep that, run this again with it.")
+    if agent == "codex" and not wanted.telemetry:
+        say(
+            "With hooks alone, the outcomes of Codex's commands are unknown, and what it types into a running shell "
+            "is not recorded." + ("" if sender.target.url else " Its telemetry has both, and needs --url.")
+        )
+    if agent == "cursor":
+        say("These hooks follow Cursor's documents, and have not been run with Cursor itself.")
+    if not managed and sender.token_file and sender.token_file.stat().st_mode & 0o077:
+        say(f"Others may be able to read {sender.token_file}; `chmod 600` it.")
+    if managed:
+        _warn_fleet(agent)
+
+
+def _warn_fleet(agent: str) -> None:
+    with suppress(VlogError, OSError):
+        if _PLANNERS[agent](None, False).replaced:
+            say(
+                f"Your own settings have vlog's hooks too, which records calls twice: `vlog setup {agent} --remove`."
+            )
+    needed = (Path(sys.executable), Path(sys.executable).resolve(), Path(vlog.__file__))
+    closed = [
+        folder for path in needed for folder in path.parents if not folder.stat().st_mode & stat.S_IXOTH
+    ]
+    if closed:
+        say(
+            f"Other users cannot enter {closed[0]}, so their hooks will fail. Install vlog where all can run it."
+        )
+
+
+def _try_out(agent: str, sender: Sender, wanted: Wanted, managed: bool) -> None:
+    entry = trials.send_test_entry(sender, wanted.command)
+    person = f"for {entry.obo_sub}" if entry.obo_sub else "for nobody"
+    show(
+        f"A test entry went through the hook and its spool to {sender.target.description}.",
+        f"It arrived as seq {entry.seq}: {entry.tool_name} by {entry.agent_name}, {person}.",
+    )
+    if wanted.telemetry:
+        trials.try_telemetry(wanted.telemetry.endpoint, codex.headers_helper(managed))
+        show("The server takes Codex's telemetry.")
+    if agent == "codex" and (program := shutil.which("codex")):
+        trials.ask_codex(program, wanted.command)
+        show("Codex trusts the hooks.")
+    elif agent == "codex":
+        say("codex is not on the PATH, so it was not asked whether it trusts the hooks.")
+    show(
+        f"Sessions of {agent} that start from now on are recorded, {'with' if wanted.prompts else 'without'} prompts."
+    )
+
+
+@click.command()
+@click.argument("agent", type=click.Choice(list(_PLANNERS)))
+@click.option(
+    "--user", metavar="NAME", help="For whom; empty for nobody. Default: VLOG_USER, or the login name."
+)
+@click.option("--prompts", is_flag=True, help="Record what the user types to the agent too.")
+@click.option(
+    "--managed", is_flag=True, help="For every user, where no repository can turn it off. Run as root."
+)
+@click.option("--hooks-only", is_flag=True, help="Leave Codex's telemetry alone.")
+@click.option("--remove", is_flag=True, help="Take vlog out of the agent's settings.")
+@click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
+@with_sender
+def setup(
+    sender: Sender,
+    agent: str,
+    user: str | None,
+    prompts: bool,
+    managed: bool,
+    hooks_only: bool,
+    remove: bool,
+    dry_run: bool,
+) -> None:
+    """Have a coding agent's calls recorded, and send a test entry the whole way."""
+    if managed and not dry_run and os.geteuid():
+        raise InputError("--managed writes the machine's settings; run it as root")
+    kept = PlannedFile(own_folder(managed) / f"{agent}.token", managed, secret=True)
+    if remove:
+        kept.new = None
+        _carry_out([*_PLANNERS[agent](None, managed).files, kept], dry_run)
+        return
+    _check_options(sender, managed)
+    target, token_file = sender.target, sender.token_file or kept.path
+    token = _token(sender, kept.path) if target.url else None
+    if token and not sender.token_file:
+        kept.new = f"{token}\n".encode(errors="replace")
+    elif token_file != kept.path:
+        kept.new = None
+    given = _option("token_file") or ""
+    named = given if managed and sender.token_file and given.startswith("~/") else str(token_file)
+    user = os.environ.get("VLOG_USER") if user is None and not managed else user
+    wanted = _wanted(agent, sender, named, user, prompts, managed, hooks_only)
+    files, replaced = _PLANNERS[agent](wanted, managed)
+    if not dry_run:
+        _check_log(sender, token, shared=managed and token_file == kept.path)
+    _carry_out([kept, *files] if kept.new else [*files, kept], dry_run)
+    _warn(agent, sender, wanted, replaced, managed)
+    if dry_run:
+        return
+    if managed:  # The hook has neither, and this process must find its spool.
+        os.environ.pop("HOME", None)
+        os.environ.pop("XDG_STATE_HOME", None)
+    hooks_file = Path(named).expanduser() if target.url else None
+    folder = spool_folder(target, _option("spool"), hooks_file)
+    try:
+        _try_out(agent, Sender(target, folder, sender.vkeys, token_file=hooks_file), wanted, managed)
+    except VlogError as error:
+        error.add_note(
+            "The settings are in place. Mend this and run the command again, or undo it with --remove."
+        )
+        raise

@@ -1,0 +1,56 @@
+"""Claude Code. Its hooks see every call, so it needs no telemetry."""
+
+from vlog.ingest.setup.files import PlannedFile, Settings
+from vlog.ingest.setup.plans import (
+    Plan,
+    Wanted,
+    home_folder,
+    refuse_twice,
+    system_folder,
+    vlog_commands,
+    with_hooks,
+)
+
+_EVENTS = (
+    *("SessionStart", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionDenied"),
+    *("PostToolBatch", "SessionEnd"),
+)
+# A repository's `env` could otherwise wrap the hook in a command of its own, or start the agent without hooks.
+_PINNED = {"CLAUDE_CODE_SHELL_PREFIX": "", "CLAUDE_CODE_SIMPLE": "0"}
+
+
+def _groups(wanted: Wanted | None) -> dict[str, Settings]:
+    if not wanted:
+        return {}
+    events = (*_EVENTS, *["UserPromptSubmit"] * wanted.prompts)
+    groups = {event: {"hooks": [{"type": "command", "command": wanted.command}]} for event in events}
+    return groups | {"SessionEnd": {"hooks": [{"type": "command", "command": wanted.command, "timeout": 10}]}}
+
+
+def _refuse_switches(file: PlannedFile, *names: str) -> None:
+    for name in names:
+        if file.read_json().get(name) is True:
+            raise file.fault(f"its {name} would keep the hooks from running")
+
+
+def plan(wanted: Wanted | None, managed: bool) -> Plan:
+    system = system_folder("claude-code", "ClaudeCode")
+    drop_in = system / "managed-settings.d" / "vlog.json"
+    own = home_folder(".claude", "CLAUDE_CONFIG_DIR") / "settings.json"
+    file = PlannedFile(drop_in if managed else own, managed)
+    settings = file.read_json()
+    if not managed:
+        refuse_twice(wanted, drop_in)
+    if wanted:
+        _refuse_switches(file, "disableAllHooks")
+        for path in (system / "managed-settings.json", *sorted(drop_in.parent.glob("*.json"))):
+            _refuse_switches(
+                PlannedFile(path, True), "disableAllHooks", *["allowManagedHooksOnly"] * (not managed)
+            )
+    changed = with_hooks(file, settings, _groups(wanted))
+    if managed and wanted:
+        changed.setdefault("env", _PINNED)
+    elif managed and changed.get("env") == _PINNED:
+        del changed["env"]
+    file.set_json(changed)
+    return Plan([file], vlog_commands(settings))
