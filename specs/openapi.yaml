@@ -56,6 +56,8 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/logged_since"
         - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/person"
+        - $ref: "#/components/parameters/obo_sub"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/limit"
         - {name: order, in: query, description: By seq, schema: {enum: [desc, asc], default: desc}}
@@ -117,6 +119,8 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/logged_since"
         - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/person"
+        - $ref: "#/components/parameters/obo_sub"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/limit"
       responses:
@@ -417,6 +421,8 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/logged_since"
         - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/person"
+        - $ref: "#/components/parameters/obo_sub"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/limit"
       responses:
@@ -490,6 +496,8 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/logged_since"
         - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/person"
+        - $ref: "#/components/parameters/obo_sub"
       responses:
         "200":
           description: About 90 stretches of time. Outcomes beyond the 20 commonest, or over 256 bytes, count as (others)
@@ -530,6 +538,8 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/logged_since"
         - $ref: "#/components/parameters/logged_until"
+        - $ref: "#/components/parameters/person"
+        - $ref: "#/components/parameters/obo_sub"
         - {name: format, in: query, schema: {enum: [jsonl, csv, bundle], default: jsonl}}
         - {name: hide, in: query, description: Parts with commas between, schema: {type: string}}
         - {name: witnessed, in: query, schema: {type: boolean, default: false}}
@@ -598,6 +608,8 @@ components:
     until: {name: until, in: query, description: "On timestamp_ms, excluded", schema: {$ref: "#/components/schemas/Time"}}
     logged_since: {name: logged_since, in: query, description: "On logged_at_ms, included", schema: {$ref: "#/components/schemas/Time"}}
     logged_until: {name: logged_until, in: query, description: "On logged_at_ms, excluded", schema: {$ref: "#/components/schemas/Time"}}
+    person: {name: person, in: query, description: "About this person, ignoring ASCII case: by obo_sub or, with none, by the one person of the entry's run or trace. Not for a bundle", schema: {type: string}}
+    obo_sub: {name: obo_sub, in: query, description: "The exact field. Not for a bundle", schema: {type: string}}
     cursor: {name: cursor, in: query, description: The previous page's next, schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
   schemas:
@@ -826,13 +838,14 @@ components:
     Erasure:
       type: object
       examples: [{seqs: [3, 4], reason: case 17, parts: [args, result]}]
-      description: Exactly one of seqs (first and last), session and obo_sub
+      description: Exactly one of seqs (first and last), session, obo_sub and person
       additionalProperties: false
       required: [reason]
       properties:
         seqs: {$ref: "#/components/schemas/Range"}
         session: {type: [string, "null"]}
         obo_sub: {type: [string, "null"]}
+        person: {type: [string, "null"], description: As the filter}
         reason: {type: string, description: "At most 1,000 bytes, kept for good"}
         parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
         dry_run: {type: boolean}
@@ -854,16 +867,24 @@ components:
         first_seq: {$ref: "#/components/schemas/CountOrNull"}
         last_seq: {$ref: "#/components/schemas/CountOrNull"}
         events: {$ref: "#/components/schemas/Count"}
+        spellings: {type: array, description: "By person, if any matched: each obo_sub", items: {type: string}}
+        ambiguous: {type: integer, minimum: 1, description: "By person, if any: entries left, since they may be someone else's"}
+        ambiguous_seqs: {type: array, items: {$ref: "#/components/schemas/Range"}}
     HoldOrder:
       type: object
       examples: [{session: s-1, reason: case 18}]
-      description: Exactly one of seqs (first and last), session and obo_sub
+      description: Exactly one of seqs (first and last), session, obo_sub, person and filters
       additionalProperties: false
       required: [reason]
       properties:
         seqs: {$ref: "#/components/schemas/Range"}
         session: {type: [string, "null"]}
         obo_sub: {type: [string, "null"]}
+        person: {type: [string, "null"], description: "As the filter, and also what is ambiguous"}
+        filters:
+          type: [object, "null"]
+          description: "Filters as GET /v1/entries takes them. The hold covers the entries that match now"
+          additionalProperties: {type: string}
         reason: {type: string, description: "At most 1,000 bytes, kept for good"}
     HoldPlaced: {type: object, required: [id], properties: {id: {$ref: "#/components/schemas/Count"}}}
     HoldReleased:
@@ -881,7 +902,7 @@ components:
             required: [id, "on", seqs, pseudonym, reason, by, created_at_ms]
             properties:
               id: {$ref: "#/components/schemas/Count"}
-              "on": {enum: [seqs, session, obo_sub]}
+              "on": {enum: [seqs, session, obo_sub, person, matches]}
               seqs: {$ref: "#/components/schemas/Range"}
               pseudonym: {type: [string, "null"]}
               reason: {type: string}

@@ -11,7 +11,7 @@ from tests.support.processes import call
 from vlog.api.paging import pages
 from vlog.api.protocols import LogAdmin, LogReader, LogWriter
 from vlog.api.query import FILTERS, Query
-from vlog.api.removals import Selector
+from vlog.api.removals import Removed, Selector
 from vlog.api.views import FindingFilter
 from vlog.client.remote import RemoteLog
 from vlog.errors import InputError, NotFoundError
@@ -131,7 +131,7 @@ def test_each_order_is_logged_and_takes_effect(log):
     assert (log.revoke_token("two"), log.tokens()[1].revoked_seq) == (6, 6)
     assert (log.set_setting("redact", "on"), log.settings()["redact"]) == (7, "on")
     assert log.add_hold(Selector(session="kept"), "a case") == log.holds()[0].id == 8
-    assert log.erase(Selector(obo_sub="ann"), ["subject"], "asked", False) == (1, 0, 3, 3, 1)
+    assert log.erase(Selector(obo_sub="ann"), ["subject"], "asked", False) == Removed(1, 0, 3, 3, 1)
     assert log.entry(3).removed == ("subject",)
     assert log.expire(None, 4, "old", True) == (2, 1, 3, 4, 1)
     assert (log.release_hold(8), log.holds()) == (10, [])

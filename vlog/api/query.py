@@ -12,8 +12,8 @@ class Filter(NamedTuple):
     field: str
     metavar: str
     help: str
-    test: Literal["=", ">=", "<", "contains"] = "="
-    """`contains` ignores ASCII case, and is `=` in an export."""
+    test: Literal["=", ">=", "<", "contains", "about"] = "="
+    """`contains` ignores ASCII case, and is `=` in an export. `about` also reads an entry's run and trace."""
 
     @property
     def is_time(self) -> bool:
@@ -26,6 +26,7 @@ def _name(field: str, whose: str) -> Filter:
 
 _SINCE = "Sent at or after: a date, an ISO time (UTC by default), or an age such as 7d."
 _LOGGED_SINCE = "Logged at or after, by the log's clock."
+_PERSON = "About this person, ignoring ASCII case: by its obo_sub or, with none, its run's or trace's."
 _Text = str | None
 _Number = int | None
 
@@ -51,6 +52,8 @@ class Query(NamedTuple):
     until: Annotated[_Number, Filter("timestamp_ms", "TIME", "Sent before.", "<")] = None
     logged_since: Annotated[_Number, Filter("logged_at_ms", "TIME", _LOGGED_SINCE, ">=")] = None
     logged_until: Annotated[_Number, Filter("logged_at_ms", "TIME", "Logged before.", "<")] = None
+    person: Annotated[_Text, Filter("obo_sub", "USER", _PERSON, "about")] = None
+    obo_sub: Annotated[_Text, Filter("obo_sub", "USER", "With exactly this obo_sub.")] = None
 
     def chosen(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value is not None}

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from vlog.api.query import FILTERS
 from vlog.entry.fields import Entry
 from vlog.entry.limits import clip
 from vlog.errors import InputError
@@ -17,26 +18,42 @@ class Selector(NamedTuple):
     seqs: tuple[int, int] | None = None
     session: str | None = None
     obo_sub: str | None = None
+    person: str | None = None
+    filters: dict[str, str] | None = None
+    """As `Query.parameters` gives them. Only a hold takes these."""
 
     def check(self, reason: str) -> None:
         """Raises unless the selector is sound, and so is the reason, which stays in the log for good."""
-        if sum(way is not None for way in self) != 1 or "" in self:
-            raise InputError("name the entries by exactly one of seq, session and obo_sub, and not empty")
+        filters = self.filters or {}
+        if (
+            sum(way is not None for way in self) != 1
+            or "" in (*self, *filters.values())
+            or self.filters == {}
+        ):
+            raise InputError(
+                "name the entries by exactly one of seq, session, obo_sub and person, "
+                "or for a hold by filters, and not empty"
+            )
+        if unknown := sorted(filters.keys() - FILTERS):
+            raise InputError(f"unknown filter {unknown[0][:40]!r}; there are {', '.join(FILTERS)}")
         if self.seqs and not 1 <= self.seqs[0] <= self.seqs[1]:
             raise InputError("a range of seqs runs upwards from 1")
         try:
-            f"{self.session}{self.obo_sub}{reason}".encode()
+            f"{self.session}{self.obo_sub}{self.person}{reason}".encode()
         except UnicodeEncodeError:
-            raise InputError("the session, obo_sub or reason is not UTF-8") from None
+            raise InputError("the session, obo_sub, person or reason is not UTF-8") from None
         if not reason.strip() or len(reason.encode()) > MAX_REASON_BYTES:
             raise InputError(f"give a reason of at most {MAX_REASON_BYTES:,} bytes")
-        check_nameless(reason, self.obo_sub)
+        for name in (self.obo_sub, self.person, filters.get("obo_sub"), filters.get("person")):
+            check_nameless(reason, name)
 
     def as_stored(self) -> "Selector":
         """Entries hold these clipped."""
-        return Selector(self.seqs, self.session and clip(self.session), self.obo_sub and clip(self.obo_sub))
+        names = (name and clip(name) for name in (self.session, self.obo_sub, self.person))
+        return self._make((self.seqs, *names, self.filters))
 
     def matches(self, entry: Entry) -> bool:
+        """For seqs, a session or an obo_sub, which an entry answers alone."""
         if self.seqs:
             return self.seqs[0] <= entry.seq <= self.seqs[1]
         return entry.session_id == self.session if self.session else entry.obo_sub == self.obo_sub
@@ -56,14 +73,20 @@ class Removed(NamedTuple):
     first_seq: int | None
     last_seq: int | None
     events: int
+    spellings: tuple[str, ...] = ()
+    """By person: each obo_sub that matched."""
+    ambiguous: int = 0
+    """By person: entries that were left, since they may be someone else's."""
+    ambiguous_seqs: tuple[tuple[int, int], ...] = ()
 
 
 class Hold(NamedTuple):
     id: int
     """The seq of the event that placed it."""
     on: str
-    """`seqs`, `session` or `obo_sub`."""
+    """`seqs`, `session`, `obo_sub`, `person`, or `matches` for what some filters matched."""
     seqs: tuple[int, int] | None
+    """For `matches`, the first and the last. Its event has them all."""
     pseudonym: str | None
     reason: str
     by: str

@@ -122,6 +122,13 @@ KEYS = Form[KeyHistory](
 KEY = Form[VerifierKey](describe_key, lambda found: parse_vkey(found["vkey"]))
 TOKENS = _member("tokens", _each(_record(Token, scopes=_TUPLE)))
 HOLDS = _member("holds", _each(_record(Hold, seqs=_TUPLE)))
-REMOVED = _record(Removed)
+_REMOVED = _record(
+    Removed, spellings=_plain(tuple), ambiguous_seqs=_plain(lambda found: tuple(map(tuple, found)))
+)
+_BY_PERSON = Removed._field_defaults
+REMOVED = Form[Removed](
+    lambda done: {name: it for name, it in _REMOVED.encode(done).items() if it or name not in _BY_PERSON},
+    lambda found: _REMOVED.decode(_BY_PERSON | found),
+)
 SETTINGS: Form[dict[str, str]] = _member("settings", _plain(dict))
 SECRET, SEQ, ID = _member("token", _plain(str)), _member("seq", _plain(int)), _member("id", _plain(int))

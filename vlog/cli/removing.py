@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 from vlog.api.protocols import AnyLog, LogReader
-from vlog.api.query import parse_integer
+from vlog.api.query import FILTERS, Query, parse_integer
 from vlog.api.removals import ERASED_BY_DEFAULT, Hold, Removed, Selector
 from vlog.api.settings import retention_warning
-from vlog.cli.shared.options import Command, filled_option, json_option
+from vlog.api.wire import REMOVED
+from vlog.cli.shared.options import Command, filled_option, json_option, with_filters
 from vlog.cli.shared.output import Table, emit, emit_rows, say
 from vlog.cli.shared.target import Target
 from vlog.cli.shared.target_options import with_log, with_target
@@ -23,31 +24,55 @@ from vlog.text.times import format_time
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 _yes = click.option("--yes", is_flag=True, help="Do not ask first.")
 _REASON_HELP = "Why. It stays in the log for good, so name nobody."
+_seq = click.option("--seq", metavar="N[-M]", help="One entry, or a range of them.")
+_reason = click.option("--reason", required=True, help=_REASON_HELP)
+_LASTING = {"session", "obo_sub", "person"}
+"""A hold by one of these alone also covers later entries."""
+_LISTED = 20
+
+
+def _seqs(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    ends = [parse_integer(end.strip(), "--seq", 1) for end in re.split(r"-|\.\.", text, maxsplit=1)]
+    return ends[0], ends[-1]
 
 
 def _with_selector(command: Command) -> Command:
-    @click.option("--seq", metavar="N[-M]", help="One entry, or a range of them.")
+    @_seq
     @click.option("--session", metavar="ID", help="A session's entries.")
-    @click.option("--obo-sub", metavar="USER", help="The entries made on this person's behalf.")
-    @click.option("--reason", required=True, help=_REASON_HELP)
+    @click.option("--obo-sub", metavar="USER", help="The entries with exactly this obo_sub.")
+    @click.option("--person", metavar="USER", help=FILTERS["person"].help)
+    @_reason
     @functools.wraps(command)
-    def run(seq: str | None, session: str | None, obo_sub: str | None, **options: Any) -> None:
-        ends = (
-            [parse_integer(end.strip(), "--seq", 1) for end in re.split(r"-|\.\.", seq, maxsplit=1)]
-            if seq is not None
-            else []
-        )
-        selector = Selector((ends[0], ends[-1]) if ends else None, session, obo_sub)
+    def run(
+        seq: str | None, session: str | None, obo_sub: str | None, person: str | None, **options: Any
+    ) -> None:
+        selector = Selector(_seqs(seq), session, obo_sub, person)
         selector.check(options["reason"])
         command(selector=selector, **options)
 
     return run
 
 
-def _describe(removed: Removed, action: str) -> str:
+def _some(items: Sequence[str]) -> str:
+    rest = f" and {len(items) - _LISTED:,} more, which --json lists" if len(items) > _LISTED else ""
+    return ", ".join(items[:_LISTED]) + rest
+
+
+def _describe(removed: Removed, action: str) -> list[str]:
     span = f" (seq {removed.first_seq} to {removed.last_seq})" if removed.entries else ""
     held = f" Kept under a hold: {removed.held:,}." if removed.held else ""
-    return f"{action} {removed.entries:,} {'entry' if removed.entries == 1 else 'entries'}{span}.{held}"
+    lines = [f"{action} {removed.entries:,} {'entry' if removed.entries == 1 else 'entries'}{span}.{held}"]
+    if removed.spellings:
+        lines.append(f"Spellings matched: {_some(removed.spellings)}")
+    if removed.ambiguous:
+        spans = [f"{first}-{last}" if first < last else str(first) for first, last in removed.ambiguous_seqs]
+        lines.append(f"Ambiguous, and so left: {removed.ambiguous:,} (seq {_some(spans)}).")
+        lines.append(
+            "They may be someone else's. Erase those that are this person's with `vlog erase --seq N[-M]`."
+        )
+    return lines
 
 
 def _name_predecessors(log: LogReader, selector: Selector, advice: str) -> None:
@@ -60,7 +85,7 @@ def _name_predecessors(log: LogReader, selector: Selector, advice: str) -> None:
 
 def _carry_out(remove: Callable[[bool], Removed], verb: str, what: str, dry_run: bool, yes: bool) -> Removed:
     if not (dry_run or yes) and (planned := remove(True)).entries:
-        say(_describe(planned, f"This will {verb}{what}"))
+        say(*_describe(planned, f"This will {verb}{what}"))
         if not sys.stdin.isatty():
             raise InputError("there is no terminal to ask on; give --yes to go ahead")
         click.confirm("It cannot be undone. Go ahead?", abort=True, err=True)
@@ -70,7 +95,7 @@ def _carry_out(remove: Callable[[bool], Removed], verb: str, what: str, dry_run:
     action = (
         f"Would {verb}{what}" if dry_run or (removed.entries and not yes) else f"{verb.capitalize()}d{what}"
     )
-    emit({**removed._asdict(), "dry_run": dry_run or not yes}, _describe(removed, action))
+    emit({**REMOVED.encode(removed), "dry_run": dry_run or not yes}, *_describe(removed, action))
     return removed
 
 
@@ -92,6 +117,8 @@ def erase(
         _name_predecessors(log, selector, "Erase from it too")
     if removed.held and not dry_run:
         raise InputError(f"the erasure is not complete: a hold protects {removed.held:,} of those named")
+    if removed.ambiguous and not dry_run:
+        raise InputError("the erasure may not be complete: the ambiguous entries are left")
 
 
 @click.command()
@@ -119,10 +146,24 @@ def hold() -> None:
 
 
 @hold.command()
-@_with_selector
+@_seq
+@with_filters
+@_reason
 @with_log
-def add(log: AnyLog, selector: Selector, reason: str) -> None:
-    """Place a hold and print its id. It also covers matching entries that come later."""
+def add(log: AnyLog, seq: str | None, query: Query, reason: str) -> None:
+    """Place a hold and print its id.
+
+    By --seq, or one of --session, --obo-sub and --person, it also covers entries that come later.
+    By any other filters, it covers the entries that match now.
+    """
+    chosen = query.chosen()
+    lasting = len(chosen) == 1 and chosen.keys() <= _LASTING
+    selector = (
+        Selector(_seqs(seq), **chosen)
+        if lasting
+        else Selector(_seqs(seq), filters=query.parameters() or None)
+    )
+    selector.check(reason)
     number = log.add_hold(selector, reason)
     _name_predecessors(log, selector, "Hold its entries too")
     emit({"id": number}, str(number))
@@ -130,7 +171,8 @@ def add(log: AnyLog, selector: Selector, reason: str) -> None:
 
 def _row(found: Hold) -> Sequence[object]:
     number, on, seqs, alias, reason, by, since = found
-    return number, f"seq {seqs[0]} to {seqs[1]}" if seqs else f"{on} {alias}", format_time(since), by, reason
+    what = f"{'seq' if on == 'seqs' else f'{on} in seq'} {seqs[0]} to {seqs[1]}" if seqs else f"{on} {alias}"
+    return number, what, format_time(since), by, reason
 
 
 @hold.command("list")

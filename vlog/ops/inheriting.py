@@ -10,7 +10,7 @@ from vlog.entry.fields import LOCAL_SUBMITTER, Entry, parse_details
 from vlog.errors import EvidenceError
 from vlog.keys.secrets import fingerprint_key, xor
 from vlog.log.checked import fingerprints
-from vlog.log.checked.events import HOLD_ADD, INHERIT, SETTING_SET, Config, events_after
+from vlog.log.checked.events import HOLD_EVENTS, INHERIT, SETTING_SET, Config, events_after
 from vlog.log.checked.rows import check_row, own_tree
 from vlog.log.log import Log
 
@@ -76,7 +76,7 @@ def inherit(log: Log, inheritance: Inheritance, keep_config: bool) -> None:
         for name, setting in old.settings.items() if keep_config else ():
             commit.log_event(SETTING_SET, by=by, name=name, value=setting.value)
         for hold in inheritance.kept_holds() if keep_config else ():
-            commit.log_event(HOLD_ADD, by=by, reason=hold.reason, on=hold.on, pseudonym=hold.pseudonym)
+            commit.log_event(HOLD_EVENTS[hold.on], by=by, reason=hold.reason, on=hold.on, pseudonym=hold.pseudonym)
     while batch:
         with log.sequencer.commit() as commit:
             for _ in range(20):

@@ -6,13 +6,12 @@ from typing import Any
 from vlog.api.query import FILTERS, Query
 from vlog.api.views import OTHERS, Bucket, Session
 from vlog.errors import EvidenceError
-from vlog.store.search import matching
+from vlog.store.search import Condition, by_fields, first_seqs, matching, narrowed
 from vlog.store.snapshot import Snapshot
 
 WINDOW = 4096
 _LONGEST_OUTCOME = 256
 _MOMENT = "CASE WHEN timestamp_ms < logged_at_ms THEN timestamp_ms ELSE logged_at_ms END"
-Condition = tuple[str, list[Any]]
 
 
 def _typed(rows: list[Any], *types: type) -> list[Any]:
@@ -37,13 +36,13 @@ def find_groups(
     column, found = FILTERS[name].field, dict[str, int]()
     last, width = size if before is None else min(size, before - 1), WINDOW
     newest = last
-    test = matching(snapshot, query, 1, size) if newest < size else None
+    test = by_fields(snapshot, query, 1, size) if newest < size else None
 
     def shown_earlier(value: Any) -> bool:
         if test is None:
             return False
-        where, values = _among(snapshot, Query(**{name: value}), newest + 1, size, test)
-        return bool(snapshot.execute(f"SELECT seq FROM blackbox WHERE {where} ORDER BY seq LIMIT 1", values))
+        later = _among(snapshot, Query(**{name: value}), newest + 1, size, test)
+        return bool(first_seqs(snapshot, later, query.person, 1))
 
     while last > 0 and len(found) < limit:
         where, values = matching(snapshot, query, last - width + 1, last)
@@ -61,9 +60,9 @@ def find_sessions(
     snapshot: Snapshot, query: Query, size: int, before: int | None, limit: int
 ) -> list[Session]:
     """The sessions of the matching entries, by their last entry, newest first."""
-    sessions, test = [], matching(snapshot, query, 1, size)
+    sessions, test = [], by_fields(snapshot, query, 1, size)
     for name, _ in find_groups(snapshot, "session", query, size, before, limit):
-        where, values = _among(snapshot, Query(session=name), 1, size, test)
+        where, values = narrowed(snapshot, _among(snapshot, Query(session=name), 1, size, test), query.person)
         time = "coalesce(timestamp_ms, logged_at_ms)"
         sql = f"""SELECT totals.*, (SELECT coalesce(agent_name, '') FROM blackbox WHERE seq = first_seq) FROM (
             SELECT count(*), min({time}), max({time}), min(seq) AS first_seq, max(seq) AS last_seq

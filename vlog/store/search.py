@@ -1,7 +1,8 @@
 """The SQL behind the filters."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from vlog.api.query import FILTERS, Query
@@ -9,7 +10,9 @@ from vlog.api.removals import Selector
 from vlog.entry.disclosure import SEED_SIZE
 from vlog.entry.events import REMOVE
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
+from vlog.entry.limits import clip
 from vlog.errors import EvidenceError
+from vlog.store.people import LINK_COLUMNS, SHARED, About, Group, People, folded, known_people, link_in
 from vlog.store.schema import NAME_INDEXES
 from vlog.store.snapshot import Row, Snapshot
 
@@ -18,6 +21,9 @@ NAMES_LISTED = 200
 _WALK_STEP = 1000
 WINDOW = 4096
 _SLICE = 16 * WINDOW
+PERSON_STEP = 1024
+Condition = tuple[str, list[Any]]
+"""SQL and its values. It starts with a range of seqs, whose ends are the first two."""
 
 
 def _indexed(snapshot: Snapshot, column: str, longest: int = 0) -> str:
@@ -55,14 +61,68 @@ def _equal(snapshot: Snapshot, column: str, value: object) -> str:
     return f"{column} = ? AND {_indexed(snapshot, column, len(value.encode()))}"
 
 
-def matching(
-    snapshot: Snapshot, query: Query, first: int, last: int, exact: bool = False
-) -> tuple[str, list[Any]]:
-    """The condition for the matches in a range of seqs, and its values."""
+def _in_order(where: str) -> str:
+    """In order of seq, the index on time would mean sorting every match."""
+    return where.replace("timestamp_ms", "+timestamp_ms")
+
+
+def maybe_about(
+    snapshot: Snapshot, people: People, person: str, condition: Condition, newest_first: bool = False
+) -> Iterator[About]:
+    """The rows that meet a condition and are about a person, or may be. It reads no further than it is asked."""
+    where, (first, last, *values) = condition
+    person = folded(clip(person))
+    sql = f"""SELECT {LINK_COLUMNS} FROM blackbox WHERE {_in_order(where)}
+        AND CASE WHEN obo_sub <> '' THEN lower(obo_sub) = ? ELSE run_id <> '' OR trace_id <> '' END
+        ORDER BY seq {"DESC" if newest_first else "ASC"} LIMIT {PERSON_STEP}"""
+    while person and (rows := snapshot.execute(sql, [first, last, *values, person])):
+        yield from (it for it in people.about(snapshot, list(map(link_in, rows))) if person in it.people)
+        if len(rows) < PERSON_STEP:
+            return
+        first, last = (first, rows[-1][0] - 1) if newest_first else (rows[-1][0] + 1, last)
+
+
+def first_seqs(
+    snapshot: Snapshot, condition: Condition, person: str | None, limit: int, newest_first: bool = False
+) -> list[int]:
+    """Of the rows that meet a condition, and are about the person if one is given."""
+    if person is not None:
+        with known_people(snapshot) as people:
+            found = maybe_about(snapshot, people, person, condition, newest_first)
+            return list(islice((about.link.seq for about in found if about.is_certain()), limit))
+    where, values = condition
+    order = "DESC" if newest_first else "ASC"
+    sql = f"SELECT seq FROM blackbox WHERE {_in_order(where)} ORDER BY seq {order} LIMIT ?"
+    return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]
+
+
+def narrowed(snapshot: Snapshot, condition: Condition, person: str | None) -> Condition:
+    """The condition for those of its rows that are about a person. Their seqs go to SQL as a byte for each seq."""
+    if person is None:
+        return condition
+    where, (_, _, *values) = condition
+    if not (seqs := first_seqs(snapshot, condition, person, MAX_INTEGER)):
+        return "seq BETWEEN ? AND ?", [1, 0]
+    flags = bytearray(seqs[-1] - seqs[0] + 1)
+    for seq in seqs:
+        flags[seq - seqs[0]] = 1
+    flagged = "substr(?, CAST(seq - ? AS INTEGER), 1) = ?"
+    return f"{where} AND {flagged}", [seqs[0], seqs[-1], *values, bytes(flags), seqs[0] - 1, b"\1"]
+
+
+def matching(snapshot: Snapshot, query: Query, first: int, last: int, exact: bool = False) -> Condition:
+    """The condition for the matches in a range of seqs."""
+    return narrowed(snapshot, by_fields(snapshot, query, first, last, exact), query.person)
+
+
+def by_fields(snapshot: Snapshot, query: Query, first: int, last: int, exact: bool = False) -> Condition:
+    """The condition for every filter but the person, which no row answers alone."""
     tests = ["seq BETWEEN ? AND ?"]
     values: list[Any] = [first, last]
     for name, value in query.chosen().items():
         column, test = FILTERS[name].field, FILTERS[name].test
+        if test == "about":
+            continue
         if test == "contains" and not exact:
             if not value:
                 continue
@@ -88,11 +148,8 @@ def matching(
 def _scan(
     snapshot: Snapshot, query: Query, first: int, last: int, limit: int, newest_first: bool, exact: bool
 ) -> list[int]:
-    where, values = matching(snapshot, query, first, last, exact)
-    # In order of seq, the index on time would mean sorting every match.
-    where = where.replace("timestamp_ms", "+timestamp_ms")
-    sql = f"SELECT seq FROM blackbox WHERE {where} ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
-    return [seq for (seq,) in snapshot.execute(sql, [*values, limit])]
+    condition = by_fields(snapshot, query, first, last, exact)
+    return first_seqs(snapshot, condition, query.person, limit, newest_first)
 
 
 def find_seqs(
@@ -166,6 +223,16 @@ def last_of_runs(snapshot: Snapshot, run_ids: Iterable[str | None]) -> dict[str,
     """The last seq of each of these runs that still has an entry."""
     found = {run: find_seqs(snapshot, Query(run=run), 1, MAX_INTEGER, 1, True) for run in set(run_ids) if run}
     return {run: seqs[0] for run, seqs in found.items() if seqs}
+
+
+def last_of_groups(snapshot: Snapshot, groups: Iterable[Group]) -> dict[str, list[int]]:
+    """The last seq of each group that still has an entry, as members of a removal event."""
+    found: dict[str, list[int]] = {}
+    for column, value, submitter in groups:
+        where = f"seq BETWEEN ? AND ? AND {_equal(snapshot, column, value)} AND submitter = ?"
+        for seq in first_seqs(snapshot, (where, [1, MAX_INTEGER, value, submitter]), None, 1, True):
+            insort(found.setdefault(SHARED[column], []), seq)
+    return found
 
 
 def find_removable(snapshot: Snapshot, selector: Selector, after: int, size: int, limit: int) -> list[int]:

@@ -1,16 +1,26 @@
 """Holds, which protect entries from erasure and expiry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 
+from vlog.api.query import parse_query
 from vlog.api.removals import Hold, Selector
 from vlog.entry.fields import MAX_INTEGER, Entry, parse_details
 from vlog.entry.ranges import Ranges
-from vlog.errors import NotFoundError, UnavailableError
+from vlog.errors import InputError, NotFoundError, UnavailableError
 from vlog.keys.secrets import pseudonym
-from vlog.log.checked.events import HOLD_ADD, HOLD_RELEASE, Config
+from vlog.log.checked.events import HOLD_EVENTS, HOLD_RELEASE, Config
 from vlog.log.state.state import LogState
 from vlog.log.write.ordering import Administer
+from vlog.store.people import People, folded, link_of
+from vlog.store.search import by_fields, find_seqs, maybe_about
+from vlog.store.snapshot import Snapshot
+
+MOST_RANGES = 25_000
+"""So many fit in an event's details."""
+_STEP = 10_000
+Reading = AbstractContextManager[Snapshot]
 
 
 class Holds:
@@ -27,8 +37,11 @@ class Holds:
             )
         return key.pseudonym_key(config.pseudonym_mask)
 
-    def held(self, config: Config) -> Callable[[Entry], bool]:
-        ranges = Ranges(hold.seqs for hold in config.holds.values() if hold.seqs)
+    def held(
+        self, config: Config, entries: Sequence[Entry], people: People, read: Callable[[], Reading]
+    ) -> set[int]:
+        """The seqs of those that are held. A hold on a person covers all that may be about them, as things stand."""
+        ranges = Ranges(sorted(span for spans in config.held_ranges.values() for span in spans))
         pseudonyms = {hold.pseudonym for hold in config.holds.values() if hold.pseudonym}
         key = self.pseudonym_key(config) if pseudonyms else b""
 
@@ -36,27 +49,66 @@ class Holds:
         def protects(on: str, value: str | None) -> bool:
             return bool(pseudonyms and value and pseudonym(key, on, value) in pseudonyms)
 
-        return lambda entry: (
-            entry.seq in ranges or protects("session", entry.session_id) or protects("obo_sub", entry.obo_sub)
-        )
+        held = {
+            entry.seq
+            for entry in entries
+            if entry.seq in ranges
+            or protects("session", entry.session_id)
+            or protects("obo_sub", entry.obo_sub)
+        }
+        if any(hold.on == "person" for hold in config.holds.values()):
+            with read() as snapshot:
+                found = people.about(snapshot, list(map(link_of, entries)))
+            judged: dict[object, bool] = {}  # A run may name many people.
+            for link, names, through in found:
+                if (source := through or link.seq) not in judged:
+                    judged[source] = any(protects("person", name) for name in names)
+                if judged[source]:
+                    held.add(link.seq)
+        return held
+
+    def _matches(self, filters: dict[str, str]) -> list[tuple[int, int]]:
+        """The seqs that match now. With a person, also those that may be about them."""
+        query, found = parse_query(filters, self._state.clock()), Ranges()
+        with self._state.content().read() as snapshot:
+            first, size = 1, snapshot.head().size
+            if query.person:
+                for about in maybe_about(
+                    snapshot, People(), query.person, by_fields(snapshot, query, 1, size)
+                ):
+                    found.add(about.link.seq, about.link.seq)
+            else:
+                while seqs := find_seqs(snapshot, query, first, size, _STEP, False):
+                    for seq in seqs:
+                        found.add(seq, seq)
+                    first = seqs[-1] + 1
+        if not (ranges := list(found)):
+            raise InputError("no entry matches, and a hold by filters covers only those that match now")
+        if len(ranges) > MOST_RANGES:
+            raise InputError(
+                f"the matches lie in {len(ranges):,} ranges of seqs, and a hold takes {MOST_RANGES:,}; "
+                f"split it by time, or hold seq {ranges[0][0]} to {ranges[-1][1]}"
+            )
+        return ranges
 
     def holds(self) -> list[Hold]:
         return list(self._state.config().holds.values())
 
     def add_hold(self, selector: Selector, reason: str, admin: str | None = None) -> int:
-        """Returns the hold's id. It also covers matching entries that are appended later."""
+        """Returns the hold's id. Unless it is by filters, it also covers entries that are appended later."""
         selector.check(reason)
-        seqs, session, obo_sub = selector.as_stored()
+        seqs, session, obo_sub, person, filters = selector.as_stored()
+        ranges = self._matches(filters) if filters else None
         with self._administer(admin) as (commit, by):
             if seqs:
-                what: dict[str, object] = {"on": "seqs", "seqs": [min(seq, MAX_INTEGER) for seq in seqs]}
+                on, what = "seqs", dict[str, object](seqs=[min(seq, MAX_INTEGER) for seq in seqs])
+            elif ranges:
+                on, what = "matches", {"ranges": ranges}
             else:
-                on = "session" if session else "obo_sub"
-                what = {
-                    "on": on,
-                    "pseudonym": pseudonym(self.pseudonym_key(commit.config), on, session or obo_sub),
-                }
-            event = commit.log_event(HOLD_ADD, by=by, reason=reason, **what)
+                on = "session" if session else "obo_sub" if obo_sub else "person"
+                name = folded(person) if person else session or obo_sub
+                what = {"pseudonym": pseudonym(self.pseudonym_key(commit.config), on, name)}
+            event = commit.log_event(HOLD_EVENTS[on], by=by, reason=reason, on=on, **what)
             return int(parse_details(event.details or "").get("id", event.seq))
 
     def release_hold(self, hold: int, admin: str | None = None) -> int:

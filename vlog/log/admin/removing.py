@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from vlog.api.removals import ERASED_BY_DEFAULT, Removed, Selector, check_nameless
@@ -11,7 +12,8 @@ from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import LOG_EVENT, PARTS, Entry, in_order, parse_parts
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError
-from vlog.log.admin.holds import Holds
+from vlog.log.admin.about import LINKING_PARTS, PersonEntries, find_person
+from vlog.log.admin.holds import Holds, Reading
 from vlog.log.checked.events import Config
 from vlog.log.checked.fingerprints import ErasedIds
 from vlog.log.checked.rows import check_exists, check_row, own_tree, stored_tag
@@ -19,7 +21,8 @@ from vlog.log.checked.salts import pack_salts
 from vlog.log.state.state import LogState
 from vlog.log.write.commit import Commit
 from vlog.log.write.ordering import Administer, SealedCommit
-from vlog.store.search import find_removable, first_logged_at, last_of_runs
+from vlog.store.people import People, link_of
+from vlog.store.search import find_removable, first_logged_at, last_of_groups, last_of_runs
 from vlog.store.snapshot import Row, Snapshot
 from vlog.store.transaction import Store
 from vlog.system.layout import SEALED_FILE
@@ -35,10 +38,13 @@ class _RemovalPlan(NamedTuple):
     selector: Selector
     parts: frozenset[str]
     reason: str
+    people: People
     is_expiry: bool = False
     before_ms: int | None = None
     is_repeat: bool = False
     """It was carried out once, and a restore has undone that. Holds were judged then."""
+    found: PersonEntries | None = None
+    """For a person."""
 
     def _is_old(self, entry: Entry, run_ends: Mapping[str, int]) -> bool:
         """An entry waits for the rest of its run, but a week at most."""
@@ -55,8 +61,8 @@ class _RemovalPlan(NamedTuple):
         due = [
             disclosure
             for disclosure in found
-            if self.selector.matches(entry := disclosure.entry)
-            and entry.kind != LOG_EVENT
+            if (entry := disclosure.entry).kind != LOG_EVENT
+            and (self.found is not None or self.selector.matches(entry))
             and not self.parts.issubset(entry.removed)
             and self._is_old(entry, run_ends)
         ]
@@ -86,6 +92,7 @@ def _check_logged(entries: Sequence[Entry], config: Config) -> None:
 def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], plan: _RemovalPlan, by: str) -> None:
     transaction, entries = commit.transaction, [disclosure.entry for disclosure in found]
     place, gone = commit.next_removal(), Ranges()
+    shared = plan.people.shared_by(transaction, map(link_of, entries)) if plan.parts & LINKING_PARTS else ()
     for disclosure in found:
         rest = disclosure.hide(plan.parts)
         if len(rest.lines) == 1:
@@ -93,13 +100,29 @@ def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], plan: _Rem
         else:
             transaction.replace_row(Row(rest.entry, pack_salts(rest), stored_tag(rest.entry)))
     transaction.delete_rows(list(gone), place)
-    more: dict[str, Any] = {}
+    more: dict[str, Any] = last_of_groups(transaction, shared)
     if "context" in plan.parts and (split := last_of_runs(transaction, (entry.run_id for entry in entries))):
         more["split_runs"] = sorted(split.values())
         transaction.note_split_runs(more["split_runs"])
     ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
     entries = list(map(ErasedIds(commit.config).undated, entries))
     commit.log_removal(entries, ranges=ranges, parts=in_order(plan.parts), by=by, reason=plan.reason, **more)
+
+
+def _in_steps(seqs: Iterable[int]) -> Iterator[list[int]]:
+    rest = iter(seqs)
+    return iter(lambda: list(islice(rest, _STEP)), [])
+
+
+def _with_step(result: Removed, taken: Sequence[int], held: int) -> Removed:
+    ends = [*filter(None, (result.first_seq, result.last_seq)), *taken]
+    return result._replace(
+        entries=result.entries + len(taken),
+        held=result.held + held,
+        first_seq=min(ends, default=None),
+        last_seq=max(ends, default=None),
+        events=result.events + bool(taken),
+    )
 
 
 class Removals:
@@ -111,6 +134,8 @@ class Removals:
         self, selector: Selector, parts: Collection[str], reason: str, dry_run: bool, admin: str | None = None
     ) -> Removed:
         selector.check(reason)
+        if selector.filters:
+            raise InputError("only a hold takes filters; erase by seq, session, obo_sub or person")
         if selector.seqs:
             with self._store.read() as snapshot:
                 check_exists(selector.seqs[1], snapshot.head().size)
@@ -118,7 +143,10 @@ class Removals:
             if row and row.entry.kind == LOG_EVENT and selector.seqs[0] == selector.seqs[1]:
                 raise InputError(f"seq {row.entry.seq} is a log event, and those are never removed")
         chosen = parse_parts(parts) or frozenset(ERASED_BY_DEFAULT)
-        plan = _RemovalPlan(selector.as_stored(), chosen, reason)
+        plan = _RemovalPlan(selector.as_stored(), chosen, reason, People())
+        if selector.person:
+            with self._store.read() as snapshot:
+                plan = plan._replace(found=find_person(snapshot, plan.people, selector.person))
         planned = self._remove(plan, True, admin)  # A reason that names anyone is refused before any step.
         return planned if dry_run else self._remove(plan, False, admin)
 
@@ -142,7 +170,7 @@ class Removals:
                 through_seq = first_logged_at(snapshot, before_ms or 0, size) - 1
             else:
                 check_exists(through_seq, size)
-        plan = _RemovalPlan(Selector((1, through_seq)), frozenset(PARTS), reason, True, before_ms)
+        plan = _RemovalPlan(Selector((1, through_seq)), frozenset(PARTS), reason, People(), True, before_ms)
         return self._remove(plan, dry_run, admin, go_on)
 
     def _steps(self, selector: Selector) -> Iterator[list[int]]:
@@ -157,29 +185,55 @@ class Removals:
             yield seqs
             after = seqs[-1]
 
-    def _free(self, plan: _RemovalPlan, due: list[Disclosure], config: Config) -> list[Disclosure]:
-        """Those that no hold protects. `config` must be no older than they are."""
-        _check_logged([disclosure.entry for disclosure in due], config)
-        if plan.is_repeat:
-            return due
-        held = self._holds.held(config)
-        return [disclosure for disclosure in due if not held(disclosure.entry)]
+    def _due(self, plan: _RemovalPlan, seqs: list[int]) -> list[Disclosure]:
+        with self._store.read() as snapshot:
+            return plan.due(snapshot, own_tree(snapshot), seqs)
+
+    def _held(
+        self, plan: _RemovalPlan, due: list[Disclosure], config: Config, read: Callable[[], Reading]
+    ) -> set[int]:
+        """The seqs that a hold protects. `config` must be no older than the entries."""
+        _check_logged(entries := [disclosure.entry for disclosure in due], config)
+        return set() if plan.is_repeat else self._holds.held(config, entries, plan.people, read)
 
     def _step(
         self, plan: _RemovalPlan, seqs: list[int], dry_run: bool, admin: str | None
-    ) -> tuple[list[int], int]:
-        """Returns the seqs that lose parts, and the number that are held."""
-        with self._store.read() as snapshot:
-            due = plan.due(snapshot, own_tree(snapshot), seqs)
-        free = self._free(plan, due, self._state.config())
-        if free and not dry_run:
+    ) -> tuple[list[int], set[int]]:
+        """Returns the seqs that lose parts, and those that are held."""
+        due = self._due(plan, seqs)
+        held = self._held(plan, due, self._state.config(), self._store.read)
+        if len(held) < len(due) and not dry_run:
             started = time.monotonic()
             with self._administer(admin) as (commit, by):
                 due = plan.due(commit.transaction, commit.tree(), seqs)
-                if free := self._free(plan, due, commit.config):
+                held = self._held(plan, due, commit.config, lambda: nullcontext(commit.transaction))
+                if free := [disclosure for disclosure in due if disclosure.entry.seq not in held]:
                     _take_out(commit, free, plan, by)
             time.sleep(min(0.2, (time.monotonic() - started) / 2))  # Waiting writers get their turn.
-        return [disclosure.entry.seq for disclosure in free], len(due) - len(free)
+        return [disclosure.entry.seq for disclosure in due if disclosure.entry.seq not in held], held
+
+    def _remove_person(
+        self, plan: _RemovalPlan, found: PersonEntries, dry_run: bool, admin: str | None
+    ) -> Removed:
+        """Parents go last, and stay for a child that is held: the same order then finds what is left."""
+        ambiguous = Ranges(
+            (disclosure.entry.seq, disclosure.entry.seq)
+            for seqs in _in_steps(found.ambiguous)
+            for disclosure in self._due(plan, seqs)
+        )
+        result = Removed(
+            0, 0, None, None, 0, tuple(sorted(found.spellings)), ambiguous.count(), tuple(ambiguous)
+        )
+        needed = set[int]()
+        for seqs in _in_steps(found.children):
+            taken, held = self._step(plan, seqs, dry_run, admin)
+            result = _with_step(result, taken, len(held))
+            needed |= found.needed_by(held if plan.parts & LINKING_PARTS else ())
+        for seqs in _in_steps(found.parents):
+            taken, held = self._step(plan, [seq for seq in seqs if seq not in needed], dry_run, admin)
+            kept = self._due(plan, [seq for seq in seqs if seq in needed])
+            result = _with_step(result, taken, len(held) + len(kept))
+        return result
 
     def _remove(
         self, plan: _RemovalPlan, dry_run: bool, admin: str | None, go_on: Callable[[], bool] = lambda: True
@@ -187,17 +241,14 @@ class Removals:
         if self._state.successors:  # Without them, what they removed would look like tampering.
             self._state.successors.signing()
         result = Removed(0, 0, None, None, 0)
-        for seqs in self._steps(plan.selector):
-            taken, kept = self._step(plan, seqs, dry_run, admin)
-            result = Removed(
-                result.entries + len(taken),
-                result.held + kept,
-                result.first_seq or (taken[0] if taken else None),
-                taken[-1] if taken else result.last_seq,
-                result.events + bool(taken),
-            )
-            if not go_on():
-                return result
+        if plan.found is not None:
+            result = self._remove_person(plan, plan.found, dry_run, admin)
+        else:
+            for seqs in self._steps(plan.selector):
+                taken, held = self._step(plan, seqs, dry_run, admin)
+                result = _with_step(result, taken, len(held))
+                if not go_on():
+                    return result
         if not dry_run:
             self.scrub()
         return result
@@ -206,7 +257,7 @@ class Removals:
         """Remove from a sealed log what a restore brought back. Returns the number of entries."""
         taken = set()
         for seqs, parts, reason in self._state.returned():
-            plan = _RemovalPlan(Selector((seqs[0], seqs[-1])), parts, reason, is_repeat=True)
+            plan = _RemovalPlan(Selector((seqs[0], seqs[-1])), parts, reason, People(), is_repeat=True)
             taken.update(self._step(plan, seqs, False, None)[0])
         self.scrub()
         return len(taken)

@@ -26,12 +26,20 @@ KEY_RETIRE = "vlog.key.retire"
 POLICY_SET = "vlog.policy.set"
 SETTING_SET = "vlog.setting.set"
 HOLD_ADD = "vlog.hold.add"
+HOLD_PERSON = "vlog.hold.person"
+HOLD_MATCHES = "vlog.hold.matches"
+HOLD_EVENTS = {
+    **dict.fromkeys(("seqs", "session", "obo_sub"), HOLD_ADD),
+    "person": HOLD_PERSON,
+    "matches": HOLD_MATCHES,
+}
+"""By what a hold is on. A new kind has a new name, so that an older vlog refuses the log and removes nothing."""
 HOLD_RELEASE = "vlog.hold.release"
 SUCCESSOR = "vlog.successor"
 INHERIT = "vlog.inherit"
 SEALED_EVENTS = {
     SEALED + name.removeprefix("vlog."): name
-    for name in (REMOVE, TOKEN_REVOKE, HOLD_ADD, HOLD_RELEASE, SETTING_SET)
+    for name in (REMOVE, TOKEN_REVOKE, *HOLD_EVENTS.values(), HOLD_RELEASE, SETTING_SET)
 }
 """What a successor can log for a sealed log, each with the event that it stands for there."""
 
@@ -64,6 +72,8 @@ class Config:
     successions: list[str] = field(default_factory=list)
     pseudonym_mask: bytes = b""
     holds: dict[int, Hold] = field(default_factory=dict)
+    held_ranges: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
+    """By id, for the holds on seqs or matches."""
     last_hold: int = 0
     marks: HighWaterMarks = field(default_factory=HighWaterMarks)
     erasures: list[Erasure] = field(default_factory=list)
@@ -105,13 +115,15 @@ class Config:
             self.overruled = self.overruled.union(details.get("overruled", ())) - named
         elif name == SETTING_SET and details["name"] in DEFAULTS:
             self.settings[details["name"]] = Setting(details["value"], event.seq, event.logged_at_ms)
-        elif name == HOLD_ADD:
-            seqs = tuple(details["seqs"]) if "seqs" in details else None
+        elif name in HOLD_EVENTS.values():
+            held = list(map(tuple, [details["seqs"]] if "seqs" in details else details.get("ranges", ())))
+            seqs = (held[0][0], held[-1][1]) if held else None
             what = (details["on"], seqs, details.get("pseudonym"))
             number = self.last_hold = details.get("id", event.seq)
             self.holds[number] = Hold(number, *what, details["reason"], details["by"], event.logged_at_ms)
+            self.held_ranges[number] = held
         elif name == HOLD_RELEASE:
-            del self.holds[details["hold"]]
+            del self.holds[details["hold"]], self.held_ranges[details["hold"]]
         elif name == REMOVE:
             if len(details["parts"]) < len(PARTS):
                 ranges = list(map(tuple, details["ranges"]))

@@ -1,0 +1,283 @@
+"""Whom an entry is about, in queries, holds and erasure."""
+
+import json
+import random
+
+import pytest
+
+from tests.log.tamper import append, edit
+from tests.support.processes import call
+from vlog.api.query import Query
+from vlog.api.removals import Selector
+from vlog.entry.fields import PARTS
+from vlog.errors import EvidenceError, InputError
+from vlog.log.admin import holds, removing
+from vlog.store import grouping, people, search
+from vlog.store.snapshot import Snapshot
+
+ALICE = Selector(person="alice")
+STORY = [
+    call(run_id="r1", session_id="s1"),  # 1: its parent comes later.
+    call(run_id="r1", obo_sub="Alice"),
+    call(trace_id="t1", obo_sub=""),
+    call(trace_id="t1", run_id="nobody's"),
+    call(trace_id="t1", run_id="r2"),  # 5: Bob's, since the run comes before the trace.
+    call(run_id="r2", obo_sub="bob"),
+    call(trace_id="t1", obo_sub="ALICE"),
+    call(run_id="both", trace_id="t1"),  # 8: ambiguous.
+    call(run_id="both", obo_sub="alice"),
+    call(run_id="both", obo_sub="bob"),
+    call(run_id="", trace_id=""),
+    call(run_id="", obo_sub="alice"),
+]
+HERS = [1, 2, 3, 4, 7, 9, 12]
+
+
+def seqs(log, limit=1000, **filters):
+    found, cursor = [], None
+    while True:
+        entries, cursor = log.page(Query(**filters), cursor, limit, False)
+        found += [entry.seq for entry in entries]
+        if cursor is None:
+            return found
+
+
+def whole(log):
+    entries = log.page(Query(kind="tool_call"), None, 1000, False).items
+    return [entry.seq for entry in entries if not entry.removed]
+
+
+def erase(log, selector, parts=()):
+    return log.erase(selector, parts, "request 7", False)
+
+
+def test_an_entry_is_about_the_one_person_of_its_run_or_else_its_trace(log):
+    append(log, *STORY)
+    assert seqs(log, person="aLiCe") == seqs(log, 2, person="alice") == HERS
+    assert seqs(log, person="bob") == [5, 6, 10]
+    assert seqs(log, obo_sub="alice") == [9, 12]
+    assert seqs(log, person="alice", trace="t1") == [3, 4, 7]
+    assert seqs(log, person="") == seqs(log, person="ali") == []
+    exported = b"".join(log.export("jsonl", Query(person="ALICE"), (), False))
+    assert [json.loads(line)["seq"] for line in exported.splitlines()] == HERS
+
+
+@pytest.mark.parametrize("name", ["person", "obo_sub"])
+def test_a_bundle_refuses_the_filter(log, name):
+    with pytest.raises(InputError, match=f"bundle cannot prove the filter {name}"):
+        next(log.export("bundle", Query(**{name: "alice"}), (), False))
+
+
+@pytest.mark.parametrize(
+    "text", ["É", "a\0b", "\1" * 400, "é" * 2000, "x" * 5000, "%_'?\\"], ids=lambda it: ascii(it[:4])
+)
+def test_any_text_can_be_a_name_or_a_run_and_only_ascii_case_is_ignored(log, text):
+    other = text.swapcase() if text == "É" else text[:2] + "!"
+    append(log, call(run_id=text), call(run_id=text, obo_sub="A" + text), call(obo_sub="A" + other))
+    assert seqs(log, person="a" + text) == [1, 2]
+    hold = log.add_hold(Selector(person="a" + text), "case")
+    assert log.expire(None, 3, "expiry", True)[:2] == (1, 2)
+    log.release_hold(hold)
+    assert erase(log, Selector(person="a" + text)).entries == 2
+    assert whole(log) == [3]
+
+
+def test_a_query_follows_parents_that_come_and_go(log):
+    append(log, call(run_id="r"))
+    assert seqs(log, person="alice") == []
+    append(log, call(run_id="r", obo_sub="alice"))
+    assert seqs(log, person="alice") == [1, 2]
+    erase(log, Selector((2, 2)))
+    assert seqs(log, person="alice") == []
+    append(log, call(run_id="r", obo_sub="alice"))
+    assert seqs(log, person="alice") == [1, 4]  # Whom seq 2 named is no longer known.
+    append(log, call(run_id="r", obo_sub="bob"))
+    assert seqs(log, person="alice") == [4]
+
+
+def test_pages_and_views_agree_with_the_rule_applied_to_every_entry(log, monkeypatch):
+    monkeypatch.setattr(search, "PERSON_STEP", 7)
+    monkeypatch.setattr(grouping, "WINDOW", 8)
+    monkeypatch.setattr(people, "MOST_GROUPS", 20)
+    pick = random.Random(3).choice
+    for _ in range(2):
+        sent = [
+            call(
+                obo_sub=pick([*[None] * 9, "", "Al", "al", "bo"]),
+                run_id=pick([None, f"r{pick(range(30))}"]),
+                trace_id=pick([None, f"t{pick(range(30))}"]),
+                session_id=f"s{pick(range(12))}",
+            )
+            for _ in range(120)
+        ]
+        append(log, *sent)
+        entries = log.page(Query(), None, 1000, False).items
+
+        def named(entry, field, entries=entries):
+            value = getattr(entry, field)
+            return {
+                it.obo_sub.lower() for it in entries if it.obo_sub and value and getattr(it, field) == value
+            }
+
+        hers = [
+            it
+            for it in entries
+            if (named(it, "seq") or named(it, "run_id") or named(it, "trace_id")) == {"al"}
+        ]
+        assert sum(not entry.obo_sub for entry in hers) > 5
+        query = Query(person="AL")
+        assert seqs(log, 9, person="AL") == [entry.seq for entry in hers]
+        assert log.page(query, None, 1000, True).items == hers[::-1]
+        assert sum(bar[-1] for bar in log.activity(query).buckets) == len(hers)
+        listed, cursor = [], None
+        while cursor is not None or not listed:
+            page, cursor = log.sessions(query, cursor, 3)
+            listed += [(session.session_id, session.entries) for session in page]
+        sessions = [entry.session_id for entry in reversed(hers)]
+        assert listed == [(name, sessions.count(name)) for name in dict.fromkeys(sessions)]
+        runs = dict.fromkeys(entry.run_id for entry in reversed(hers) if entry.run_id)
+        assert [run.run_id for run in log.runs(query, None, 100).items] == list(runs)
+
+
+def test_a_long_run_is_read_once_however_many_pages_and_steps_it_takes(log, monkeypatch):
+    monkeypatch.setattr(search, "PERSON_STEP", 5)
+    monkeypatch.setattr(removing, "_STEP", 5)
+    append(log, *[call(run_id="r")] * 40, call(run_id="r", obo_sub="alice"))
+    reads, start = [], Snapshot.__init__
+
+    def watched(self, engine):
+        start(self, engine)
+        self.execute = lambda sql, values=(): reads.append("run_id IN" in sql) or engine.execute(sql, values)
+
+    monkeypatch.setattr(Snapshot, "__init__", watched)
+    assert (len(seqs(log, 3, person="alice")), sum(reads)) == (41, 1)
+    log.add_hold(Selector(person="bob"), "case")
+    assert (erase(log, ALICE).entries, sum(reads)) == (41, 2)
+
+
+def test_erasure_leaves_what_is_ambiguous_and_logs_no_name(log):
+    append(log, *STORY)
+    planned = log.erase(ALICE, (), "request 7", True)
+    assert planned == (7, 0, 1, 12, 2, ("ALICE", "Alice", "alice"), 1, ((8, 8),))
+    assert erase(log, ALICE) == planned
+    assert whole(log) == [5, 6, 8, 10, 11]
+    assert "alice" not in str(log.page(Query(), None, 100, False).items).lower()
+    with pytest.raises(InputError, match="names the person"):
+        log.erase(Selector(person="bob"), (), "for Bob", False)
+
+
+@pytest.mark.parametrize("parts", [(), tuple(PARTS)], ids=["default", "whole"])
+@pytest.mark.parametrize(
+    "first", [ALICE, Selector(obo_sub="alice"), Selector((1, 1))], ids=["person", "obo_sub", "seq"]
+)
+@pytest.mark.parametrize("joined", ["run_id", "trace_id"])
+def test_what_was_ambiguous_does_not_become_the_other_persons(log, joined, first, parts):
+    append(log, *(call(obo_sub=name, **{joined: "x"}) for name in ("alice", None, "bob", None)))
+    erase(log, first, parts)
+    erase(log, Selector((4, 4)), PARTS)  # The event names this one.
+    assert seqs(log, person="bob") == [3]
+    assert erase(log, Selector(person="bob")).ambiguous_seqs == ((2, 2),)
+    assert whole(log) == [2]
+
+
+def test_an_entry_that_has_lost_its_name_is_not_taken_for_its_traces_person(log):
+    append(log, call(run_id="r", trace_id="t", obo_sub="bob"), call(trace_id="t", obo_sub="alice"))
+    erase(log, Selector(obo_sub="bob"), ["subject"])
+    removed = erase(log, ALICE)
+    assert (removed.entries, removed.ambiguous_seqs, log.entry(1).tool_args) == (1, ((1, 1),), '{"n":0}')
+
+
+@pytest.mark.parametrize("parts", [(), tuple(PARTS)], ids=["default", "whole"])
+@pytest.mark.parametrize("steps", [1, 2, 3])
+def test_an_interrupted_erasure_can_be_run_again(log, monkeypatch, steps, parts):
+    append(log, call(run_id="r", obo_sub="alice"), *[call(run_id="r")] * 4, *[call(obo_sub="alice")] * 2)
+    monkeypatch.setattr(removing, "_STEP", 2)
+    pauses = iter(range(steps - 1))
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(removing.time, "sleep", lambda _: next(pauses))
+        erase(log, ALICE, parts)
+    assert len(whole(log)) == 7 - 2 * steps
+    assert (erase(log, ALICE, parts)[6:], whole(log)) == ((0, ()), [])
+
+
+def test_a_parent_stays_for_its_held_child(log):
+    append(log, *[call(run_id="r", obo_sub="alice")] * 2, call(run_id="r", session_id="s"), call(run_id="r"))
+    hold = log.add_hold(Selector(session="s"), "case")
+    assert (erase(log, ALICE)[:2], whole(log)) == ((2, 2), [2, 3])
+    log.release_hold(hold)
+    assert (erase(log, ALICE)[:2], whole(log)) == ((2, 0), [])
+
+
+@pytest.mark.sqlite
+def test_a_name_planted_in_a_row_erases_nothing(log):
+    append(log, call(run_id="r"), call(run_id="r", obo_sub="bob"))
+    edit(log.folder, "UPDATE blackbox SET obo_sub = 'alice' WHERE seq = 2")
+    with pytest.raises(EvidenceError, match="seq 2"):
+        erase(log, ALICE)
+    assert whole(log) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("selector", "taken"),
+    [
+        (None, [5, 6, 10, 11]),
+        (Selector((1, 12)), [5, 6, 10, 11]),
+        (Selector(session="s1"), []),
+        (Selector(obo_sub="Alice"), []),
+        (Selector(person="bob"), [5, 6, 10]),
+        (ALICE, []),
+    ],
+    ids=["expiry", "seq", "session", "obo_sub", "other", "person"],
+)
+def test_a_hold_covers_all_that_may_be_about_its_person(log, selector, taken):
+    append(log, *STORY)
+    log.add_hold(Selector(person="aLICE"), "case")
+    for _ in range(2):
+        erase(log, selector) if selector else log.expire(None, 12, "expiry", False)
+        assert whole(log) == [seq for seq in range(1, 13) if seq not in taken]
+    assert seqs(log, person="alice") == HERS
+
+
+def test_a_hold_covers_the_child_of_a_parent_that_arrives_during_an_expiry(log, monkeypatch):
+    append(log, call(run_id="r"), call(run_id="r"))
+    log.add_hold(ALICE, "case")
+    monkeypatch.setattr(removing, "_STEP", 1)
+    removed = log.expire(
+        None, 2, "expiry", False, go_on=lambda: append(log, call(run_id="r", obo_sub="Alice")) or True
+    )
+    assert (removed[:2], whole(log)[0]) == ((1, 1), 2)
+
+
+def test_a_hold_by_filters_covers_what_matches_when_it_is_placed(log, monkeypatch):
+    append(log, *STORY)
+    hold = log.add_hold(Selector(filters={"person": "alice", "trace": "t1"}), "case")
+    log.add_hold(Selector(filters={"run": "r2"}), "case")
+    append(log, call(run_id="r2"))
+    assert [(it.on, it.seqs) for it in log.holds()] == [("matches", (3, 8)), ("matches", (5, 6))]
+    log.expire(None, 15, "expiry", False)
+    assert whole(log) == [3, 4, 5, 6, 7, 8]
+    monkeypatch.setattr(holds, "MOST_RANGES", 1)
+    for filters, cause in (
+        ({"trace": "t1"}, "2 ranges"),
+        ({"run": "none"}, "no entry matches"),
+        ({"rnu": "r2"}, "unknown filter"),
+        ({"agent": ""}, "not empty"),
+        ({}, "not empty"),
+        ({"since": "soon"}, "since"),
+        ({"person": "case", "run": "r2"}, "names the person"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            log.add_hold(Selector(filters=filters), "case")
+    with pytest.raises(InputError, match="only a hold"):
+        erase(log, Selector(filters={"run": "r2"}))
+    log.release_hold(hold)
+    log.expire(None, 15, "expiry", False)
+    assert whole(log) == [5, 6]
+
+
+def test_each_new_kind_of_hold_has_an_event_that_release_1_does_not_know(log):
+    append(log, call(run_id="r"))
+    placed = [Selector(obo_sub="alice"), ALICE, Selector(filters={"run": "r"})]
+    events = [log.entry(log.add_hold(selector, "case")) for selector in placed]
+    assert [it.tool_name for it in events] == ["vlog.hold.add", "vlog.hold.person", "vlog.hold.matches"]
+    assert "alice" not in str(events)

@@ -1,0 +1,184 @@
+"""Whom an entry is about: the person that it names or, failing that, those named in its run or trace."""
+
+import json
+import string
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from vlog.entry.disclosure import SEED_SIZE
+from vlog.entry.events import REMOVE
+from vlog.entry.fields import LOG_EVENT, PARTS, Entry
+from vlog.store.snapshot import Snapshot
+
+SHARED = {"run_id": "shared_runs", "trace_id": "shared_traces"}
+"""What joins entries, in order of precedence. Each has a member in a removal event: see `_read_shared`."""
+LINK_COLUMNS = f"""seq, submitter, obo_sub, run_id, trace_id,
+    CASE WHEN length(salts) <> {SEED_SIZE} THEN substr(salts, 1, 1) END"""
+MOST_GROUPS = 50_000
+_MOST_LOGS = 4
+_IDS_A_STATEMENT = 500
+_SUBJECT_BIT = 1 << list(PARTS).index("subject")
+_ERASED = ""
+"""Stands for someone whose name was erased. Nobody is called that."""
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def folded(name: str) -> str:
+    return str(name).translate(_LOWER)
+
+
+class Group(NamedTuple):
+    """One submitter's entries in a run or a trace."""
+
+    column: str
+    id: str
+    submitter: str
+
+
+class PersonLink(NamedTuple):
+    """What of an entry tells whom it is about."""
+
+    seq: int
+    submitter: str | None
+    obo_sub: str | None
+    run_id: str | None
+    trace_id: str | None
+    lost_subject: bool
+
+    def groups(self) -> list[Group]:
+        ids = zip(SHARED, (self.run_id, self.trace_id), strict=True)
+        return [Group(column, value, self.submitter) for column, value in ids if value and self.submitter]
+
+
+def link_in(row: Sequence[object]) -> PersonLink:
+    """From `LINK_COLUMNS`. The first byte of a partly erased row's salts has a bit for each lost part."""
+    lost = type(row[5]) is bytes and bool(int.from_bytes(row[5]) & _SUBJECT_BIT)
+    return PersonLink._make((*row[:5], lost))
+
+
+def link_of(entry: Entry) -> PersonLink:
+    lost = "subject" in entry.removed
+    return PersonLink(entry.seq, entry.submitter, entry.obo_sub, entry.run_id, entry.trace_id, lost)
+
+
+class About(NamedTuple):
+    link: PersonLink
+    people: Set[str]
+    """Those whom the entry may be about, folded."""
+    through: Group | None = None
+    """Where they are named, unless the entry itself names one."""
+
+    def is_certain(self) -> bool:
+        """An entry whose subject was erased may have named anyone."""
+        return len(self.people) == 1 and not self.link.lost_subject
+
+
+def _read_shared(snapshot: Snapshot) -> set[Group]:
+    """The groups that named several people when a removal took from them. What was ambiguous stays so.
+
+    The removal's event has the last remaining seq of each.
+    """
+    sql = f"""SELECT details FROM blackbox WHERE kind = ? AND kind <> 'tool_call' AND tool_name || '' = ?
+        AND {snapshot.engine.contains("details")}"""
+    shared = set[Group]()
+    for (text,) in snapshot.execute(sql, (LOG_EVENT, REMOVE, '"shared_')):
+        with suppress(ValueError, TypeError, AttributeError):  # The audit finds an event that was altered.
+            details = json.loads(text)
+            for column, member in SHARED.items():
+                for row in snapshot.rows_at([int(seq) for seq in details.get(member, ())]):
+                    shared.update(group for group in link_of(row.entry).groups() if group.column == column)
+    return shared
+
+
+class People:
+    """Remembers who is named in each group, so that a long run is read once. A removal takes no name out."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._named: dict[Group, set[str]] = {}
+        self._shared: set[Group] | None = None
+
+    def about(self, snapshot: Snapshot, links: Sequence[PersonLink]) -> list[About]:
+        """`snapshot` must be no older than the one before."""
+        self._catch_up(snapshot)
+        found = [About(link, {folded(link.obo_sub)} if link.obo_sub else frozenset()) for link in links]
+        waiting = [(at, link.groups()) for at, link in enumerate(links) if not link.obo_sub]
+        while waiting := [(at, groups) for at, groups in waiting if groups]:
+            self._look_up(snapshot, {groups[0] for _, groups in waiting} - self._named.keys())
+            for at, groups in waiting:
+                if people := self._named[group := groups.pop(0)]:
+                    found[at] = About(links[at], people, group)
+                    groups.clear()
+        return found
+
+    def shared_by(self, snapshot: Snapshot, links: Iterable[PersonLink]) -> set[Group]:
+        """Those of their groups that name several people, or did."""
+        self._catch_up(snapshot)
+        groups = {group for link in links for group in link.groups()}
+        self._look_up(snapshot, groups - self._named.keys())
+        shared = {group for group in groups if len(self._named[group]) > 1 or _ERASED in self._named[group]}
+        if self._shared is not None:
+            self._shared |= shared
+        return shared
+
+    def _catch_up(self, snapshot: Snapshot) -> None:
+        size = snapshot.head().size
+        if len(self._named) > MOST_GROUPS or size - self.size > MOST_GROUPS:
+            self._named.clear()
+        for column in SHARED if self._named and size > self.size else ():
+            self._read(snapshot, column, "seq BETWEEN ? AND ?", (self.size + 1, size))
+        self.size = size
+
+    def _look_up(self, snapshot: Snapshot, groups: Collection[Group]) -> None:
+        if not groups:
+            return
+        if self._shared is None:
+            self._shared = _read_shared(snapshot)
+        self._named.update({group: {_ERASED} if group in self._shared else set() for group in groups})
+        limit = snapshot.engine.longest_indexed
+        for column in SHARED:
+            ids = list({group.id for group in groups if group.column == column})
+            # Long ids have an index of their own. A character takes at most four bytes as it is stored.
+            lengths = [f"octet_length({column}) <= {limit}" if limit else "TRUE"]
+            if limit and any(4 * len(str(value)) > limit for value in ids):
+                lengths.append(f"octet_length({column}) > {limit}")
+            for start in range(0, len(ids), _IDS_A_STATEMENT):
+                some = ids[start : start + _IDS_A_STATEMENT]
+                for length in lengths:
+                    self._read(
+                        snapshot, column, f"{column} IN ({','.join('?' * len(some))}) AND {length}", some
+                    )
+
+    def _read(self, snapshot: Snapshot, column: str, where: str, values: Iterable[object]) -> None:
+        sql = f"SELECT DISTINCT {column}, submitter, obo_sub FROM blackbox WHERE {where} AND obo_sub <> ''"
+        for value, submitter, name in snapshot.execute(sql, list(values)):
+            if (people := self._named.get(Group(column, value, submitter))) is not None:
+                people.add(folded(name))
+
+
+def stamp_of(snapshot: Snapshot, size: int) -> object:
+    """It changes if any of the first `size` entries loses a part, or the database is another history's."""
+    return snapshot.head().last_event, snapshot.count_sealed_removals(), snapshot.leaves(size, size)
+
+
+_kept: dict[str, tuple[object, People]] = {}
+"""By the log's key, oldest first."""
+_lock = threading.Lock()
+
+
+@contextmanager
+def known_people(snapshot: Snapshot) -> Iterator[People]:
+    """Takes over what the last query of this log found, if that still holds, and keeps it for the next."""
+    head = snapshot.head()
+    with _lock:
+        stamp, people = _kept.pop(head.vkey, (None, People()))
+    if stamp != stamp_of(snapshot, people.size):
+        people = People()
+    yield people
+    stamp = stamp_of(snapshot, people.size)
+    with _lock:
+        _kept[head.vkey] = (stamp, people)
+        while len(_kept) > _MOST_LOGS:
+            del _kept[next(iter(_kept))]
