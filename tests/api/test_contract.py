@@ -133,7 +133,7 @@ def test_each_order_is_logged_and_takes_effect(log):
     assert log.add_hold(Selector(session="kept"), "a case") == log.holds()[0].id == 8
     assert log.erase(Selector(obo_sub="ann"), ["subject"], "asked", False) == Removed(1, 0, 3, 3, 1)
     assert log.entry(3).removed == ("subject",)
-    assert log.expire(None, 4, "old", True) == (2, 1, 3, 4, 1)
+    assert log.expire(None, 4, "old", True) == Removed(2, 1, 3, 4, 1)
     assert (log.release_hold(8), log.holds()) == (10, [])
 
 

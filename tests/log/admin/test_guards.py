@@ -32,7 +32,7 @@ def test_a_removal_takes_the_parts_that_were_named_and_only_once(log):
     erase(log, 1)
     erase(log, 2, "subject")
     assert [log.entry(seq).removed for seq in (1, 2, 3)] == [ERASED_BY_DEFAULT, ("subject",), ()]
-    assert log.erase(Selector((1, 1)), (), "request", False) == (0, 0, None, None, 0)
+    assert log.erase(Selector((1, 1)), (), "request", False) == Removed(0, 0, None, None, 0)
     erase(log, 2)
     erase(log, 3, *PARTS)
     assert edit(log.folder, "SELECT seq FROM blackbox WHERE seq < 4 ORDER BY seq") == [(1,), (2,)]
@@ -65,18 +65,18 @@ def test_a_range_may_start_at_a_log_event_or_an_expired_entry(log):
     log.create_token("t", ["read"])
     fill(log, 2)
     log.expire(None, 2, "expiry", False)
-    assert log.erase(Selector((1, 3)), (), "request", True) == (1, 0, 3, 3, 1)
-    assert log.erase(Selector((2, 3)), (), "request", False) == (1, 0, 3, 3, 1)
+    assert log.erase(Selector((1, 3)), (), "request", True) == Removed(1, 0, 3, 3, 1)
+    assert log.erase(Selector((2, 3)), (), "request", False) == Removed(1, 0, 3, 3, 1)
 
 
 def test_a_run_waits_for_its_last_entry_but_a_week_at_most(log):
     append(log, call(run_id="long"), call(), call(run_id="ended"))
     log.clock.step(30)
     append(log, call(run_id="long"))
-    assert log.expire("29d", None, "expiry", False) == (2, 0, 2, 3, 1)
+    assert log.expire("29d", None, "expiry", False) == Removed(2, 0, 2, 3, 1)
     assert log.expire("23d", None, "expiry", False).entries == 0
     log.clock.ms += 1
-    assert log.expire("23d", None, "expiry", False) == (1, 0, 1, 1, 1)
+    assert log.expire("23d", None, "expiry", False) == Removed(1, 0, 1, 1, 1)
 
 
 def test_a_run_is_split_only_if_it_loses_a_context_and_keeps_another(log):
@@ -111,15 +111,15 @@ def test_a_hold_that_comes_just_before_the_lock_protects(log, monkeypatch):
         return write()
 
     monkeypatch.setattr(log.store, "write", after_a_hold)
-    assert log.expire(None, 1, "expiry", False) == (0, 1, None, None, 0)
+    assert log.expire(None, 1, "expiry", False) == Removed(0, 1, None, None, 0)
     assert log.entry(1).removed == ()
 
 
 def test_the_result_adds_up_the_steps_until_it_is_stopped(log):
     fill(log, 1001)
     log.add_hold(Selector((1001, 1001)), "case")
-    assert log.expire(None, 1001, "expiry", True) == (1000, 1, 1, 1000, 2)
-    assert log.expire(None, 1001, "expiry", True, go_on=lambda: False) == (500, 0, 1, 500, 1)
+    assert log.expire(None, 1001, "expiry", True) == Removed(1000, 1, 1, 1000, 2)
+    assert log.expire(None, 1001, "expiry", True, go_on=lambda: False) == Removed(500, 0, 1, 500, 1)
 
 
 def test_after_a_slow_step_other_writers_get_a_short_turn(log, monkeypatch):
