@@ -11,7 +11,7 @@ from tests.log.rows import erase
 from tests.log.tamper import append, edit, fill, put_back
 from tests.support.processes import call
 from tests.support.traces import traces
-from vlog.api.removals import ERASED_BY_DEFAULT, Selector
+from vlog.api.removals import ERASED_BY_DEFAULT, Removed, Selector
 from vlog.entry.fields import PARTS
 from vlog.errors import EvidenceError, InputError, NotFoundError, UnavailableError
 from vlog.log.audit.stored import audit_folder, own_keys
