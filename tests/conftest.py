@@ -21,6 +21,7 @@ CORE = (
     "tests/ops/test_sealed.py::test_a_sealed_log_is_erased_from",
     "tests/log/checked/test_events.py",
     "tests/cli/test_listing.py",
+    "tests/client/test_kept_texts.py::test_a_text_is_kept",
     "tests/log/admin/test_commands.py::test_erasure_and_expiry",
     "tests/log/admin/test_tampering.py",
 )

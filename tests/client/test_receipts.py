@@ -64,7 +64,7 @@ def test_a_lying_server_gets_no_receipt_accepted(log, relay):
         (storing(timestamp_ms=1), "another timestamp_ms"),
         (storing(tool_args="rm -rf"), "another tool_args"),
         (storing(tool_args="rm -rf [REDACTED:email]"), "another tool_args"),
-        (storing(tool_result="x" * 5000 + "another end"), "another tool_result"),
+        (storing(tool_result="x" * 5000 + "another end", tool_result_size=None), "another tool_result"),
         (storing(details={"by": "[REDACTED:name]"}), "another details"),
         (answering(lambda seq: {"duplicate": True}, obo_sub=None), "another obo_sub"),
         (answering(lambda seq: {"proof": proof(seq, "args")}), "withholds"),

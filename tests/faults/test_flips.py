@@ -113,7 +113,7 @@ def flip_in_column(folder, table, column, random):
 def test_a_flip_in_any_column_is_caught(truth, random):
     folder, columns = truth.ledger.folder, {}
     for [table] in query(folder, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
-        if table == "sealed_removals":  # Only a sealed log has any.
+        if table in ("sealed_removals", "texts"):  # This log has none.
             continue
         names = [name for [name] in query(folder, "SELECT name FROM pragma_table_info(?)", table)]
         columns[table] = random.sample(names, len(names))

@@ -113,6 +113,7 @@ def test_settings_are_per_log_and_checked(vlog):
         {"name": "redact", "value": "off"},
         {"name": "retention", "value": "off"},
         {"name": "rate-limit", "value": "off"},
+        {"name": "keep-text", "value": "off"},
     ]
     assert vlog("config", "get", "redact", "--log", "other").out == "on\n"
     assert "off, on, or names" in vlog("config", "set", "redact", "maybe", status=2).err

@@ -94,7 +94,10 @@ class Cluster:
         """The URL of a role that owns nothing, with the grants that specs/manual/deploying.md gives it."""
         if not self.sql("SELECT 1 FROM pg_roles WHERE rolname = 'vlog_server'"):
             self.sql(f"CREATE ROLE vlog_server LOGIN PASSWORD '{PASSWORD}'")
-        self.sql("".join(re.findall("^GRANT .*", MANUAL.read_text(), re.M)), database=database)
+        grants = "".join(re.findall("^GRANT .*", MANUAL.read_text(), re.M))
+        if self.sql("SELECT to_regclass('vlog.texts')", database=database) == [(None,)]:  # An older format.
+            grants = grants.replace(", vlog.texts", "")
+        self.sql(grants, database=database)
         return self.url(database, "vlog_server")
 
     def start(self):

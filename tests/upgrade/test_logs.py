@@ -84,7 +84,7 @@ def test_an_old_log_is_read_as_it_is_and_migrated_by_its_first_writer(vlog, old,
     assert format_of(old) == 1
 
     vlog.append(call(1))
-    assert format_of(old) == 2
+    assert format_of(old) == 3
     with vlog.serve().http((release / "token").read_text().strip()) as http:
         assert http.post("/v1/entries", json=call(2)).json()["entries"][0]["seq"] == SIZE + 2
     check_whole(vlog, release)
@@ -97,8 +97,8 @@ def test_an_old_log_is_read_as_it_is_and_migrated_by_its_first_writer(vlog, old,
 @both_stores
 def test_the_command_changes_no_head_and_can_be_repeated(vlog, old, release):
     head = vlog("checkpoint").out
-    assert vlog("upgrade", "--json").json == [{"format": 2, "previous_format": 1}]
-    assert "format 2 already" in vlog("upgrade").out
+    assert vlog("upgrade", "--json").json == [{"format": 3, "previous_format": 1}]
+    assert "format 3 already" in vlog("upgrade").out
     assert vlog("checkpoint").out == head
     assert not any(edit(old, f"SELECT * FROM {table}") for table in tables_added_by(2))
 
@@ -130,12 +130,12 @@ def test_a_running_writer_refuses_a_newer_format(vlog):
     create_log(vlog.folder)
     with Log(vlog.folder) as log:
         fill(log, 1)
-        set_format(vlog.folder, 3)
-        with pytest.raises(UnavailableError, match=r"has format 3.*Upgrade vlog"):
+        set_format(vlog.folder, 4)
+        with pytest.raises(UnavailableError, match=r"has format 4.*Upgrade vlog"):
             fill(log, 1)
-        assert "has format 3" in vlog("upgrade", status=4).err
+        assert "has format 4" in vlog("upgrade", status=4).err
         assert edit(vlog.folder, "SELECT size FROM head") == [(1,)]
-        set_format(vlog.folder, 2)
+        set_format(vlog.folder, 3)
 
 
 @both_stores
@@ -144,7 +144,7 @@ def test_the_audit_knows_the_tables_of_each_format(vlog):
     set_format(vlog.folder, 1)
     done = vlog("audit", "--verify", status=1)
     assert "format has been set back" in done.out + done.err
-    set_format(vlog.folder, 2)
+    set_format(vlog.folder, 3)
     edit(vlog.folder, "DROP TABLE fingerprinted")
     done = vlog("audit", "--verify", status=1)
     assert "fingerprinted" in done.out + done.err
@@ -193,7 +193,7 @@ def test_a_role_that_owns_nothing_works_on_and_takes_up_an_upgrade(vlog, old, re
         vlog("upgrade")
         fill(log, 1)
         with log.store.read() as snapshot:
-            assert snapshot.format() == 2
+            assert snapshot.format() == 3
     vlog("import", blackbox, "--source", "other", "--database", url)
     assert vlog.entries("--source", "other") == []
     vlog("audit", "--verify", "--database", url)
@@ -202,6 +202,8 @@ def test_a_role_that_owns_nothing_works_on_and_takes_up_an_upgrade(vlog, old, re
     new = tables_added_by(2)
     granted = {right for right in edit(old, rights) if right[0] in new}
     assert granted == {(table, right) for table in new for right in ("SELECT", "INSERT")}
+    on_texts = {right for table, right in edit(old, rights) if table == "texts"}
+    assert on_texts == {"SELECT", "INSERT", "UPDATE", "DELETE"}
 
 
 @on_postgres
@@ -212,6 +214,7 @@ def test_a_feature_that_needs_the_new_format_names_the_command(vlog, old):
     erase = ("erase", "--log", sealed, "--seq", 1620, "--reason", "asked", "--yes", *where)
     head = vlog("checkpoint", *where).out
     assert "run `vlog upgrade`" in vlog(*erase, status=4).err
+    assert "run `vlog upgrade`" in vlog("config", "set", "keep-text", "1MiB", *where, status=4).err
     assert vlog("checkpoint", *where).out == head
     vlog("upgrade")
     assert vlog(*erase, "--json").json[0]["entries"] == 1
@@ -251,7 +254,7 @@ def test_a_migration_waits_for_no_reader_and_gives_way_to_a_long_writer(vlog, ol
             fill(log, 1)
         assert (format_of(old), "older format for now" in caplog.text) == (1, True)
         fill(log, 1)
-        assert format_of(old) == 2
+        assert format_of(old) == 3
 
 
 @on_postgres
@@ -261,7 +264,7 @@ def test_logs_that_migrate_at_once_take_turns(vlog, old, caplog):
             return transaction.format()
 
     with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(write, range(6))) == [2] * 6
+        assert list(pool.map(write, range(6))) == [3] * 6
     assert not caplog.text
 
 
@@ -275,7 +278,7 @@ def test_a_kill_in_the_middle_of_a_migration_on_postgresql(vlog, old, release):
         blocking.execute("ROLLBACK")
     assert (format_of(old), edit(old, "SELECT to_regclass('fingerprints')")) == (1, [(None,)])
     vlog.append(call())
-    assert format_of(old) == 2
+    assert format_of(old) == 3
     check_whole(vlog, release)
 
 
@@ -304,14 +307,14 @@ def test_a_kill_in_the_middle_of_a_migration_on_sqlite(vlog, old, release):
         assert (old / "log.db-wal").stat().st_size
         assert format_of(old) == 1
     vlog.append(call())
-    assert format_of(old) == 2
+    assert format_of(old) == 3
     check_whole(vlog, release)
 
 
 @both_stores
 def test_a_backup_of_an_old_log(vlog, old, release):
     vlog("backup", (copy := vlog.at("copy")).directory)
-    assert (format_of(old), format_of(copy.folder)) == (1, 2)
+    assert (format_of(old), format_of(copy.folder)) == (1, 3)
     check_whole(copy, release)
 
 

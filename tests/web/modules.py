@@ -19,10 +19,10 @@ _VERDICTS = """async (cases) => {
   const js = await import("/index.js");
   const kinds = {
     async proof(bytes, trust) {
-      const { entry, withheld, head } = await js.verifyProof(bytes, trust);
+      const { entry, withheld, head, texts } = await js.verifyProof(bytes, trust);
       const witnesses = head.cosigned.map(({ name }) => name);
       const { origin, size, existedByMs, unchecked } = head;
-      const expected = { entry, withheld, origin, tree_size: size, witnesses, existed_by_ms: existedByMs };
+      const expected = { entry, withheld, origin, tree_size: size, witnesses, existed_by_ms: existedByMs, texts };
       return { expected, unchecked };
     },
     async bundle(bytes, trust) {

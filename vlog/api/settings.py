@@ -2,12 +2,25 @@
 
 import re
 
+from vlog.entry.limits import MAX_KEPT_BYTES, MAX_TEXT_BYTES
 from vlog.errors import InputError
 from vlog.text.times import parse_duration
 
-DEFAULTS = {"redact": "off", "retention": "off", "rate-limit": "off"}
+DEFAULTS = {"redact": "off", "retention": "off", "rate-limit": "off", "keep-text": "off"}
 _SIX_MONTHS_MS = 184 * 86_400_000
+_UNITS = {"b": 1, "kb": 1000, "mb": 1000**2, "k": 1 << 10, "kib": 1 << 10, "m": 1 << 20, "mib": 1 << 20}
 _REDACT = {"off": "off", "false": "off", "no": "off", "on": "on", "true": "on", "yes": "on", "names": "names"}
+
+
+def kept_bytes(value: str) -> int:
+    """The setting `keep-text` in bytes; 0 for off."""
+    if value == "off":
+        return 0
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,3})?) ?(b|[km](?:i?b)?)?", value.lower())
+    size = int(float(found[1]) * _UNITS[found[2] or "b"]) if found else 0
+    if not MAX_TEXT_BYTES < size <= MAX_KEPT_BYTES:
+        raise InputError("keep-text is off, or a size above 4KiB and up to 4MiB, such as 1MiB")
+    return size
 
 
 def parse_setting(name: str, value: str) -> str:
@@ -27,6 +40,11 @@ def parse_setting(name: str, value: str) -> str:
                 "rate-limit is off, or the entries and requests a second for each token, such as 500"
             )
         return value.removesuffix("/s")
+    if name == "keep-text":
+        size = kept_bytes(value)
+        if size % 1024 or not size:
+            return str(size or "off")
+        return f"{size >> 10}KiB" if size % (1 << 20) else f"{size >> 20}MiB"
     raise InputError(f"no setting is called {name[:40]!r}; the settings are {', '.join(DEFAULTS)}")
 
 

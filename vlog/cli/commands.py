@@ -31,6 +31,7 @@ _GROUPS = {
     ],
     "See what agents did": [
         ("audit", "looking.audit", "Show entries, or with --verify check the whole log"),
+        ("show", "looking.show", "Print an entry whole"),
         ("sessions", "looking.trail", "List sessions"),
         ("runs", "looking.trail", "List runs, or show one"),
         ("flows", "looking.trail", "List the tasks of flows"),

@@ -22,6 +22,7 @@ from vlog.client.shipper import Shipper
 from vlog.client.spool import DEFAULT_LIMIT, Spool, default_spool
 from vlog.client.types import Fields, Receipt
 from vlog.entry.fields import Entry
+from vlog.entry.numbers import parse_fraction
 from vlog.errors import EvidenceError, InputError, UnavailableError, VlogError
 from vlog.prepare.mending import mended
 from vlog.prepare.schema import make_draft
@@ -93,7 +94,7 @@ class Client(RunHelpers[None]):
         try:
             return line, _as_read(line)
         except InputError:
-            line = encode_entry(mended(json.loads(line)))
+            line = encode_entry(mended(json.loads(line, parse_float=parse_fraction)))
             return line, _as_read(line)
 
     def record(self, entry: Mapping[str, Any] | None = None, /, **fields: Unpack[Fields]) -> None:
@@ -128,12 +129,12 @@ class Client(RunHelpers[None]):
         self._watch.check(self._log, appended, 1, before)
         [placed] = appended.placements
         try:
-            disclosure, checkpoint, _ = check_proof(placed.proof, self._policy)
+            disclosure, checkpoint, _, texts = check_proof(placed.proof, self._policy)
         except InputError as error:
             raise EvidenceError(f"the log's receipt has no well-formed proof: {error}") from None
         if (disclosure.entry.seq, checkpoint.root) != (placed.seq, appended.checkpoint.root):
             raise EvidenceError("the log's proof is not for the seq and head of its receipt")
-        check_same(sent, json.loads(line), placed, disclosure)
+        check_same(sent, json.loads(line), placed, disclosure, texts)
         link = None if placed.removed else disclosure.entry.hash
         return Receipt(seq=placed.seq, hash=link, duplicate=placed.duplicate, proof=placed.proof)
 

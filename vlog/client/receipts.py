@@ -7,8 +7,10 @@ from typing import Any
 from vlog.api.receipt import Placement
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import Entry, compact_json, without
-from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_TEXT_BYTES
+from vlog.entry.limits import MAX_DETAILS_BYTES, MAX_TEXT_BYTES, clip
+from vlog.entry.texts import TEXT_FIELDS, payload
 from vlog.errors import EvidenceError
+from vlog.prepare.fitting import CUT, respelt
 from vlog.redact import FAILED
 
 _AS_SENT = (
@@ -18,6 +20,7 @@ _AS_SENT = (
 # A number that is replaced gains quotes, escaped if its JSON is within JSON.
 # Keys that become the same marker are numbered.
 _REPLACED = re.compile(r'(?:\\{0,15}")?\[REDACTED:\w+\](?:\\{0,15}")?|#\d+(?=":)')
+_FITTED = re.compile(rf'(?:\\{{0,15}}"?\[[A-Z]{{0,8}}(?::\w{{0,40}})?|,?")?{re.escape(CUT)}"?(?::null)?')
 _CUT_MARKER = re.compile(r'\\{0,15}"?(?:\[[A-Z]{0,8}(?::\w*)?)?\Z')
 _WHOLLY_REDACTED = (FAILED, compact_json({"_redacted": FAILED}))
 
@@ -35,16 +38,26 @@ def _is_redacted_form(stored: str, sent: str, clipped: bool) -> bool:
     return sent.startswith(first) and (clipped or (bool(rest) and sent.endswith(rest[-1])))
 
 
-def _differences(sent: Entry, whole: Mapping[str, Any], proved: Entry) -> list[str]:
+def _is_same_payload(sent: Entry, whole: str, proved: Entry, name: str, kept: str | None) -> bool:
+    """An older log cuts to its start what this one fits. A redacted text has a digest only if it is kept."""
+    (stored, _, digest), (ours, _, our_digest) = payload(proved, name), payload(sent, name)
+    if digest == our_digest and stored in (ours, ours and clip(whole)):
+        return True
+    if stored is None or (digest and not (kept and _is_redacted_form(kept, whole, False))):
+        return False
+    if _is_redacted_form(stored, whole, len(stored.encode()) > MAX_TEXT_BYTES - 4):
+        return True
+    fitted = _FITTED.sub("[REDACTED:cut]", stored)
+    return len(whole.encode()) > MAX_TEXT_BYTES and _is_redacted_form(fitted, respelt(whole), False)
+
+
+def _differences(sent: Entry, whole: Mapping[str, Any], proved: Entry, texts: Mapping[str, str]) -> list[str]:
     names = [*_AS_SENT, *["id"] * (sent.source_seq is None)]
     names += ["timestamp_ms"] * (sent.timestamp_ms is not None)
     wrong = [name for name in names if getattr(sent, name) != getattr(proved, name)]
-    for name in ("tool_args", "tool_result"):
-        stored, digest = getattr(proved, name), getattr(proved, f"{name}_sha256")
-        if (stored, digest) != (getattr(sent, name), getattr(sent, f"{name}_sha256")):
-            clipped = len((stored or "").encode()) > MAX_TEXT_BYTES - 4
-            if stored is None or digest or not _is_redacted_form(stored, whole.get(name, ""), clipped):
-                wrong.append(name)
+    for name in TEXT_FIELDS:
+        if not _is_same_payload(sent, whole.get(name, ""), proved, name, texts.get(name)):
+            wrong.append(name)
     ours, theirs = sent.details or "", proved.details or ""
     # Markers can take large details past their limit, and the log then clips them.
     outgrown = len(ours) > MAX_DETAILS_BYTES // 16 and '"_clipped":' in theirs
@@ -53,12 +66,14 @@ def _differences(sent: Entry, whole: Mapping[str, Any], proved: Entry) -> list[s
     return wrong
 
 
-def check_same(sent: Entry, whole: Mapping[str, Any], placed: Placement, disclosure: Disclosure) -> None:
+def check_same(
+    sent: Entry, whole: Mapping[str, Any], placed: Placement, disclosure: Disclosure, texts: Mapping[str, str]
+) -> None:
     """The log may have redacted content and, of a duplicate, erased it. `whole` is `sent` before clipping."""
     if placed.removed and sent.source_seq is not None and disclosure.entry.kind == "log_event":
         return
     withheld = disclosure.withheld()
     if withheld and (not placed.duplicate or "context" in withheld):
         raise EvidenceError(f"the log's receipt withholds the entry's {', '.join(withheld)}")
-    if wrong := _differences(without(sent, withheld), whole, disclosure.entry):
+    if wrong := _differences(without(sent, withheld), whole, disclosure.entry, texts):
         raise EvidenceError(f"the log's receipt is for an entry with another {wrong[0]}")

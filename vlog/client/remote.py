@@ -18,6 +18,7 @@ from vlog.api.views import Activity, Finding, FindingFilter, RunSummary, Session
 from vlog.api.wire import Form, Value
 from vlog.entry.disclosure import Disclosure, Leaf
 from vlog.entry.fields import Entry
+from vlog.entry.numbers import parse_fraction
 from vlog.entry.parsing import parse_disclosures, parse_leaf
 from vlog.errors import InputError, NotFoundError, UnavailableError
 from vlog.net.endpoint import Endpoint
@@ -54,7 +55,7 @@ class RemoteLog:
         texts = {name: str(value) for name, value in parameters.items() if value is not None}
         data = self.endpoint.fetch(method, path, _MAX_ANSWER_BYTES, texts, body)
         with suppress(*_MALFORMED):
-            return form.decode(json.loads(data))
+            return form.decode(json.loads(data, parse_float=parse_fraction))
         raise UnavailableError(f"{self.endpoint.url}/{path} did not answer as a vlog server does")
 
     def _get(

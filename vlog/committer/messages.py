@@ -23,7 +23,7 @@ _READ_BYTES = 96 << 10
 _GATHERED_BYTES = 8 << 20
 
 # A named tuple takes ten times as long to pickle as a plain one, so these are plain.
-PackedBatch = tuple[list[tuple[Any, ...]], str | None]
+PackedBatch = tuple[list[tuple[Any, ...]], str | None, str | None]
 SentAppend = tuple[bytes | PackedBatch, str, str | None, bool, bool]
 """A request's body or its prepared batch, its submitter and token's digest, `despite_marks`, and `with_proofs`."""
 Acknowledged = tuple[int, bytes | Appended]
@@ -70,19 +70,15 @@ def gatherings(connection: socket.socket) -> Iterator[list[Any]]:
 
 def pack_batch(batch: PreparedBatch) -> PackedBatch:
     packed = [
-        (entry[:], link, other_form and other_form[:], seed, digests, key, tag)
-        for (entry, link, other_form), seed, digests, key, tag in batch.entries
+        (entry[:], link, others and [form[:] for form in others], texts, seed, digests, key, tag)
+        for (entry, link, others, texts), seed, digests, key, tag in batch.entries
     ]
-    return packed, batch.redact
+    return packed, batch.redact, batch.keep_text
 
 
 def unpack_batch(packed: PackedBatch) -> PreparedBatch:
-    new = tuple.__new__
-    entries = [
-        new(
-            PreparedEntry,
-            (new(Draft, (new(Entry, entry), link, other and new(Entry, other))), seed, digests, key, tag),
-        )
-        for entry, link, other, seed, digests, key, tag in packed[0]
-    ]
-    return PreparedBatch(entries, packed[1])
+    new, entries = tuple.__new__, []
+    for entry, link, others, texts, seed, digests, key, tag in packed[0]:
+        draft = new(Draft, (new(Entry, entry), link, others and tuple(map(Entry._make, others)), texts))
+        entries.append(new(PreparedEntry, (draft, seed, digests, key, tag)))
+    return PreparedBatch(entries, *packed[1:])

@@ -6,6 +6,8 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from vlog.entry.limits import too_deep
+from vlog.entry.numbers import compact_json as compact_json
+from vlog.entry.numbers import exact_json, parse_fraction
 from vlog.errors import InputError
 
 MAX_INTEGER = 2**53 - 1
@@ -146,9 +148,6 @@ def link_holds(entry: Entry, withheld: Collection[str]) -> bool | None:
     return entry.hash == link_hash(entry, entry.seq, entry.prev_hash)
 
 
-compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
-
-
 def entry_to_json(entry: Entry, withheld: Collection[str] = ()) -> dict[str, Any]:
     """The entry as the API shows it: `details` is an object again, and withheld fields are left out."""
     fields = entry._asdict()
@@ -165,13 +164,20 @@ def entry_to_json(entry: Entry, withheld: Collection[str] = ()) -> dict[str, Any
 def entry_from_json(fields: Mapping[str, Any]) -> Entry:
     values = {name: fields[name] for name in Entry._fields if name in fields}
     if values.get("details") is not None:
-        values["details"] = compact_json(values["details"])
+        values["details"] = exact_json(values["details"])
     return without(Entry(**values), fields["removed"]) if fields.get("removed") else Entry(**values)
+
+
+def _finite(text: str) -> float:
+    return float(number) if isinstance(number := parse_fraction(text), str) else number
+
+
+_parse_json = json.JSONDecoder(parse_float=_finite).decode
 
 
 def parse_details(text: str) -> dict[str, Any]:
     try:
-        details = json.loads(text)
+        details = _parse_json(text)
         compact_json(details).encode()  # The parser lets NaN and lone surrogates through.
     except (ValueError, RecursionError):
         details = None

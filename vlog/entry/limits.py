@@ -9,6 +9,7 @@ MAX_DEPTH = 128
 MAX_VALUES = 3_000_000
 MAX_ID_BYTES = 256
 MAX_TEXT_BYTES = 4096
+MAX_KEPT_BYTES = 4 << 20
 
 
 def clip(text: str, limit: int = MAX_TEXT_BYTES) -> str:

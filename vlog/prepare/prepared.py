@@ -10,6 +10,8 @@ from vlog.entry.disclosure import PartDigests
 from vlog.entry.fields import Entry
 
 Identity = tuple[object, ...]
+KeptTexts = tuple[bytes | None, bytes | None]
+"""The whole args and result, compressed."""
 # Stored retry tags hash these fields in this order, so the list never changes.
 SENT_FIELDS = (
     *("kind", "submitter", "agent_name", "tool_name", "outcome", "id", "agent_permissions", "session_id"),
@@ -36,8 +38,9 @@ class Draft(NamedTuple):
     entry: Entry
     """Without seq, log time and chain. `timestamp_ms` is None where the sender left it out."""
     link: SourceLink | None = None
-    other_form: Entry | None = None
-    """What it would be with redaction switched the other way, so that a switch doubles no retry."""
+    other_forms: tuple[Entry, ...] = ()
+    """What it would be under other settings or an older release, so that a change doubles no retry."""
+    texts: KeptTexts | None = None
 
 
 class PreparedEntry(NamedTuple):
@@ -55,6 +58,8 @@ class PreparedBatch(NamedTuple):
     entries: list[PreparedEntry]
     redact: str | None
     """The setting that it was made under, or None in a log that never had one."""
+    keep_text: str | None = None
+    """Likewise."""
 
 
 def identity(entry: Entry) -> Identity | None:

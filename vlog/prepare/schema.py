@@ -1,29 +1,21 @@
 """What a sender may write, and how it becomes a draft: an entry that has no place in the log yet."""
 
-import json
-from collections.abc import Iterable
-from operator import itemgetter
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from vlog.entry import limits
 from vlog.entry.fields import BLANK, LOCAL_SUBMITTER, SENDER_KINDS, Entry, compact_json, link_hash
-from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_TEXT_BYTES, clip, clip_payload, too_deep
+from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, clip, too_deep
+from vlog.entry.numbers import exact_json, has_digits
 from vlog.errors import InputError, LimitError
+from vlog.prepare.forms import Redaction, cleaned, clipped, kept_texts, redacted
 from vlog.prepare.kinds import DETAILS, Integer
 from vlog.prepare.prepared import Draft, SourceLink
-from vlog.prepare.sending import encode_entry
-from vlog.redact.redactor import Redactor
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-_CLIPPABLE = (
-    *("agent_name", "tool_name", "outcome", "agent_permissions", "session_id", "run_id", "trace_id"),
-    *("ifc_label", "source", "obo_sub", "act_chain", "tool_args", "tool_result"),
-    *("source_prev_hash", "source_hash"),
-)
-_clippable = itemgetter(*map(Entry._fields.index, _CLIPPABLE))
 _SPELLINGS = {
     "agent_permissions": "agent_perms",
     "source_seq": "seq",
@@ -71,13 +63,6 @@ _check_shape = TypeAdapter(SentEntry).validator.validate_python
 _BLANK: dict[str, Any] = BLANK._asdict()
 
 
-class Redaction(NamedTuple):
-    """For a log that has, or once had, redaction on."""
-
-    redactor: Redactor
-    active: bool
-
-
 def _explain(error: ValidationError) -> InputError:
     first = error.errors(include_input=False, include_url=False)[0]
     if not first["loc"]:
@@ -113,7 +98,8 @@ def _defaults(kind: str, details: dict[str, Any]) -> tuple[str | None, str | Non
     return typed.defaults() or (None, None)
 
 
-def _unclipped(sent: dict[str, Any], submitter: str) -> Entry:
+def _unclipped(sent: dict[str, Any], submitter: str) -> tuple[Entry, Entry | None]:
+    """The entry; and, if that differs, the same with its numbers as floats, as older releases stored it."""
     if None in sent.values():
         sent = {name: value for name, value in sent.items() if value is not None}
     row = _BLANK | sent  # In the order of the entry's fields.
@@ -126,54 +112,18 @@ def _unclipped(sent: dict[str, Any], submitter: str) -> Entry:
         raise InputError(f"{'tool_name' if row['tool_name'] is None else 'outcome'} is required")
     if "id" in sent and len(sent["id"].encode()) > limits.MAX_ID_BYTES:
         raise InputError(f"id is longer than {limits.MAX_ID_BYTES} bytes")
+    rounded = {}
     for name in ("details", "act_chain", "tool_args", "tool_result"):
         if name in sent and type(sent[name]) is not str:
             row[name] = _as_text(name, sent[name])
+            if has_digits(sent[name]):
+                rounded[name], row[name] = row[name], exact_json(sent[name])
     if details is not None and len(row["details"].encode()) > MAX_DETAILS_BYTES:
         raise LimitError("details is larger than 1 MiB")
     if "source" not in sent and ("source_seq" in sent or "source_prev_hash" in sent or "source_hash" in sent):
         row["source"] = "navra" if submitter == LOCAL_SUBMITTER else submitter
-    return tuple.__new__(Entry, row.values())
-
-
-def _clipped(entry: Entry) -> Entry:
-    together = "".join(filter(None, _clippable(entry)))
-    if len(together) * (1 if together.isascii() else 4) <= MAX_TEXT_BYTES:
-        return entry
-    changes: dict[str, Any] = {}
-    for name, text in zip(_CLIPPABLE, _clippable(entry), strict=True):
-        if text is None or len(text) * 4 <= MAX_TEXT_BYTES:
-            continue
-        if name in ("tool_args", "tool_result"):
-            names = (name, f"{name}_size", f"{name}_sha256")
-            changes.update(zip(names, clip_payload(*(getattr(entry, field) for field in names)), strict=True))
-        else:
-            changes[name] = clip(text)
-    return entry._replace(**changes) if changes else entry
-
-
-def _redacted(entry: Entry, redactor: Redactor) -> Entry:
-    """Clipped too. What would confirm a guess at the redacted text goes with it."""
-    changes: dict[str, Any] = {}
-    for name in ("tool_args", "tool_result"):
-        text = getattr(entry, name)
-        if (clean := redactor.text(text)) != text:
-            changes[name], changes[f"{name}_size"], _ = clip_payload(
-                clean, getattr(entry, f"{name}_size"), None
-            )
-            changes[f"{name}_sha256"] = None
-    if entry.details is not None and (clean := redactor.details(entry.details)) != entry.details:
-        changes["details"] = _within_limit(clean)
-    if entry.source is not None:
-        changes.update(source_prev_hash=None, source_hash=None)
-    return _clipped(entry._replace(**changes) if changes else entry)
-
-
-def _within_limit(details: str) -> str:
-    """Markers can be longer than what they replace, and that must not block the record."""
-    if len(details.encode()) <= MAX_DETAILS_BYTES:
-        return details
-    return compact_json(json.loads(encode_entry({"details": json.loads(details)}))["details"])
+    entry = tuple.__new__(Entry, row.values())
+    return entry, entry._replace(**rounded) if rounded else None
 
 
 def _source_link(entry: Entry) -> SourceLink | None:
@@ -183,11 +133,34 @@ def _source_link(entry: Entry) -> SourceLink | None:
     return SourceLink(seq, clip(prev_hash), clip(sent_hash), sent_hash == link_hash(entry, seq, prev_hash))
 
 
-def make_draft(value: object, submitter: str, number: int, redaction: Redaction | None = None) -> Draft:
-    """Check one sent entry. Errors name it by its `number`, counted from 1."""
+def _forms(entry: Entry, redaction: Redaction | None, most_kept: int | None) -> Iterator[tuple[Entry, Entry]]:
+    """The entry as it could be stored, each time with its whole texts. The first is for the settings in force."""
+    if not (redaction and redaction.active):
+        yield entry, clipped(entry)
+    if redaction:
+        clean = cleaned(entry, redaction.redactor)
+        for most in (0,) if most_kept is None else (most_kept, 0, limits.MAX_KEPT_BYTES):
+            yield clean, redacted(entry, clean, redaction, most)
+        if redaction.active:
+            yield entry, clipped(entry)
+    if entry.tool_args_size or entry.tool_result_size:
+        yield entry, clipped(entry, fits=False)
+
+
+def make_draft(
+    value: object,
+    submitter: str,
+    number: int,
+    redaction: Redaction | None = None,
+    most_kept: int | None = None,
+) -> Draft:
+    """Check one sent entry. Errors name it by its `number`, counted from 1.
+
+    `most_kept` is the size of the longest text to keep, or None in a log that never kept any.
+    """
     try:
         try:
-            entry = _unclipped(_check_shape(value), submitter)
+            entry, rounded = _unclipped(_check_shape(value), submitter)
         except ValidationError as error:
             raise _explain(error) from None
     except InputError as error:
@@ -195,22 +168,23 @@ def make_draft(value: object, submitter: str, number: int, redaction: Redaction 
         named.entry = number
         raise named from None
     link = None if entry.source_seq is None else _source_link(entry)
-    may_repeat = entry.id is not None or entry.source_seq is not None
-    if redaction is None or not (redaction.active or may_repeat):
-        return tuple.__new__(Draft, (_clipped(entry), link, None))
-    redacted = _redacted(entry, redaction.redactor)
-    if not may_repeat or redacted is entry:
-        return Draft(redacted, link)
-    return (
-        Draft(redacted, link, _clipped(entry)) if redaction.active else Draft(_clipped(entry), link, redacted)
-    )
+    if redaction is None and rounded is None and clipped(entry, fits=False) is entry:
+        return tuple.__new__(Draft, (entry, link, (), None))
+    whole, stored = next(forms := _forms(entry, redaction, most_kept))
+    others: dict[Entry, None] = {}
+    if entry.id is not None or entry.source_seq is not None:
+        older = _forms(rounded, redaction, None) if rounded else ()
+        others = {form: None for _, form in (*forms, *older) if form != stored}
+    return Draft(stored, link, tuple(others), kept_texts(whole, stored, most_kept) if most_kept else None)
 
 
-def make_drafts(values: Iterable[object], submitter: str, redaction: Redaction | None = None) -> list[Draft]:
+def make_drafts(
+    values: Iterable[object], submitter: str, redaction: Redaction | None = None, most_kept: int | None = None
+) -> list[Draft]:
     """Check one request's entries: all of them, or none."""
     drafts = []
     for number, value in enumerate(values, 1):
         if number > limits.MAX_BATCH:
             raise LimitError(f"more than {limits.MAX_BATCH:,} entries in one request")
-        drafts.append(make_draft(value, submitter, number, redaction))
+        drafts.append(make_draft(value, submitter, number, redaction, most_kept))
     return drafts

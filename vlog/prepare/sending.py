@@ -2,13 +2,23 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from vlog.entry import limits
-from vlog.entry.limits import MAX_DEPTH, MAX_DETAILS_BYTES, MAX_ID_BYTES, clip, clip_payload, too_deep
+from vlog.entry.limits import (
+    MAX_DEPTH,
+    MAX_DETAILS_BYTES,
+    MAX_ID_BYTES,
+    MAX_KEPT_BYTES,
+    MAX_TEXT_BYTES,
+    clip,
+    clip_payload,
+    too_deep,
+)
+from vlog.entry.numbers import ascii_json, exact_json, has_digits, parse_fraction
+from vlog.prepare.fitting import fit_json, whole_code_points
 from vlog.text.reading import most_values
 
 if TYPE_CHECKING:
@@ -17,12 +27,10 @@ if TYPE_CHECKING:
 # Far more than the log keeps, so that it can redact a secret that straddles its own cut.
 SENT_TEXT_BYTES = 64 << 10
 _LONGEST_INTEGER_BITS = 14_000  # Python writes no more than 4,300 decimal digits.
-_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def _whole_code_points(text: str) -> str:
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+_MOST_FITTED_VALUES = 500_000  # Parsed, each takes some fifty bytes.
+_LONGEST_LINE = 12 << 20
+_PAYLOADS = ("tool_args", "tool_result")
+_parse = json.JSONDecoder(parse_float=parse_fraction).decode
 
 
 def _described(value: object) -> str:
@@ -51,12 +59,12 @@ def _plain(value: object, within: tuple[int, ...] = ()) -> object:
 def _as_text(value: object) -> str:
     """Content never blocks a record, so what is not JSON becomes its `str`."""
     try:
-        return _whole_code_points(value if isinstance(value, str) else _json(value))
+        return whole_code_points(value if isinstance(value, str) else exact_json(value))
     except Exception:  # A container may run code of its own, or change while it is read.
         try:
-            return _whole_code_points(_json(_plain(value)))
+            return whole_code_points(exact_json(_plain(value)))
         except Exception:
-            return _whole_code_points(_described(value))
+            return whole_code_points(_described(value))
 
 
 def fit_id(text: str) -> str:
@@ -71,7 +79,7 @@ def fit_id(text: str) -> str:
 def _as_json(value: object) -> Any:
     text = _as_text(value)
     try:
-        return text if isinstance(value, str) else json.loads(text)
+        return text if isinstance(value, str) else _parse(text)
     except (ValueError, RecursionError):
         return text
 
@@ -80,7 +88,7 @@ def _fit_details(given: Mapping[Any, Any], redactor: "Redactor | None") -> dict[
     """Keep the members that fit, shorten the others, and say so under `_clipped`."""
     details: dict[str, Any] = {_as_text(name): _as_json(value) for name, value in given.items()}
     if redactor:
-        details = json.loads(redactor.details(_as_text(details)))
+        details = _parse(redactor.details(_as_text(details)))
     whole = _as_text(details).encode()
     if len(whole) <= MAX_DETAILS_BYTES and not too_deep(details):
         return details
@@ -96,27 +104,78 @@ def _fit_details(given: Mapping[Any, Any], redactor: "Redactor | None") -> dict[
     return {**kept, "_clipped": {"size": len(whole)}}  # A digest would outlive the log's redaction.
 
 
-def encode_entry(entry: Mapping[str, Any], redactor: "Redactor | None" = None) -> bytes:
-    """One line of JSON, without its line end, that no limit refuses."""
+def travels_whole(text: str, most_bytes: int = MAX_KEPT_BYTES) -> bool:
+    """Whether a log could keep this text, and would fit it if it is JSON."""
+    if len(text) > most_bytes or len(text.encode()) > most_bytes:
+        return False
+    return len(text) <= _MOST_FITTED_VALUES or most_values(text) <= _MOST_FITTED_VALUES
+
+
+def _ready_payload(
+    fields: dict[str, Any], name: str, redactor: "Redactor | None", fits: bool, most_bytes: int
+) -> None:
+    """Leave args or a result as whole as it can travel, so that the log redacts before it cuts.
+
+    With `fits`, a long one brings its size, which asks the log to fit it. An older log cuts it to its start.
+    """
+    names = (name, f"{name}_size", f"{name}_sha256")
+    text, size, digest = fields[name], fields.pop(names[1], None), fields.pop(names[2], None)
+    is_read = len(text) <= most_bytes
+    if redactor and is_read and (clean := redactor.text(text)) != text:
+        text, digest = clean, None
+    if not travels_whole(text, most_bytes):
+        start, size, digest = clip_payload(text, size, digest, SENT_TEXT_BYTES)
+        text = (fits and fit_json(text, SENT_TEXT_BYTES, 2 * MAX_TEXT_BYTES)) or start
+    elif fits:
+        _, size, digest = clip_payload(text, size, digest)
+    if redactor and not is_read:  # What is left out may hold a secret, which the digest would confirm.
+        text, digest = redactor.text(text), None
+    fields.update(
+        (field, it) for field, it in zip(names, (text, size, digest), strict=True) if it is not None
+    )
+
+
+def _shows_digits(value: object, text: str) -> bool:
+    """Such a value of an import goes as JSON, so that the log knows it for one that it once stored rounded."""
+    if type(value) not in (dict, list) or len(text) > SENT_TEXT_BYTES:
+        return False
+    return not too_deep(parsed := _as_json(value)) and has_digits(parsed)
+
+
+def encode_entry(entry: Mapping[str, Any], redactor: "Redactor | None" = None, fits: bool = True) -> bytes:
+    """One line of JSON, without its line end, that no limit refuses.
+
+    Long JSON is to be fitted, unless `fits` is false or the entry is another chain's row.
+    """
     fields = {name: value for name, value in entry.items() if value is not None}
+    fits = fits and "source_seq" not in fields and "seq" not in fields
     for name, value in list(fields.items()):
-        if name in ("tool_args", "tool_result"):
-            size, digest = f"{name}_size", f"{name}_sha256"
-            clipped = clip_payload(_as_text(value), fields.get(size), fields.get(digest), SENT_TEXT_BYTES)
-            fields[name] = clipped[0]
-            if clipped[1] is not None:
-                fields[size], fields[digest] = clipped[1:]
-            if redactor and (clean := redactor.text(clipped[0])) != clipped[0]:
-                fields[name], fields[digest] = clean, None
+        if name in _PAYLOADS:
+            fields[name] = _as_text(value)
         elif name == "details" and isinstance(value, Mapping):
             fields[name] = _fit_details(value, redactor)
         elif name == "id" and isinstance(value, str):
-            fields[name] = fit_id(_whole_code_points(value))
+            fields[name] = fit_id(whole_code_points(value))
         elif name == "act_chain" or isinstance(value, str):
             fields[name] = clip(_as_text(value), SENT_TEXT_BYTES)
         elif type(value) is not int or value.bit_length() > 64:
             fields[name] = _as_json(value)  # A UUID, say; or a wrong type, which the log will name.
-    return json.dumps(fields, separators=(",", ":")).encode()
+    for name in _PAYLOADS:
+        if (text := fields.get(name)) is not None:
+            _ready_payload(fields, name, redactor, fits, MAX_KEPT_BYTES)
+            if not fits and fields[name] is text and _shows_digits(entry[name], text):
+                fields[name] = _parse(text)
+    line = exact_json(fields, ascii_json).encode()
+    return line if len(line) <= _LONGEST_LINE else shortened(line)
+
+
+def shortened(line: bytes) -> bytes:
+    """The line with no text over 64 KiB, for when there is no room for the whole."""
+    fields = _parse(line.decode())
+    for name in _PAYLOADS:
+        if isinstance(text := fields.get(name), str) and not travels_whole(text, SENT_TEXT_BYTES):
+            _ready_payload(fields, name, None, f"{name}_size" in fields, SENT_TEXT_BYTES)
+    return exact_json(fields, ascii_json).encode()
 
 
 def batches(

@@ -1,6 +1,5 @@
 """What every route starts with: its log, its token and its parameters."""
 
-import json
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from vlog.api.tokens import Token, token_digest
 from vlog.api.wire import Form, Value
 from vlog.committer.messages import PackedBatch, pack_batch
 from vlog.entry.fields import MAX_INTEGER
+from vlog.entry.numbers import ascii_json, exact_json
 from vlog.errors import InputError, TokenError
 from vlog.log.log import Log
 from vlog.log.write.appending import TRIES, StaleError
@@ -175,7 +175,7 @@ class Routes(list[web.RouteDef]):
 
 
 def json_answer(document: object, status: int = 200) -> web.Response:
-    body = json.dumps(document, separators=(",", ":")).encode()
+    body = exact_json(document, ascii_json).encode()
     return web.Response(status=status, body=body, content_type="application/json")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from vlog.store.schema import TABLES, tables_of
+from vlog.store.schema import TABLES, require_format, tables_of
 from vlog.store.snapshot import Snapshot
 from vlog.store.transaction import Store
 
@@ -14,6 +14,8 @@ def tables_to_copy(source: Snapshot, target: Store) -> list[str]:
     """Raises if the target cannot be written. In format 1 it gets no index of fingerprints, and needs none."""
     with target.write() as transaction:  # A write migrates, where that is allowed.
         version = transaction.format()
+    if source.next_with_texts(0):
+        require_format(version, 3, "a log with kept texts")
     tables = tables_of(source.format())
     return [table for table in tables_of(version) if table in tables and table != "head"]
 
@@ -22,8 +24,8 @@ def copy_tables(source: Snapshot, target: Store, advance: Callable[[int], None] 
     """All but the head, without which the copy is no log. It goes on from wherever an earlier try stopped."""
     for table in tables_to_copy(source, target):
         columns = TABLES[table]
-        key = next(iter(columns))
-        select = f"SELECT {', '.join(columns)} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT 32"
+        key, step = next(iter(columns)), 4 if table == "texts" else 32
+        select = f"SELECT {', '.join(columns)} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT {step}"
         more = True
         while more:
             with target.write() as transaction:
@@ -37,7 +39,7 @@ def copy_tables(source: Snapshot, target: Store, advance: Callable[[int], None] 
                 ):
                     rows += found
                     last = found[-1][0]
-                    weight += sum(len(row[-1]) for row in found if type(row[-1]) in (str, bytes))
+                    weight += sum(len(it) for row in found for it in row[-2:] if type(it) in (str, bytes))
                 transaction.engine.insert(table, list(columns), rows)
             if table == "blackbox":
                 advance(last)

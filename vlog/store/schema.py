@@ -2,7 +2,7 @@
 
 from vlog.errors import UnavailableError
 
-VERSION = 2
+VERSION = 3
 
 
 def _columns(text: str) -> dict[str, str]:
@@ -32,10 +32,11 @@ TABLES = {
     "fingerprints": _columns("id INTEGER PRIMARY KEY, event_seq INTEGER NOT NULL"),
     "fingerprinted": _columns("event_seq INTEGER PRIMARY KEY"),
     "sealed_removals": _columns("id INTEGER PRIMARY KEY, ranges TEXT NOT NULL, evidence BLOB NOT NULL"),
+    "texts": _columns("seq INTEGER PRIMARY KEY, tool_args BLOB, tool_result BLOB"),
 }
 """The tables of the newest format. A table's first column is its key."""
 
-_SINCE = {"fingerprints": 2, "fingerprinted": 2, "sealed_removals": 2}
+_SINCE = {"fingerprints": 2, "fingerprinted": 2, "sealed_removals": 2, "texts": 3}
 """The format that added each table that the first one lacks."""
 
 NAME_INDEXES = {

@@ -116,6 +116,16 @@ class Snapshot:
             found = {values[0]: values for values in self.execute(sql, wanted)}
             yield from (_row(found[seq]) for seq in wanted if seq in found)
 
+    def texts(self, seq: int) -> tuple[object, object]:
+        """What is stored for an entry's kept args and result, unchecked."""
+        sql = "SELECT tool_args, tool_result FROM texts WHERE seq = ?"
+        [(args, result)] = (self.format() > 2 and self.execute(sql, (seq,))) or [(None, None)]
+        return args, result
+
+    def next_with_texts(self, after: int) -> int | None:
+        sql = "SELECT min(seq) FROM texts WHERE seq > ?"
+        return self.execute(sql, (after,))[0][0] if self.format() > 2 else None
+
     def leaves(self, first: int, last: int) -> list[Leaf]:
         """The well-formed leaves from seq `first` through `last`."""
         typed = " AND ".join(

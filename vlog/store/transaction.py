@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from vlog.entry.disclosure import Leaf
+from vlog.entry.texts import TEXT_FIELDS
 from vlog.store.engine import with_values
 from vlog.store.snapshot import COLUMNS, LEVEL_SHIFT, MOVED, STORED_COLUMNS, Head, ReadStore, Row, Snapshot
 
@@ -28,6 +29,11 @@ class Transaction(Snapshot):
         keyed = [(level << LEVEL_SHIFT | position, hashed) for level, position, hashed in nodes]
         self.engine.insert("nodes", ("id", "hash"), keyed)
 
+    def insert_texts(self, texts: Sequence[tuple[int, bytes | None, bytes | None]]) -> None:
+        """Each is a seq, its args and its result. In an older format the entries go without them."""
+        if texts and self.format() > 2:
+            self.engine.insert("texts", ("seq", *TEXT_FIELDS), texts)
+
     def rehearse(self, tables: Sequence[str] = ("blackbox", "leaves", "nodes")) -> None:
         """Insert no row. It fails as an insert would, for a lock on a table or a missing right."""
         for table in tables:
@@ -39,6 +45,16 @@ class Transaction(Snapshot):
         self.execute(
             f"UPDATE blackbox SET {assignments} WHERE seq = ?", (*values, row.salts, row.retry_tag, seq)
         )
+
+    def remove_texts(self, ranges: Sequence[tuple[int, int]]) -> None:
+        """Those of these seqs whose row has lost their part, or is gone."""
+        for span in ranges if self.format() > 2 and self.execute("SELECT 1 FROM texts LIMIT 1") else ():
+            for name in TEXT_FIELDS:
+                held = f"SELECT 1 FROM blackbox WHERE seq = texts.seq AND blackbox.{name} IS NOT NULL"
+                lost = f"seq BETWEEN ? AND ? AND {name} IS NOT NULL AND NOT EXISTS ({held})"
+                self.execute(f"UPDATE texts SET {name} = NULL WHERE {lost}", span)
+            emptied = "seq BETWEEN ? AND ? AND tool_args IS NULL AND tool_result IS NULL"
+            self.execute(f"DELETE FROM texts WHERE {emptied}", span)
 
     def delete_rows(self, ranges: Sequence[tuple[int, int]], event_seq: int) -> None:
         for span in ranges:

@@ -2,11 +2,11 @@
 
 import io
 import json
-import math
 import re
 from collections.abc import Callable, Iterator
 
 from vlog.entry.limits import MAX_DEPTH, MAX_VALUES
+from vlog.entry.numbers import parse_fraction
 from vlog.errors import InputError, LimitError
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")  # A byte-order mark turns up mid-file when files are joined.
@@ -22,13 +22,8 @@ _UP_TO_LONE_SURROGATE = rf"((?:[^\\]++|\\\\|{_PAIR}|(?!{_LONE})\\){{0,1000}})({_
 _Decode = Callable[[str, int], tuple[object, int]]
 
 
-def _parse_float(text: str) -> float | str:
-    number = float(text)
-    return number if math.isfinite(number) else text
-
-
-# NaN and overflowing numbers become strings: content must not block a record, and must stay JSON.
-_decode = json.JSONDecoder(parse_float=_parse_float, parse_constant=str).raw_decode
+# NaN becomes a string, as a number that overflows does.
+_decode = json.JSONDecoder(parse_float=parse_fraction, parse_constant=str).raw_decode
 
 
 def _parse_int(text: str) -> int | str:
@@ -39,7 +34,7 @@ def _parse_int(text: str) -> int | str:
 
 
 _decode_any = json.JSONDecoder(
-    parse_float=_parse_float, parse_constant=str, parse_int=_parse_int, strict=False
+    parse_float=parse_fraction, parse_constant=str, parse_int=_parse_int, strict=False
 ).raw_decode
 
 

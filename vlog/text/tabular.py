@@ -2,11 +2,11 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Collection, Iterable
 
 from vlog.entry.fields import Entry, entry_to_json, without
+from vlog.entry.numbers import ascii_json, exact_json
 from vlog.text.times import format_time
 
 FORMATS = {"jsonl": "application/x-ndjson", "csv": "text/csv", "bundle": "application/octet-stream"}
@@ -40,7 +40,8 @@ def csv_rows(entries: Iterable[Entry], hide: Collection[str] = ()) -> bytes:
 
 def _json_line(entry: Entry, hide: Collection[str]) -> str:
     removed = {"removed": entry.removed} if entry.removed else {}
-    return json.dumps(entry_to_json(entry, hide) | removed, separators=(",", ":")) + "\n"
+    fields = entry_to_json(entry, hide) | removed
+    return (exact_json(fields, ascii_json) if entry.details else ascii_json(fields)) + "\n"
 
 
 def json_lines(entries: Iterable[Entry], hide: Collection[str] = ()) -> bytes:

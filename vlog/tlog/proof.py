@@ -7,7 +7,7 @@ from vlog.errors import InputError, LimitError
 from vlog.tlog.checkpoint import Checkpoint, parse_checkpoint
 from vlog.tlog.encoding import decode_base64, decode_decimal, decode_hash, decode_signed_text, encode_base64
 
-MAX_PROOF_BYTES = 8 << 20
+MAX_PROOF_BYTES = 16 << 20
 _FAMILY = "c2sp.org/tlog-proof@"
 _HEADER = _FAMILY + "v1"
 _MAX_HASHES = 63
@@ -34,7 +34,7 @@ def parse_hash_lines(lines: Sequence[str]) -> list[bytes]:
 def parse_proof(data: bytes) -> Proof:
     """Read a proof, verifying nothing."""
     if len(data) > MAX_PROOF_BYTES:
-        raise LimitError("the proof is larger than 8 MiB")
+        raise LimitError("the proof is larger than 16 MiB")
     body, _, checkpoint = decode_signed_text(data, "the proof").partition("\n\n")
     header, *lines = body.split("\n")
     if header != _HEADER:

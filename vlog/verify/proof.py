@@ -1,16 +1,18 @@
 """Verifying the proof of one entry, offline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import entry_to_json, link_holds
 from vlog.entry.parsing import parse_disclosure
+from vlog.entry.texts import TEXTS_START, open_texts
 from vlog.errors import EvidenceError, InputError, TrustError
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import check_inclusion
 from vlog.tlog.policy import Policy, Verdict, parse_log_vkey, parse_policy, trusting
-from vlog.tlog.proof import parse_proof
+from vlog.tlog.proof import Proof, parse_proof
 
 
 class ProvedEntry(NamedTuple):
@@ -25,6 +27,15 @@ class ProvedEntry(NamedTuple):
     """The policy's names for the witnesses that cosigned."""
     existed_by_ms: int | None
     """By when a quorum of witnesses had seen the entry."""
+    texts: Mapping[str, str] = MappingProxyType({})
+    """The whole `tool_args` and `tool_result`, where the entry has them cut and the log has kept them."""
+
+
+class CheckedProof(NamedTuple):
+    disclosure: Disclosure
+    checkpoint: Checkpoint
+    verdict: Verdict
+    texts: dict[str, str]
 
 
 def trust_from(vkeys: Sequence[str], policy: bytes | None) -> Policy:
@@ -38,13 +49,20 @@ def trust_from(vkeys: Sequence[str], policy: bytes | None) -> Policy:
     return parsed._replace(logs=logs.logs or parsed.logs)
 
 
-def check_proof(data: bytes, policy: Policy) -> tuple[Disclosure, Checkpoint, Verdict]:
+def open_extra(proof: Proof) -> tuple[Disclosure, dict[str, str]]:
+    """The disclosure, and the kept texts that follow it. Those are checked against it, but it against nothing."""
+    if proof.extra is None:
+        raise InputError("the proof has no extra line, so it discloses no vlog entry")
+    end = proof.extra.find(b"\n" + TEXTS_START) + 1 or len(proof.extra)
+    disclosure = parse_disclosure(proof.extra[:end])
+    return disclosure, open_texts(disclosure.entry, proof.extra[end:])
+
+
+def check_proof(data: bytes, policy: Policy) -> CheckedProof:
     proof = parse_proof(data)
     checkpoint = proof.checkpoint
     verdict = policy.check(checkpoint)
-    if proof.extra is None:
-        raise InputError("the proof has no extra line, so it discloses no vlog entry")
-    disclosure = parse_disclosure(proof.extra)
+    disclosure, texts = open_extra(proof)
     seq = disclosure.entry.seq
     if proof.leaf_index != seq - 1:
         raise EvidenceError(f"the proof is for index {proof.leaf_index}, but discloses seq {seq}")
@@ -52,10 +70,11 @@ def check_proof(data: bytes, policy: Policy) -> tuple[Disclosure, Checkpoint, Ve
     check_inclusion(hashed, proof.leaf_index, checkpoint.size, checkpoint.root, proof.hashes)
     if link_holds(disclosure.entry, disclosure.withheld()) is False:
         raise EvidenceError(f"the log signed seq {seq} with a chain hash that does not match its content")
-    return disclosure, checkpoint, verdict
+    return CheckedProof(disclosure, checkpoint, verdict, texts)
 
 
-def proved_entry(disclosure: Disclosure, checkpoint: Checkpoint, verdict: Verdict) -> ProvedEntry:
+def proved_entry(checked: CheckedProof) -> ProvedEntry:
+    disclosure, checkpoint, verdict, texts = checked
     withheld = disclosure.withheld()
     return ProvedEntry(
         entry=entry_to_json(disclosure.entry, withheld),
@@ -64,6 +83,7 @@ def proved_entry(disclosure: Disclosure, checkpoint: Checkpoint, verdict: Verdic
         tree_size=checkpoint.size,
         witnesses=list(verdict.cosigned),
         existed_by_ms=None if verdict.existed_by is None else verdict.existed_by * 1000,
+        texts=texts,
     )
 
 
@@ -73,4 +93,4 @@ def verify_proof(proof: bytes, *, vkey: str | None = None, policy: bytes | None 
     Raises EvidenceError if the proof fails, TrustError if no trusted key vouches for it, and
     InputError if it is malformed.
     """
-    return proved_entry(*check_proof(proof, trust_from([] if vkey is None else [vkey], policy)))
+    return proved_entry(check_proof(proof, trust_from([] if vkey is None else [vkey], policy)))

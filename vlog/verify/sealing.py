@@ -54,7 +54,7 @@ class SealedRemoval(NamedTuple):
         for handover in self.handovers:
             trusted += filter(None, [_named_by(handover, trusted)])
         try:
-            disclosure, checkpoint, _ = check_proof(self.proof.encode(), trusting(trusted))
+            disclosure, checkpoint, *_ = check_proof(self.proof.encode(), trusting(trusted))
         except TrustError:
             successor = parse_proof(self.proof.encode()).checkpoint.origin
             raise TrustError(

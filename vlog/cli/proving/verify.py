@@ -13,6 +13,7 @@ from vlog.cli.shared.output import emit, output_file, say
 from vlog.cli.shared.trust import with_trust
 from vlog.entry.disclosure import Disclosure
 from vlog.entry.fields import without
+from vlog.entry.texts import with_texts
 from vlog.errors import EvidenceError, InputError
 from vlog.text.tabular import CSV_HEADER, csv_rows
 from vlog.text.times import format_time
@@ -39,10 +40,10 @@ def _verify_evidence(data: bytes, policy: Policy) -> None:
 
 
 def _verify_proof(data: bytes, policy: Policy) -> None:
-    disclosure, checkpoint, verdict = check_proof(data, policy)
+    disclosure, checkpoint, _, texts = checked = check_proof(data, policy)
     if notice := other_key_notice(checkpoint, policy.log_keys):
         say(f"{notice}.")
-    proved = proved_entry(disclosure, checkpoint, verdict)
+    proved = proved_entry(checked)
     entry = disclosure.entry
     source = "" if entry.source_seq is None else f" (seq {entry.source_seq} of {entry.source})"
     lines = [f"Verified: seq {entry.seq}{source} is in {proved.origin}, at tree size {proved.tree_size}."]
@@ -50,7 +51,12 @@ def _verify_proof(data: bytes, policy: Policy) -> None:
         lines.append(f"Cosigned by {', '.join(proved.witnesses)}.")
     if proved.existed_by_ms is not None:
         lines.append(f"The entry is known to have existed by {format_time(proved.existed_by_ms)}.")
-    emit({"verified": True, **proved._asdict()}, *lines, "", *detail_lines(entry, proved.withheld))
+    emit(
+        {"verified": True, **proved._asdict()},
+        *lines,
+        "",
+        *detail_lines(with_texts(entry, texts), proved.withheld),
+    )
 
 
 @click.command()

@@ -1,6 +1,5 @@
 """Printing. Results go to standard output, the rest to standard error, and no text acts on the terminal."""
 
-import json
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 import click
 
 from vlog.api.paging import Item
+from vlog.entry.numbers import ascii_json, exact_json
 from vlog.text.visible import safe
 
 
@@ -24,7 +24,7 @@ def say(*lines: str) -> None:
 
 
 def _show_json(document: object) -> None:
-    print(json.dumps(document, separators=(",", ":")), flush=True)
+    print(exact_json(document, ascii_json), flush=True)
 
 
 def wants_json() -> bool:

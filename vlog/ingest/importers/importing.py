@@ -1,12 +1,12 @@
 """Sending a source's entries to a log, and keeping account of where they landed."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from vlog.api.receipt import Appended, Placement
+from vlog.entry.numbers import ascii_json, exact_json
 from vlog.errors import UnavailableError
 from vlog.prepare.sending import batches, encode_entry
 
@@ -61,10 +61,10 @@ class ImportReport:
 def _encode(entry: Mapping[str, Any]) -> bytes:
     """A chained row goes whole if it can: clipped on the way, it would fail the check of its own hash."""
     if entry.get("hash") and entry.get("details") is None and entry.get("id") is None:
-        line = json.dumps(entry, separators=(",", ":")).encode()
+        line = exact_json(entry, ascii_json).encode()
         if len(line) <= _MAX_UNCLIPPED_BYTES:
             return line
-    return encode_entry(entry)
+    return encode_entry(entry, fits=False)
 
 
 def send(

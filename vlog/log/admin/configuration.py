@@ -10,6 +10,7 @@ from vlog.log.checked.events import POLICY_SET, SETTING_SET, TOKEN_CREATE, TOKEN
 from vlog.log.state.state import LogState
 from vlog.log.write.ordering import Administer
 from vlog.log.write.sequencer import Sequencer
+from vlog.store.schema import require_format
 from vlog.tlog.policy import parse_policy
 
 
@@ -50,6 +51,8 @@ class Configuration:
 
             check_ready(self._state.directory)
         with self._administer(admin) as (commit, by):
+            if name == "keep-text":
+                require_format(commit.transaction.format(), 3, "keep-text")
             return commit.log_event(SETTING_SET, by=by, name=name, value=value).seq
 
     def adopt_policy(self, data: bytes, overruled: Collection[str] = ()) -> None:

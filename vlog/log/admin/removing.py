@@ -105,6 +105,7 @@ def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], plan: _Rem
         more["split_runs"] = sorted(split.values())
         transaction.note_split_runs(more["split_runs"])
     ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
+    transaction.remove_texts(ranges)
     entries = list(map(ErasedIds(commit.config).undated, entries))
     commit.log_removal(entries, ranges=ranges, parts=in_order(plan.parts), by=by, reason=plan.reason, **more)
 

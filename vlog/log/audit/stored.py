@@ -8,12 +8,14 @@ from typing import Protocol
 
 from vlog.api.protocols import LogReader
 from vlog.entry.events import removal_in
+from vlog.entry.fields import MAX_INTEGER, Entry
 from vlog.errors import EvidenceError, InputError, TrustError, UnavailableError
 from vlog.log.audit.parallel import check_block
 from vlog.log.audit.served import Progress, See, excuse_sealed_removals
 from vlog.log.checked.blocks import BLOCK_SIZE, over_blocks
 from vlog.log.checked.fingerprints import check_index
 from vlog.log.checked.rows import STORED_HEIGHT, check_row, stored_records, stored_tag, stored_tree
+from vlog.log.checked.texts import checked_texts
 from vlog.log.state.state import LogState
 from vlog.store.search import REMOVALS, find_seqs, walk_rows
 from vlog.store.snapshot import Head, Snapshot, stepping
@@ -129,6 +131,25 @@ def _conclude(log: StoredLog, keys: Sequence[VerifierKey], head: Head, auditor: 
             raise AuditError(f"Audit failed: {error}.") from None
 
 
+def _check_texts(log: StoredLog, head: Head) -> None:
+    """Each kept text must be that of a part which its entry still has. Each has its own snapshot."""
+    seq: int | None = -MAX_INTEGER
+    while seq is not None:
+        with log.state.store.read() as snapshot:
+            if (seq := snapshot.next_with_texts(seq)) is None or head.size < seq <= snapshot.head().size:
+                continue
+            try:
+                row = snapshot.row(seq)
+                entry = (
+                    check_row(stored_tree(snapshot, head.size, head.root), row).entry
+                    if row
+                    else Entry(seq, 0)
+                )
+                checked_texts(snapshot, entry, shown_only=False)
+            except (EvidenceError, InputError) as error:
+                raise AuditError(f"Audit failed at seq {seq}: {error}.", seq) from None
+
+
 def _returned_seqs(log: StoredLog) -> set[int]:
     """What a sealed log still holds, though a successor has logged its removal."""
     with suppress(EvidenceError):  # The walk will say what is wrong.
@@ -169,6 +190,7 @@ def audit_folder(
         try:
             _walk(log, head.size, auditor, progress, see)
             _conclude(log, keys, head, auditor)
+            _check_texts(log, head)
         except AuditError:
             raise
         except (EvidenceError, InputError) as error:

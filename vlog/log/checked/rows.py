@@ -1,6 +1,6 @@
 """Reading the stored tree and rows so that nothing is believed until it hashes to a trusted root."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -8,8 +8,10 @@ from vlog.entry.disclosure import Disclosure, Leaf, bare
 from vlog.entry.events import Removal, removal_in
 from vlog.entry.fields import Entry
 from vlog.entry.ranges import Ranges
+from vlog.entry.texts import encode_texts
 from vlog.errors import EvidenceError, InputError, NotFoundError
 from vlog.log.checked.salts import disclose_row
+from vlog.log.checked.texts import checked_texts
 from vlog.prepare.prepared import identity, retry_tag
 from vlog.store.snapshot import ERASED_TAG, ReadStore, Row, Snapshot
 from vlog.tlog.checkpoint import Checkpoint
@@ -58,16 +60,23 @@ def checked_disclosure(snapshot: Snapshot, tree: Tree, seq: int) -> Disclosure:
 
 
 def prove_entries(
-    store: ReadStore, checkpoint: Checkpoint, wanted: Iterable[tuple[int, Collection[str]]]
+    store: ReadStore,
+    checkpoint: Checkpoint,
+    wanted: Iterable[tuple[int, Collection[str]]],
+    carries: Callable[[str], bool] | None = None,
 ) -> list[bytes]:
-    """A proof for each seq, with those parts withheld."""
+    """A proof for each seq, with those parts withheld. `carries` chooses the kept texts to go with it."""
     proofs = []
     with store.read() as snapshot:
         tree = stored_tree(snapshot, checkpoint.size, checkpoint.root)
         for seq, hide in wanted:
             check_exists(seq, tree.size)
             disclosure = checked_disclosure(snapshot, tree, seq)
-            extra = (disclosure.hide(hide) if hide else disclosure).encode()
+            shown = disclosure.hide(hide) if hide else disclosure
+            extra = shown.encode()
+            if carries:
+                texts = checked_texts(snapshot, shown.entry)
+                extra += encode_texts({name: text for name, text in texts.items() if carries(text)})
             proofs.append(
                 Proof(extra, seq - 1, tree.prove_inclusion(seq - 1, tree.size), checkpoint).encode()
             )

@@ -71,7 +71,7 @@ class Proving:
     def prove(self, seq: int, hide: Collection[str] = (), witnessed: bool = False) -> bytes:
         """A witnessed proof raises TrustError while the quorum has not yet covered the entry."""
         self._state.content(seq)
-        [proof] = self.prove_all([(seq, hide)])
+        [proof] = self.prove_all([(seq, hide)], carries=bool)
         if witnessed:
             policy = self._state.policy()
             if policy is None:
@@ -79,14 +79,17 @@ class Proving:
             checkpoint = read_witnessed(self._state.folder, policy)
             if checkpoint is None or checkpoint.size < seq:
                 raise TrustError(f"no head that covers seq {seq} has met the quorum yet")
-            [proof] = self.prove_all([(seq, hide)], checkpoint)
+            [proof] = self.prove_all([(seq, hide)], checkpoint, bool)
         return proof
 
     def prove_all(
-        self, wanted: Iterable[tuple[int, Collection[str]]], checkpoint: Checkpoint | None = None
+        self,
+        wanted: Iterable[tuple[int, Collection[str]]],
+        checkpoint: Checkpoint | None = None,
+        carries: Callable[[str], bool] | None = None,
     ) -> list[bytes]:
-        """A proof for each seq, with those parts withheld."""
-        return prove_entries(self._state.store, checkpoint or self.provable_checkpoint(), wanted)
+        """A proof for each seq, with those parts withheld, and the kept texts that `carries` chooses."""
+        return prove_entries(self._state.store, checkpoint or self.provable_checkpoint(), wanted, carries)
 
     def sealed_removals(self, cursor: int | None, limit: int) -> Page[SealedEvidence]:
         limit = min(limit, _SEALED_AT_ONCE)

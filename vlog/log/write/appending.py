@@ -7,6 +7,7 @@ from typing import NamedTuple
 from vlog.api.receipt import Appended
 from vlog.entry.fields import LOCAL_SUBMITTER
 from vlog.errors import TokenError, UnavailableError
+from vlog.log.checked.events import Config
 from vlog.log.state.state import LogState
 from vlog.log.write.sequencer import Sequencer
 from vlog.log.write.source_chains import SentLinks
@@ -15,7 +16,7 @@ from vlog.system.retrying import retry
 from vlog.text.reading import decode_text, read_values
 
 Read = Callable[[], Iterable[object]]
-"""Gives a request's entries as JSON values. It is called again if the setting `redact` changes meanwhile."""
+"""Gives a request's entries as JSON values. It is called again if `redact` or `keep-text` changes meanwhile."""
 TRIES = 3
 
 
@@ -28,10 +29,17 @@ class Submission(NamedTuple):
 
 
 class StaleError(UnavailableError):
-    """The redaction setting changed after the entries were made ready. None was stored."""
+    """A setting changed after the entries were made ready. None was stored."""
 
-    def __init__(self, message: str = "the setting `redact` keeps changing; send the entries again") -> None:
+    def __init__(
+        self, message: str = "the setting `redact` or `keep-text` keeps changing; send the entries again"
+    ) -> None:
         super().__init__(message)
+
+
+def _settings(config: Config) -> tuple[str | None, str | None]:
+    """Those that a batch is prepared under."""
+    return config.setting("redact"), config.setting("keep-text")
 
 
 class Appending:
@@ -39,16 +47,20 @@ class Appending:
         self._state, self._sequencer = state, sequencer
         self._sent_links: SentLinks = {}
 
+    def _last_known_config(self) -> Config:
+        return self._state.history.tips.last_config() or self._state.config()
+
     def last_known_redact(self) -> str | None:
         """The setting, which may be stale. None if it has never been set."""
-        return (self._state.history.tips.last_config() or self._state.config()).setting("redact")
+        return self._last_known_config().setting("redact")
 
     def prepare(
         self, read: Read, submitter: str, token_digest: str | None, despite_marks: bool = False
     ) -> Submission:
         from vlog.prepare.batch import prepare_batch  # Its validator takes longer to load than all the rest.
 
-        batch = prepare_batch(read(), submitter, self.last_known_redact(), self._state.directory)
+        redact, keep_text = _settings(self._last_known_config())
+        batch = prepare_batch(read(), submitter, redact, self._state.directory, keep_text)
         return Submission(batch, token_digest, despite_marks)
 
     def append(self, body: bytes, *, despite_marks: bool = False) -> Appended:
@@ -68,11 +80,12 @@ class Appending:
         with self._sequencer.commit() as commit:
             entries: list[PreparedEntry] = []
             despite_marks: set[int] = set()
+            settings = _settings(commit.config)
             for number, sent in enumerate(submissions):
                 try:
                     if sent.token_digest is not None:
                         commit.authorize(sent.token_digest, "append")
-                    if sent.batch.redact != commit.config.setting("redact"):
+                    if sent.batch[1:] != settings:
                         raise StaleError
                 except (TokenError, StaleError) as error:
                     refused[number] = error

@@ -23,7 +23,7 @@ from vlog.log.checked.rows import STORED_HEIGHT, stored_tree
 from vlog.log.checked.tip import VerifiedTip, make_head
 from vlog.log.write.duplicates import Duplicates
 from vlog.log.write.source_chains import SentLinks, SourceChains
-from vlog.prepare.prepared import PreparedEntry
+from vlog.prepare.prepared import KeptTexts, PreparedEntry
 from vlog.store.transaction import Node, Transaction
 from vlog.tlog.checkpoint import Checkpoint
 from vlog.tlog.merkle import Frontier, leaf_hash
@@ -63,6 +63,7 @@ class Commit:
         self._rows: list[list[object]] = []
         self._leaves: list[tuple[int, int, bytes]] = []
         self._nodes: list[Node] = []
+        self._texts: list[tuple[int, bytes | None, bytes | None]] = []
         self.chains: SourceChains | None = None
 
     def signing_vkeys(self) -> list[str]:
@@ -91,7 +92,10 @@ class Commit:
         """Append the drafts that are not duplicates. Call it once a commit. `despite_marks` holds indexes."""
         keyed = [(item.draft, item.retry_tag) for item in prepared if item.retry_tag is not None]
         if not keyed:
-            return [self._append(draft.entry, seed, digests) for draft, seed, digests, _, _ in prepared]
+            return [
+                self._append(draft.entry, seed, digests, None, draft.texts)
+                for draft, seed, digests, _, _ in prepared
+            ]
         duplicates = Duplicates(
             self.transaction, self.tree, self.config, keyed, self.fingerprint_key, self._find_fingerprints
         )
@@ -107,7 +111,7 @@ class Commit:
                 if check := chains.check(draft):
                     entry = entry._replace(source_check=check)
                     digests = rehash_part(digests, entry, seed, "context")
-                placement = self._append(entry, seed, digests, tag)
+                placement = self._append(entry, seed, digests, tag, draft.texts)
                 if key is not None:
                     time = self.now_ms if entry.timestamp_ms is None else entry.timestamp_ms
                     duplicates.add(key, time, placement, entry)
@@ -151,7 +155,14 @@ class Commit:
             details["skip_to"] = self.config.last_needed
         return self.log_event(name, **details).seq
 
-    def _append(self, draft: Entry, seed: bytes, digests: PartDigests, tag: int | None = None) -> Placement:
+    def _append(
+        self,
+        draft: Entry,
+        seed: bytes,
+        digests: PartDigests,
+        tag: int | None = None,
+        texts: KeptTexts | None = None,
+    ) -> Placement:
         seq, now = self._frontier.size + 1, self.now_ms
         link = link_hash(draft, seq, self._last_hash)
         row: list[object] = [*draft, seed, tag]
@@ -166,6 +177,8 @@ class Commit:
                 self._nodes.append(Node(level, (seq >> level) - 1, completed[level]))
         self._rows.append(row)
         self._leaves.append((seq, now, commitment))
+        if texts:
+            self._texts.append((seq, *texts))
         self._last_hash = link
         return tuple.__new__(
             Placement, (seq, link, False, draft.source_check, False, b"", False, False, False)
@@ -176,6 +189,7 @@ class Commit:
         if not self._rows:
             return self._tip
         self.transaction.insert(self._rows, self._leaves, self._nodes)
+        self.transaction.insert_texts(self._texts)
         head = make_head(secrets, self._frontier.size, self._frontier.root(), self.config.last_event)
         if self._has_fingerprints and (
             rows := to_index(self.transaction, stored_tree(self.transaction, head.size, head.root))

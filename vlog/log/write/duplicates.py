@@ -26,21 +26,21 @@ _undigested = attrgetter(
 _SIGNS_OF_REDACTION = ("[REDACTED:", FAILED, '"_clipped":')
 
 
-def _may_stand_for_others(form: Entry, has_redacted: bool) -> bool:
+def _may_stand_for_others(form: Entry, config: Config) -> bool:
     """Whether other text could have been clipped or redacted to this."""
     if any(type(text) is str and len(text.encode()) > MAX_TEXT_BYTES - 4 for text in _undigested(form)):
         return True
-    if not has_redacted:
+    if config.setting("redact") is None:
         return False
     cut = ((form.tool_args_size, form.tool_args_sha256), (form.tool_result_size, form.tool_result_sha256))
     text = f"{form.tool_args}{form.tool_result}{form.details}"
-    return any(size and not digest for size, digest in cut) or any(
-        sign in text for sign in _SIGNS_OF_REDACTION
-    )
+    has_kept = config.setting("keep-text") is not None  # Then a digest may be of redacted text.
+    is_undigested = any(size and (has_kept or not digest) for size, digest in cut)
+    return is_undigested or any(sign in text for sign in _SIGNS_OF_REDACTION)
 
 
 def _forms(draft: Draft) -> list[Entry]:
-    return [draft.entry, draft.other_form] if draft.other_form else [draft.entry]
+    return [draft.entry, *draft.other_forms]
 
 
 def _confirms(held: Entry, draft: Draft) -> bool:
@@ -101,8 +101,8 @@ class Duplicates:
     def _tagged_forms(tagged: Sequence[tuple[Draft, int]]) -> Iterator[tuple[Entry, int]]:
         for draft, tag in tagged:
             yield draft.entry, tag
-            if draft.other_form:
-                yield draft.other_form, retry_tag(identity(draft.other_form)) or 0
+            for form in draft.other_forms:
+                yield form, retry_tag(identity(form)) or 0
 
     def _add_stored(self, entry: Entry) -> None:
         placement = Placement(entry.seq, entry.hash, True, entry.source_check)
@@ -152,7 +152,7 @@ class Duplicates:
     def _is_same(self, held: Entry, draft: Draft) -> bool:
         sent = draft.entry
         if sent.timestamp_ms is None:
-            return not _may_stand_for_others(held, self._config.setting("redact") is not None)
+            return not _may_stand_for_others(held, self._config)
         if not own_id(sent):
             return True
         hashes = (held.source_hash, sent.source_hash)

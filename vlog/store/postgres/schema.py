@@ -33,7 +33,7 @@ _SAMPLED = ("seq", "timestamp_ms", "source_seq")
 # True of every time. A filter implies it, but not the search for a duplicate sent at any time,
 # which the planner would otherwise run over a tenant's whole index of times.
 _ANY_TIME = f"timestamp_ms > 0 OR timestamp_ms < {MAX_INTEGER}"
-_REFUSED = {"head": "DELETE OR", "blackbox": "", "split_runs": ""}
+_REFUSED = {"head": "DELETE OR", "blackbox": "", "split_runs": "", "texts": ""}
 """What a table refuses besides TRUNCATE, if that is not both UPDATE and DELETE."""
 
 
@@ -47,15 +47,15 @@ BEGIN
 END $$"""
 
 
-def _granted_like_leaves(table: str) -> str:
-    """Gives a new table the owner of `leaves`, and each role the right to read and insert that it has there."""
+def _granted_like(model: str, table: str, *rights: str) -> str:
+    """Gives a new table the owner of `model`, and each role those of the rights that it has there."""
     return f"""DO $$
 DECLARE
     held record;
 BEGIN
-    EXECUTE (SELECT 'ALTER TABLE {table} OWNER TO ' || relowner::regrole FROM pg_class WHERE oid = 'leaves'::regclass);
+    EXECUTE (SELECT 'ALTER TABLE {table} OWNER TO ' || relowner::regrole FROM pg_class WHERE oid = '{model}'::regclass);
     FOR held IN SELECT acl.* FROM pg_class, aclexplode(relacl) AS acl
-        WHERE oid = 'leaves'::regclass AND privilege_type IN ('SELECT', 'INSERT')
+        WHERE oid = '{model}'::regclass AND privilege_type IN {rights}
     LOOP
         EXECUTE format('GRANT %s ON {table} TO %s %s', held.privilege_type,
             CASE held.grantee WHEN 0 THEN 'PUBLIC' ELSE held.grantee::regrole::text END,
@@ -82,14 +82,18 @@ def _table(name: str) -> Iterator[str]:
     yield f"CREATE TRIGGER append_only BEFORE {refused} TRUNCATE ON {name} EXECUTE FUNCTION refuse()"
 
 
+def _only_removed_from(table: str) -> str:
+    return f"""CREATE CONSTRAINT TRIGGER logged_removal AFTER UPDATE OR DELETE ON {table}
+        DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION require_removal()"""
+
+
 def _format_1() -> Iterator[str]:
     yield "CREATE SCHEMA IF NOT EXISTS vlog"
     yield _REFUSE
     yield _require_removal(_LOGGED_HERE)
     for name in tables_added_by(1):
         yield from _table(name)
-    yield """CREATE CONSTRAINT TRIGGER logged_removal AFTER UPDATE OR DELETE ON blackbox
-        DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION require_removal()"""
+    yield _only_removed_from("blackbox")
     for column, (name, condition) in NAME_INDEXES.items():
         short = " AND ".join(filter(None, [f"octet_length({column}) <= {LONGEST_INDEXED}", condition]))
         yield f"CREATE INDEX {name} ON blackbox (log, {column}, seq) WHERE {short}"
@@ -102,11 +106,17 @@ def _format_1() -> Iterator[str]:
 def _format_2() -> Iterator[str]:
     for name in tables_added_by(2):
         yield from _table(name)
-        yield _granted_like_leaves(name)
+        yield _granted_like("leaves", name, "SELECT", "INSERT")
     yield _require_removal(_LOGGED_HERE, _LOGGED_IN_SUCCESSOR)
 
 
-_STEPS = {1: _format_1, 2: _format_2}
+def _format_3() -> Iterator[str]:
+    yield from _table("texts")
+    yield _only_removed_from("texts")
+    yield _granted_like("blackbox", "texts", "SELECT", "INSERT", "UPDATE", "DELETE")
+
+
+_STEPS = {1: _format_1, 2: _format_2, 3: _format_3}
 
 
 def migration(old: int, new: int = VERSION) -> str:

@@ -34,12 +34,13 @@ def _outwait_older_transactions(engine: PostgresEngine) -> bool:
 
 def vacuum(engine: PostgresEngine) -> None:
     """Outside any transaction. If it raises, the connection is not fit for other work."""
+    tables = "vlog.blackbox, vlog.texts" if engine.format() > 2 else "vlog.blackbox"
     owns = engine.script(_OWNS) == [(True,)]
     unseen = not owns or _outwait_older_transactions(engine)
     engine.script(f"SET lock_timeout = '{PATIENCE_SECONDS}s'")
     try:
         # Waiting for the lock makes autovacuum give way. Left to itself, VACUUM skips the indexes if few rows are dead.
-        engine.script("VACUUM (INDEX_CLEANUP ON) blackbox")
+        engine.script(f"VACUUM (INDEX_CLEANUP ON) {tables}")
     except LockTimeoutError:
         raise UnavailableError(
             f"the removal is logged, but its rows are not freed: another VACUUM or a lock holds the table; {_AGAIN}"
@@ -52,5 +53,6 @@ def vacuum(engine: PostgresEngine) -> None:
     if not owns:
         logger.warning(
             "This role does not own the tables, so removed rows last until autovacuum frees them. "
-            "To free them now, run `VACUUM (INDEX_CLEANUP ON) vlog.blackbox` as the owner."
+            "To free them now, run `VACUUM (INDEX_CLEANUP ON) %s` as the owner.",
+            tables,
         )

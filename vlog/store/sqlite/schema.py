@@ -40,6 +40,7 @@ _STEPS = {
         *map(_append_only, ("blackbox", "leaves", "nodes")),
     ],
     2: [*map(_table, tables_added_by(2)), *map(_append_only, tables_added_by(2))],
+    3: [_table("texts"), _append_only("texts")],
 }
 
 

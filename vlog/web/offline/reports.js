@@ -18,13 +18,13 @@ export async function reportOn(file, trust, onProgress) {
 }
 
 async function proofReport(bytes, trust) {
-  const { entry, withheld, head } = await verifyProof(bytes, trust);
+  const { entry, withheld, head, texts } = await verifyProof(bytes, trust);
   return {
     status: 0,
     title: "Verified",
     sentence: `Seq ${entry.seq} is in ${head.origin}, at tree size ${head.exactSize}.`,
     cautions: uncheckedIn(head),
-    cards: [card("The entry", ...entryFacts({ entry, withheld })), witnessedHead(head)],
+    cards: [card("The entry", ...entryFacts({ entry: { ...entry, ...texts }, withheld, texts })), witnessedHead(head)],
   };
 }
 
@@ -87,9 +87,9 @@ function witnessedHead(head) {
   return card("The signed head", pairList("dl", pairs), !witnesses && element("p.note", alone));
 }
 
-function entryFacts({ entry, withheld }) {
+function entryFacts({ entry, withheld, texts = {} }) {
   const pairs = Object.entries(entry).map(([name, value]) => [name, TIMES.includes(name) ? timeText(value) : value]);
-  const clipped = ["tool_args", "tool_result"].filter((name) => typeof entry[`${name}_size`] === "number");
+  const clipped = ["tool_args", "tool_result"].filter((name) => entry[`${name}_size`] && !(name in texts));
   return [
     pairList("dl.fields", pairs),
     clipped.length && element("p.note", `Clipped when logged: ${clipped.join(", ")}.`),

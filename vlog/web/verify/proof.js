@@ -5,9 +5,10 @@ import { sizeOf, verifyCheckpoint } from "./checkpoint.js";
 import { checkLink, openDisclosure } from "./disclosure.js";
 import { failed, malformed } from "./errors.js";
 import { parseObject } from "./json.js";
+import { openTexts, splitTexts } from "./texts.js";
 import { inclusionPath } from "./tree.js";
 
-export const PROOF_LIMIT = 8 * 2 ** 20;
+export const PROOF_LIMIT = 16 * 2 ** 20;
 
 // In `path`, `side` is where the sibling stands.
 export async function verifyProof(bytes, trust) {
@@ -15,20 +16,22 @@ export async function verifyProof(bytes, trust) {
   const head = await verifyCheckpoint(checkpoint, trust);
 
   if (!extra) throw malformed("the proof has no extra line, so it holds no entry");
-  const lines = toText(extra, "the disclosure").split("\n");
+  const [disclosed, kept] = splitTexts(extra);
+  const lines = toText(disclosed, "the disclosure").split("\n");
   if (lines.pop() !== "") throw malformed("the disclosure does not end in a line feed");
   const { entry, withheld, leafHash } = await openDisclosure(lines);
+  const texts = await openTexts(entry, kept);
 
   if (index !== BigInt(entry.seq - 1)) throw failed(`the proof is for index ${index}, but holds seq ${entry.seq}`);
   const path = await inclusionPath(leafHash, index, hashes, sizeOf(head), head.root);
   if (!path) throw failed(`seq ${entry.seq}, as the proof gives it, is not in the tree that the log signed`);
   await checkLink({ entry, withheld });
   if (typeof entry.details === "string") parseObject(entry.details, "details");
-  return { entry, withheld, head, leafHash, path };
+  return { entry, withheld, head, leafHash, path, texts };
 }
 
 function parseProof(bytes) {
-  if (bytes.length > PROOF_LIMIT) throw malformed("the proof is larger than 8 MiB");
+  if (bytes.length > PROOF_LIMIT) throw malformed("the proof is larger than 16 MiB");
   const text = toText(bytes, "the proof");
   if (!/^c2sp\.org\/tlog-proof@v1\r?\n/.test(text)) throw malformed("the file does not start as a proof does");
   if (text.includes("\r")) throw malformed("the proof has carriage returns: its line ends were changed");

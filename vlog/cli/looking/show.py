@@ -1,0 +1,29 @@
+"""`vlog show`."""
+
+import click
+
+from vlog.api.protocols import AnyLog
+from vlog.cli.shared.entries import detail_lines
+from vlog.cli.shared.output import emit, say
+from vlog.cli.shared.target_options import with_log
+from vlog.entry.fields import MAX_INTEGER, entry_to_json
+from vlog.entry.texts import TEXT_FIELDS, payload, with_texts
+from vlog.tlog.proof import parse_proof
+from vlog.verify.proof import open_extra
+
+
+@click.command()
+@click.argument("seq", type=click.IntRange(1, MAX_INTEGER))
+@with_log
+def show(log: AnyLog, seq: int) -> None:
+    """Print an entry whole, with the args and result that `keep-text` has kept."""
+    entry, texts = log.entry(seq), dict[str, str]()
+    if entry.tool_args_sha256 or entry.tool_result_sha256:
+        texts = open_extra(parse_proof(log.prove(seq)))[1]
+    emit({**entry_to_json(entry), "texts": texts}, *detail_lines(with_texts(entry, texts)))
+    for name in TEXT_FIELDS:
+        text, size, _ = payload(entry, name)
+        if size and name not in texts and size != len(text.encode()):
+            say(
+                f"The log has only this much of {name}, which had {size:,} bytes; see the setting `keep-text`."
+            )
