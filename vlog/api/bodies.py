@@ -27,10 +27,12 @@ class HoldBody(RequestBody):
     seqs: tuple[Seq, Seq] | None = None
     session: str | None = None
     obo_sub: str | None = None
+    person: str | None = None
+    filters: dict[str, str] | None = None
     reason: str
 
     def selector(self) -> Selector:
-        return Selector(self.seqs, self.session, self.obo_sub)
+        return Selector(self.seqs, self.session, self.obo_sub, self.person, self.filters)
 
 
 class ErasureBody(HoldBody):

@@ -64,8 +64,12 @@ class RemoteLog:
         return self._call(form, "GET", path, **(query.parameters() if query else {}), **parameters)
 
     def _send(self, form: Form[Value], method: str, path: str, body: RequestBody) -> Value:
-        """The body is made unchecked, since the server names what is wrong with it."""
-        return self._call(form, method, path, json.dumps(dict(body)).encode())
+        """The body is made unchecked, since the server names what is wrong with it.
+
+        What is unset is left out: an older server refuses a member that it does not know.
+        """
+        members = {name: value for name, value in body if value is not None}
+        return self._call(form, method, path, json.dumps(members).encode())
 
     def key(self) -> VerifierKey:
         return self._get(wire.KEY, "v1/key")

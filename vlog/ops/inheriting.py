@@ -76,7 +76,9 @@ def inherit(log: Log, inheritance: Inheritance, keep_config: bool) -> None:
         for name, setting in old.settings.items() if keep_config else ():
             commit.log_event(SETTING_SET, by=by, name=name, value=setting.value)
         for hold in inheritance.kept_holds() if keep_config else ():
-            commit.log_event(HOLD_EVENTS[hold.on], by=by, reason=hold.reason, on=hold.on, pseudonym=hold.pseudonym)
+            commit.log_event(
+                HOLD_EVENTS[hold.on], by=by, reason=hold.reason, on=hold.on, pseudonym=hold.pseudonym
+            )
     while batch:
         with log.sequencer.commit() as commit:
             for _ in range(20):

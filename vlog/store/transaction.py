@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from vlog.entry.disclosure import Leaf
+from vlog.entry.fields import Entry
 from vlog.entry.texts import TEXT_FIELDS
 from vlog.store.engine import with_values
 from vlog.store.snapshot import COLUMNS, LEVEL_SHIFT, MOVED, STORED_COLUMNS, Head, ReadStore, Row, Snapshot
@@ -46,15 +47,16 @@ class Transaction(Snapshot):
             f"UPDATE blackbox SET {assignments} WHERE seq = ?", (*values, row.salts, row.retry_tag, seq)
         )
 
-    def remove_texts(self, ranges: Sequence[tuple[int, int]]) -> None:
-        """Those of these seqs whose row has lost their part, or is gone."""
-        for span in ranges if self.format() > 2 and self.execute("SELECT 1 FROM texts LIMIT 1") else ():
-            for name in TEXT_FIELDS:
-                held = f"SELECT 1 FROM blackbox WHERE seq = texts.seq AND blackbox.{name} IS NOT NULL"
-                lost = f"seq BETWEEN ? AND ? AND {name} IS NOT NULL AND NOT EXISTS ({held})"
-                self.execute(f"UPDATE texts SET {name} = NULL WHERE {lost}", span)
-            emptied = "seq BETWEEN ? AND ? AND tool_args IS NULL AND tool_result IS NULL"
-            self.execute(f"DELETE FROM texts WHERE {emptied}", span)
+    def remove_texts(self, entries: Sequence[Entry]) -> None:
+        """The kept texts of the parts that these entries have lost."""
+        sql = "SELECT seq FROM (VALUES {}) AS wanted CROSS JOIN texts WHERE seq = column1"
+        by_seq = {entry.seq: entry for entry in entries} if self.format() > 2 else {}
+        for (seq,) in with_values(self.engine, sql, [(seq,) for seq in by_seq]):
+            if lost := [f"{name} = NULL" for name in TEXT_FIELDS if getattr(by_seq[seq], name) is None]:
+                self.execute(f"UPDATE texts SET {', '.join(lost)} WHERE seq = ?", (seq,))
+                self.execute(
+                    "DELETE FROM texts WHERE seq = ? AND coalesce(tool_args, tool_result) IS NULL", (seq,)
+                )
 
     def delete_rows(self, ranges: Sequence[tuple[int, int]], event_seq: int) -> None:
         for span in ranges:

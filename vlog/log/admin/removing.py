@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from vlog.api.removals import ERASED_BY_DEFAULT, Removed, Selector, check_nameless
 from vlog.entry.disclosure import Disclosure
-from vlog.entry.fields import LOG_EVENT, PARTS, Entry, in_order, parse_parts
+from vlog.entry.fields import LOG_EVENT, PARTS, Entry, in_order, parse_parts, without
 from vlog.entry.ranges import Ranges
 from vlog.errors import EvidenceError, InputError
 from vlog.log.admin.about import LINKING_PARTS, PersonEntries, find_person
@@ -105,7 +105,7 @@ def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], plan: _Rem
         more["split_runs"] = sorted(split.values())
         transaction.note_split_runs(more["split_runs"])
     ranges = list(Ranges((entry.seq, entry.seq) for entry in entries))
-    transaction.remove_texts(ranges)
+    transaction.remove_texts([without(entry, plan.parts) for entry in entries])
     entries = list(map(ErasedIds(commit.config).undated, entries))
     commit.log_removal(entries, ranges=ranges, parts=in_order(plan.parts), by=by, reason=plan.reason, **more)
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from vlog.entry.events import SEALED_REMOVE
 from vlog.entry.fields import LOCAL_SUBMITTER, Entry, compact_json
 from vlog.errors import UnavailableError
-from vlog.log.checked.events import HOLD_ADD, SEALED_EVENTS, Config
+from vlog.log.checked.events import HOLD_EVENTS, SEALED_EVENTS, Config
 from vlog.log.checked.rows import own_tree, prove_entries
 from vlog.log.state.state import LogState
 from vlog.log.state.successors import OpenLog, Successors
@@ -40,7 +40,7 @@ class SealedCommit:
             raise UnavailableError(
                 "this log is sealed: it takes erasures, expiries, holds, revocations and settings, and no more"
             )
-        if name == HOLD_ADD:
+        if name in HOLD_EVENTS.values():
             details["id"] = max(self.config.last_hold, _FIRST_HOLD) + 1
         return self._inner.log_event(_SEALED_NAMES[name], origin=self._origin, **details)
 
