@@ -13,6 +13,7 @@ import httpx2
 
 from vlog.api.protocols import AnyLog
 from vlog.cli.shared.sending import Sender
+from vlog.client.remote import RemoteLog
 from vlog.client.spool import Queued, Spool
 from vlog.entry.fields import Entry
 from vlog.entry.parsing import parse_disclosure
@@ -86,11 +87,22 @@ def send_test_entry(sender: Sender, command: str) -> Entry:
                 f"the test entry is still in {spool.folder}: {spool.note('problem') or 'the hook did not ship it'}"
             ),
         )
-    with sender.open_log() as log:  # The token cannot read, but a retry is answered with the entry's proof.
-        (placed,) = log.append(queued.line, with_proofs=True).placements
+    with sender.open_log() as log:
+        return _logged(log, queued.line)
+
+
+def _logged(log: AnyLog, line: bytes) -> Entry:
+    """A token that only appends cannot read, but its retry is answered with the entry's proof."""
+    (placed,) = (
+        log.append(line, with_proofs=True) if isinstance(log, RemoteLog) else log.append(line)
+    ).placements
     if not placed.duplicate:
         raise VlogError("the test entry left the spool, but the hook did not bring it to this log")
-    return parse_disclosure(parse_proof(placed.proof).extra or b"").entry
+    return (
+        parse_disclosure(parse_proof(placed.proof).extra or b"").entry
+        if placed.proof
+        else log.entry(placed.seq)
+    )
 
 
 def try_telemetry(endpoint: str, helper: Path) -> None:
