@@ -14,5 +14,5 @@ export function identity({ kind, submitter, agent_name: agent, session_id: sessi
   const [id, via] = [details?.call_id, details?.via];
   const isNamed = id && typeof id === "string" && typeof via === "string";
   if (!(isNamed && kind === "tool_call" && session && AGENTS.includes(agent))) return {};
-  return { key: JSON.stringify([submitter, agent, session, id]), via };
+  return { key: JSON.stringify([submitter, agent, session, id]), way: JSON.stringify([via, "part" in details]) };
 }

@@ -30,8 +30,11 @@ def best(call: list[Telling]) -> Telling:
     return max(call, key=Telling.weight)
 
 
-def identity(entry: Entry) -> tuple[tuple[str | None, ...], str] | None:
-    """Which call the entry is of, and the way that it came. With the submitter in it, no other can join in."""
+def identity(entry: Entry) -> tuple[tuple[str | None, ...], tuple[str, bool]] | None:
+    """Which call the entry is of, and the way that it came. With the submitter in it, no other can join in.
+
+    Telemetry may send a call's outcome in another request than the rest. That `part` is a way of its own.
+    """
     if entry.agent_name not in CODING_AGENTS or entry.kind != "tool_call" or not entry.session_id:
         return None
     try:
@@ -41,7 +44,7 @@ def identity(entry: Entry) -> tuple[tuple[str | None, ...], str] | None:
         return None
     if not (call_id and isinstance(call_id, str) and isinstance(via, str)):
         return None
-    return (entry.submitter, entry.agent_name, entry.session_id, call_id), via
+    return (entry.submitter, entry.agent_name, entry.session_id, call_id), (via, "part" in details)
 
 
 class Calls:

@@ -107,9 +107,9 @@ export function entryTable(columns, signal) {
   // Makes the entry's row, or returns nothing if it joins the row of its call.
   function row(listing) {
     const entry = { ...listing, verdict: null };
-    const { key, via } = identity(entry);
+    const { key, way } = identity(entry);
     const others = rowsByCall.get(key) ?? [];
-    const shared = others.find((other) => listed.get(other).every((it) => identity(it).via !== via));
+    const shared = others.find((other) => listed.get(other).every((it) => identity(it).way !== way));
     const call = [...(listed.get(shared) ?? []), entry];
     const made = shared ?? list.row(joined(call));
     listed.set(made, call);
