@@ -1,6 +1,7 @@
 """Calls for the coding agents to make, and what really becomes of each.
 
 `python -m tests.agents.telemetry` plays them, and saves what the agents send for the quick tests.
+Run it on an idle machine: on a busy one, Codex misses its sandbox's denials.
 """
 
 import json
@@ -36,6 +37,7 @@ CODEX_CALLS = [
     _shell("echo 'Process exited with code 3'", "allowed"),
     _shell("ls nope", "error"),
     _shell("touch /etc/new", "denied_acl"),  # By the sandbox.
+    _shell("sleep 0.5; touch /etc/new", "denied_acl"),  # Too late for Codex to say so.
     _shell("shred notes.txt", "denied_acl"),  # By a rule.
     _shell("touch new", "denied_acl", sandbox_permissions="require_escalated", justification="Please"),
     _shell("sh", "unknown", tty=True, yield_time_ms=300),

@@ -107,3 +107,13 @@ def test_events_and_traces_of_one_session_show_each_tool_call_once(log):
 def test_a_renamed_event_about_a_tool_is_counted_as_unknown(agent, calls):
     export = read_export("logs", captured(agent, "logs").replace(b"tool_result", b"tool_answer"), False)
     assert export.unknown.total() == sum(agent == "codex" or call[2] != "denied_acl" for call in calls)
+
+
+def test_a_denial_that_codex_reports_needs_no_telling_words_and_one_that_it_does_not_is_marked():
+    def refusers(body):
+        calls = [entry for entry in read_export("logs", body, False).entries if "call_id" in entry["details"]]
+        return [(entry["outcome"], entry["details"].get("decided_by")) for entry in calls[2:4]]
+
+    body = captured("codex", "logs")
+    assert refusers(body) == [("denied_acl", "sandbox"), ("denied_acl", "sandbox, by the output")]
+    assert refusers(body.replace(b"Read-only", b"Some full")) == [("denied_acl", "sandbox"), ("error", None)]

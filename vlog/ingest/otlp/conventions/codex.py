@@ -17,6 +17,8 @@ _EXIT = re.compile(
 _REFUSAL = re.compile(
     r'\w+ failed: \w+ \{ message: "Rejected\(|(?:patch|exec command|write_stdin) rejected|approval policy is '
 )
+# Codex reports the sandbox's denial only of a command that ends at once. Of a slower one, these words remain.
+_SANDBOXED = re.compile("read-only file system|operation not permitted", re.IGNORECASE)
 _Call = tuple[str | None, str | None]
 _surveys: WeakKeyDictionary[Record, tuple[dict[_Call, str], set[_Call]]] = WeakKeyDictionary()
 
@@ -50,6 +52,8 @@ def _tool_call(event: Record) -> Fields:
     is_shell = not server and event.text("tool_name") in _SHELLS
     exit_code = int(found[1]) if is_shell and (found := _EXIT.match(output)) else None
     refuser, success = _survey(event)[0].get(_call(event)), succeeded(event)
+    if not refuser and exit_code and _SANDBOXED.search(output):
+        refuser = "sandbox, by the output"
     if refuser or (success is False and not server and _REFUSAL.match(output)):
         outcome = "denied_acl"
     elif success is False or exit_code:
