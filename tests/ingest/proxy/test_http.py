@@ -89,7 +89,7 @@ def test_sessions(vlog):
 
 def test_clients_without_sessions_do_not_disturb_each_other(vlog):
     with Http(vlog) as peers:
-        peers.ask(method="GET", path="/.well-known/oauth-protected-resource").answer(status=404)
+        peers.ask(method="GET", path="/health").answer(status=404)
         greeting = peers.ask(initialize("a")).stream(result(0))
         first = peers.ask(call(1, "first"))
         greeting.end()

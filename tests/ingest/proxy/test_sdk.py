@@ -70,7 +70,7 @@ class Setup(ExitStack):
                 if entry["tool_name"] == "double"
             } == {n: str(2 * n) for n in range(5)}
             modern = version == "2026-07-28"
-            assert named(entries, "greet")["details"] == ({"rounds": 2} if modern else None)
+            assert named(entries, "greet")["details"].get("rounds") == (2 if modern else None)
             handshake = named([entry for entry in entries if entry["outcome"] == "success"], "mcp.handshake")[
                 "details"
             ]

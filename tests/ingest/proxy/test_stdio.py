@@ -205,12 +205,12 @@ def test_input_required_and_tasks_are_not_finished_calls(vlog):
         ("forgotten", "unanswered"),
     ]
     finished, left = (entry for entry in entries if entry["tool_name"] == "asks")
-    assert (finished["details"], finished["agent_name"], left["tool_args"]) == (
-        {"rounds": 3},
+    assert (finished["details"]["rounds"], finished["agent_name"], left["tool_args"]) == (
+        3,
         "modern",
         '{"a":9}',
     )
-    assert named(entries, "done")["details"] == {"task_id": "done"}
+    assert named(entries, "done")["details"]["task_id"] == "done"
     assert (
         "at last" in named(entries, "done")["tool_result"]
         and "fetched" in named(entries, "2025")["tool_result"]

@@ -1,4 +1,4 @@
-"""The proxy for Streamable HTTP. Of the headers, only the session id and the trace are ever recorded."""
+"""The proxy for Streamable HTTP. Of the headers, only the session id, the trace and the user are ever recorded."""
 
 import asyncio
 import time
@@ -16,16 +16,19 @@ from yarl import URL
 from vlog.errors import InputError, VlogError
 from vlog.ingest.proxy.conversation import Conversation
 from vlog.ingest.proxy.events import EventStream, WholeBody
+from vlog.ingest.proxy.identity import UserSource
 from vlog.ingest.proxy.messages import (
     MAX_MESSAGE_BYTES,
     META,
     Message,
     member,
-    parse_messages,
     refusal,
     text_of,
 )
+from vlog.ingest.proxy.oauth import Login
+from vlog.ingest.proxy.readings import parse_requests
 from vlog.ingest.proxy.recording import Recorder
+from vlog.ingest.proxy.turns import Turns
 from vlog.system.listener import ANSWER_ERRORS, read_bytes
 
 _SESSION = "Mcp-Session-Id"
@@ -53,13 +56,18 @@ def _basic_login(url: URL) -> str | None:
     return "Basic " + b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
 
 
-def _caller(request: web.Request, messages: list[Message]) -> Hashable:
-    """Without a session, requests are one conversation if the same program sends the same credentials."""
+def _caller(request: web.Request, user: str | None, messages: list[Message]) -> Hashable:
+    """Without a session, requests are one conversation if one program sends the same credentials for one person."""
     client = next(
         (member(message, "params", "_meta", f"{META}clientInfo", "name") for message in messages), None
     )
     secret = sha256(request.headers.get("Authorization", "").encode(errors="replace")).digest()
-    return request.remote, secret, text_of(client)
+    return request.remote, secret, user, text_of(client)
+
+
+def _failure(status: int) -> str:
+    """A 401 is no refusal: it asks for a login, and the client then sends the call again."""
+    return "denied_acl" if status == 403 else "error"
 
 
 async def _answer_errors(handler: Handler, request: web.Request) -> web.StreamResponse:
@@ -69,16 +77,22 @@ async def _answer_errors(handler: Handler, request: web.Request) -> web.StreamRe
         return web.Response(status=error.http_status, text=f"{error}\n")
 
 
+def parse_upstream(text: str) -> URL:
+    try:
+        url = URL(text.strip())
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError("--upstream must start with http:// or https:// and name a host")
+    return url
+
+
 class HttpProxy:
-    def __init__(self, recorder: Recorder, upstream: str) -> None:
-        try:
-            self._upstream = URL(upstream.strip())
-        except ValueError:
-            self._upstream = URL()
-        if self._upstream.scheme not in ("http", "https") or not self._upstream.host:
-            raise InputError("--upstream must start with http:// or https:// and name a host")
-        self._login = _basic_login(self._upstream)
-        self._upstream = self._upstream.with_user(None)
+    def __init__(self, recorder: Recorder, upstream: URL, users: UserSource) -> None:
+        self._basic_login = _basic_login(upstream)
+        self._upstream = upstream.with_user(None)
+        self._users = users
+        self._turns = Turns()
         self._recorder = recorder
         self._peers: dict[Hashable, _Peer] = {}
         self._stopping = False
@@ -96,11 +110,13 @@ class HttpProxy:
             auto_decompress=False,
             skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
         ) as self._session:
+            self._login = Login(self._session, self._upstream)
             sweeper = asyncio.create_task(self._close_idle())
             yield
             sweeper.cancel()
         for key in list(self._peers):
             self._close(key, "the proxy stopped")
+        await self._turns.finish()
 
     async def _note_stop(self, _: web.Application) -> None:
         self._stopping = True
@@ -114,10 +130,10 @@ class HttpProxy:
 
     def _close(self, key: Hashable, reason: str, clean: bool = True) -> None:
         if peer := self._peers.pop(key, None):
-            peer.conversation.close(reason, clean)
+            self._turns.take(peer.conversation, peer.conversation.close, reason, clean)
 
     def _url(self, request: web.Request) -> URL:
-        """`/` stands for the upstream's own path. Other paths, such as OAuth's, pass as they are."""
+        """`/` stands for the upstream's own path. Other paths pass as they are."""
         path = self._upstream.raw_path if request.path == "/" else request.rel_url.raw_path
         query = "&".join(filter(None, [self._upstream.raw_query_string, request.rel_url.raw_query_string]))
         scheme, authority = self._upstream.scheme, self._upstream.raw_authority
@@ -126,18 +142,22 @@ class HttpProxy:
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         if request.headers.get("Content-Encoding", "identity") != "identity":
             raise web.HTTPUnsupportedMediaType(text="a compressed request cannot be recorded")
+        if (own := await self._login.answer(request)) is not None:
+            return own
         body = await read_bytes(request, MAX_MESSAGE_BYTES, "64 MiB")
-        messages = parse_messages(body)
+        messages, user = parse_requests(body), self._users.of(request.headers)
         session_id = request.headers.get(_SESSION, "")
         starting = not session_id and any(message.get("method") == "initialize" for message in messages)
         stream = object()
-        key = stream if starting else session_id or _caller(request, messages)
+        key = stream if starting else session_id or _caller(request, user, messages)
         peer = self._peers.get(key) or self._peers.setdefault(
-            key, _Peer(Conversation(self._recorder, session_id))
+            key, _Peer(Conversation(self._recorder, session_id, user))
         )
         peer.requests += 1
         try:
-            if not peer.conversation.from_client(messages, stream, request.headers.get("traceparent")):
+            if not await self._admit(
+                peer.conversation, messages, user, stream, request.headers.get("traceparent")
+            ):
                 answer = refusal(messages)
                 return web.Response(
                     status=200 if answer else 503, body=answer, content_type="application/json"
@@ -148,16 +168,35 @@ class HttpProxy:
             peer.last_used = time.monotonic()
             self._close(stream, "the server refused the handshake")
 
-    def _note_session(
+    def _broken_off(self) -> tuple[str, str]:
+        return ("unanswered", "the proxy stopped") if self._stopping else ("cancelled", "the client hung up")
+
+    async def _admit(
+        self,
+        conversation: Conversation,
+        messages: list[Message],
+        user: str | None,
+        stream: object,
+        trace: str | None,
+    ) -> bool:
+        try:
+            return await self._turns.take(
+                conversation, conversation.from_client, messages, user, stream, trace
+            )
+        except asyncio.CancelledError:
+            self._turns.take(conversation, conversation.stream_ended, stream, *self._broken_off())
+            raise
+
+    async def _note_session(
         self, request: web.Request, answer: aiohttp.ClientResponse, key: Hashable, stream: object
     ) -> None:
         if key is stream and (session_id := answer.headers.get(_SESSION)):
             self._close(session_id, "the server gave its id to another session", False)
             peer = self._peers[session_id] = self._peers.pop(key)
             peer.conversation.session_id = session_id
-            peer.conversation.expect_end()
+            await self._turns.take(peer.conversation, peer.conversation.expect_end)
         elif key is stream and answer.status < 300:  # The server keeps no sessions.
-            peer, caller = self._peers.pop(key), _caller(request, [])
+            peer, caller = self._peers.pop(key), _caller(request, self._users.of(request.headers), [])
             if earlier := self._peers.get(caller):
                 peer.conversation.follow(earlier.conversation)
                 if earlier.requests:  # They get their answers, and it is closed when idle.
@@ -179,34 +218,42 @@ class HttpProxy:
     ) -> web.StreamResponse:
         headers = _end_to_end(request.headers)
         headers["Accept-Encoding"] = "identity"  # The answer must be readable on its way through.
-        if self._login:
-            headers.setdefault("Authorization", self._login)
+        if self._basic_login:
+            headers.setdefault("Authorization", self._basic_login)
         ending, reader, status = ("cancelled", "the client hung up"), None, 0
         response: web.StreamResponse | None = None
+
+        async def record(messages: list[Message]) -> None:
+            if messages:
+                await self._turns.take(
+                    conversation, conversation.from_server, messages, stream, _failure(status)
+                )
+
         try:
             async with self._session.request(
                 request.method, self._url(request), headers=headers, data=body or None, allow_redirects=False
             ) as answer:
                 status = answer.status
-                self._note_session(request, answer, key, stream)
+                await self._note_session(request, answer, key, stream)
                 streaming = answer.content_type == "text/event-stream"
                 reader = EventStream() if streaming else WholeBody(answer.content_length)
                 headers = self._answer_headers(answer)
+                await self._login.mend_challenges(request, headers)
                 if answer.content_length and answer.content.is_eof():  # It is all here, so one write will do.
                     whole = answer.content.read_nowait()
-                    conversation.from_server(reader.feed(whole), stream)
+                    await record(reader.feed(whole))
                     response = web.Response(status=status, reason=answer.reason, headers=headers, body=whole)
                 else:
                     response = web.StreamResponse(status=status, reason=answer.reason, headers=headers)
                     await response.prepare(request)
                     async for chunk in answer.content.iter_any():
-                        conversation.from_server(reader.feed(chunk), stream)
+                        await record(reader.feed(chunk))
                         await response.write(chunk)
-                    conversation.from_server(reader.feed(b""), stream)
+                    await record(reader.feed(b""))
                 ending = (
                     ("unanswered", "the answer ended early")
                     if status < 300
-                    else ("error", f"HTTP status {status}")
+                    else (_failure(status), f"HTTP status {status}")
                 )
                 return response
         except (aiohttp.ClientError, OSError, TimeoutError) as error:
@@ -217,12 +264,12 @@ class HttpProxy:
                     request.transport.close()
             return response or web.Response(status=502, text=f"{ending[1]}\n")
         except asyncio.CancelledError:
-            if self._stopping:
-                ending = ("unanswered", "the proxy stopped")
+            ending = self._broken_off()
             raise
         finally:
-            conversation.stream_ended(
-                stream, *ending, resumable=bool(reader and reader.resumable and conversation.session_id)
-            )
+            resumable = bool(reader and reader.resumable and conversation.session_id)
+            ended = self._turns.take(conversation, conversation.stream_ended, stream, *ending, resumable)
             if status == 404 and isinstance(key, str) and request.method == "POST":
                 self._close(key, "the server no longer knows the session", False)
+            if ending[0] not in ("cancelled", "unanswered"):  # It is spooled before the client hears of it.
+                await ended

@@ -10,20 +10,27 @@ from vlog.text.reading import decode_anyhow, read_anyhow
 
 Message = dict[str, Any]
 MAX_MESSAGE_BYTES = 64 << 20
+READS = ("resources/read", "prompts/get")
+RECORDED = ("tools/call", *READS)
 META = "io.modelcontextprotocol/"
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
 # Escaped ASCII could spell the method too.
 _CALL = re.compile(r"tools\\?/call|\\u00[2-7]")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
 _INTERNAL_ERROR = -32603
 
 
 def parse_messages(data: bytes) -> list[Message]:
+    return parse_text(decode_anyhow(data), len(data))  # Python's servers take UTF-16 as well.
+
+
+def parse_text(text: str, size: int) -> list[Message]:
     """One message or a batch. What cannot be read but may be a call stands as one, for a laxer server may run it."""
-    text = decode_anyhow(data)  # Python's servers take UTF-16 as well.
     try:
         return [value for value in read_anyhow(text) if isinstance(value, dict)]
     except InputError:
-        may_be_call = len(data) >= MAX_MESSAGE_BYTES or _CALL.search(text)
+        # A form has no brace, and may hold a login's secrets beside a scope named `tools/call`.
+        may_be_call = size >= MAX_MESSAGE_BYTES or ("{" in text and _CALL.search(text))
         return (
             [{"method": "tools/call", "params": {"name": "(unreadable)", "arguments": text}}]
             if may_be_call
@@ -52,6 +59,13 @@ def text_of(value: object) -> str | None:
 def id_key(value: object) -> Hashable:
     """1 and "1" are different ids."""
     return value if type(value) in (int, float, str) else (canonical(value),)
+
+
+def other_spelling(key: Hashable) -> Hashable:
+    """Some servers answer id 1 with "1", or the reverse, and clients accept that."""
+    if isinstance(key, str):
+        return int(key) if _INTEGER.fullmatch(key) else key
+    return str(key) if type(key) is int else key
 
 
 def trace_id(traceparent: object) -> str | None:

@@ -31,7 +31,10 @@ class Recorder:
         losses: Losses,
         agent: str | None,
         strict: bool,
+        details: dict[str, Any],
     ) -> None:
+        """`details` go into every entry."""
+        self._details = details
         self.agent = agent
         self.strict = strict
         self._connect = connect
@@ -54,11 +57,14 @@ class Recorder:
     def has_spool(self) -> bool:
         return self._shipping is not None
 
+    def _placed(self, entry: dict[str, Any]) -> dict[str, Any]:
+        return {**entry, "details": {**self._details, **entry["details"]}}
+
     def hold(self, entry: dict[str, Any], key: str, held: bool) -> bool:
         with self._turn:
             try:
                 spool, _ = self._open()
-                spool.hold(spool.encode(entry), key)
+                spool.hold(spool.encode(self._placed(entry)), key)
             except (UnavailableError, OSError) as error:
                 logger.error("%s", error)
                 if not held:
@@ -72,7 +78,7 @@ class Recorder:
         with self._turn:
             try:
                 spool, shipper = self._open()
-                spool.put(spool.encode(entry), key)
+                spool.put(spool.encode(self._placed(entry)), key)
                 shipper.wake()
             except (UnavailableError, OSError) as error:
                 if not held:
@@ -104,7 +110,7 @@ class OpenEntry:
         self.entry.update(fields)
         if self._finished:
             return True
-        saved = self._recorder.hold({**self.entry, "details": self.details or None}, self._key, self._held)
+        saved = self._recorder.hold({**self.entry, "details": self.details}, self._key, self._held)
         self._held |= saved
         return saved
 
@@ -113,7 +119,7 @@ class OpenEntry:
             self._finished = True
             duration_us = (time.monotonic_ns() - self._started) // 1000
             self._recorder.put(
-                {**self.entry, "details": self.details or None, "duration_us": duration_us, **fields},
+                {**self.entry, "details": self.details, "duration_us": duration_us, **fields},
                 self._key,
                 self._held,
             )

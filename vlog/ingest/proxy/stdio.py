@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Sequence
@@ -11,10 +12,36 @@ from typing import IO
 
 from vlog.ingest.proxy.conversation import Conversation
 from vlog.ingest.proxy.messages import MAX_MESSAGE_BYTES, parse_messages, refusal
+from vlog.ingest.proxy.readings import parse_requests
 from vlog.ingest.proxy.recording import Recorder
 
 _LAST_OUTPUT_SECONDS = 2
 _EXIT_SECONDS = 0.2
+_GUARD = """import os, signal, time
+os.read(0, 1)
+os.killpg(0, signal.SIGTERM)
+time.sleep(2)
+os.killpg(0, signal.SIGKILL)
+"""
+
+
+def _start_guard() -> "subprocess.Popen[bytes]":
+    """A process that leads a new group, and ends that group when its input closes, as it does if the proxy dies.
+
+    A parent-death signal would reach only a wrapper such as npx, and not the server that it started.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # The guard inherits this.
+    try:
+        return subprocess.Popen(
+            [sys.executable, "-SIc", _GUARD],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={name: value for name, value in os.environ.items() if name.endswith("LIBRARY_PATH")},
+            process_group=0,
+        )
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _write(descriptor: int, data: bytes) -> None:
@@ -34,24 +61,38 @@ def _relay(source: IO[bytes], inspect: Callable[[bytes], bool], forward: Callabl
 
 
 class StdioProxy:
-    def __init__(self, recorder: Recorder, command: Sequence[str]) -> None:
+    def __init__(self, recorder: Recorder, command: Sequence[str], user: str | None) -> None:
         environment = {name: value for name, value in os.environ.items() if name != "VLOG_TOKEN"}
-        self._child = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
-        )
-        self._conversation = Conversation(recorder, str(uuid.uuid4()))
+        self._guard = _start_guard()
+        try:
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+                process_group=self._guard.pid,
+            )
+        except OSError:
+            self._dismiss_guard()
+            raise
+        self._user = user
+        self._conversation = Conversation(recorder, str(uuid.uuid4()), user)
         self._conversation.expect_end()
         self._output = threading.Lock()
         self._ended_by: str | None = None
         self._signalled = False
+
+    def _dismiss_guard(self) -> None:
+        self._guard.kill()
+        self._guard.communicate()
 
     def _to_client(self, data: bytes) -> None:
         with self._output, suppress(OSError):  # With the client gone, answers are still recorded.
             _write(1, data)
 
     def _inspect_request(self, line: bytes) -> bool:
-        messages = parse_messages(line)
-        passing = self._conversation.from_client(messages)
+        messages = parse_requests(line)
+        passing = self._conversation.from_client(messages, self._user)
         if not passing:
             self._to_client(refusal(messages))
         return passing
@@ -92,6 +133,10 @@ class StdioProxy:
         answers.start()
         threading.Thread(target=self._relay_requests, args=(child.stdin,), daemon=True).start()
         status = child.wait()
+        if (self._signalled or status < 0) and self._guard.stdin:
+            self._guard.stdin.close()  # The child may have been only a wrapper.
+        else:
+            self._dismiss_guard()  # What a server leaves running when it ends by itself is its own affair.
         answers.join(_LAST_OUTPUT_SECONDS)  # A grandchild may keep the pipe open.
         # A client that is slow to read gets all of its answer, unless the proxy is told to stop.
         while answers.is_alive() and self._output.locked() and not self._signalled:
