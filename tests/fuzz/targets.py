@@ -39,6 +39,7 @@ from vlog.ingest.otlp.translating import read_export
 from vlog.ingest.proxy.conversation import Conversation
 from vlog.ingest.proxy.events import EventStream
 from vlog.ingest.proxy.messages import parse_messages, refusal
+from vlog.ingest.proxy.readings import parse_requests
 from vlog.ingest.proxy.recording import Recorder
 from vlog.keys.key_file import KeyFile, format_seed, parse_seed
 from vlog.log.read.trail import RunTally, TaskTally, findings_in, task_in
@@ -216,12 +217,14 @@ def otlp(is_json):
 def mcp_messages(data):
     """Lines from the client and the server in turn."""
     conversation = Conversation(
-        Recorder(lambda: nullcontext((Recording(), Recording())), Recording(), None, False)
+        Recorder(lambda: nullcontext((Recording(), Recording())), Recording(), None, False, {}),
+        "session",
+        None,
     )
     for number, line in enumerate(data.split(b"\n")):
-        messages = surely(parse_messages, line)
+        messages = surely(parse_messages if number % 2 else parse_requests, line)
         refusal(messages)
-        surely(conversation.from_server if number % 2 else conversation.from_client, messages)
+        surely(conversation.from_server if number % 2 else conversation.from_client, messages, None)
     conversation.close("the end", True)
 
 

@@ -78,7 +78,7 @@ def environment(vlog, **more):
 
 
 class Stdio(ExitStack):
-    def __init__(self, vlog, *options, **variables):
+    def __init__(self, vlog, *options, wrapper=(), **variables):
         super().__init__()
         self._errors = vlog.cwd / "stderr"
         address = vlog.cwd / "puppet"
@@ -89,7 +89,7 @@ class Stdio(ExitStack):
             listener.listen()
             listener.settimeout(30)
             self.process = subprocess.Popen(
-                [*VLOG, "proxy", *map(str, options), "--", *PUPPET],
+                [*VLOG, "proxy", *map(str, options), "--", *wrapper, *PUPPET],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -152,6 +152,10 @@ class Exchange:
     def _head(self, status=200, **headers):
         lines = [f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items()]
         return f"HTTP/1.1 {status} X\r\nConnection: close\r\n{''.join(lines)}\r\n".encode()
+
+    def reply(self, message):
+        data = encoded(message)
+        self.server.sendall(self._head(Content_Type="application/json", Content_Length=len(data)) + data)
 
     def answer(self, message=b"", status=200, **headers):
         data = encoded(message)

@@ -1,14 +1,29 @@
 """The proxy, the log or the spool fails."""
 
 import json
+import os
 import resource
 import signal
 import socket
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from tests.ingest.proxy.peers import Http, Stdio, call, encoded, initialize, named, outcomes, recorded, result
-from tests.support.processes import eventually
+from tests.ingest.proxy.peers import (
+    Exchange,
+    Http,
+    Stdio,
+    call,
+    encoded,
+    initialize,
+    named,
+    outcomes,
+    recorded,
+    request,
+    result,
+)
+from tests.support.processes import eventually, process_state
 
 
 @pytest.mark.parametrize("recovery", [("spool", "ship"), ("proxy", "--", "true")], ids=["ship", "next start"])
@@ -30,6 +45,41 @@ def test_a_killed_proxy_leaves_one_entry_for_each_call(vlog, recovery):
     assert named(entries, "open")["tool_args"] == '{"n":2}'
     assert outcomes(entries, "interaction") == [("mcp.handshake", "success"), ("mcp.session_closed", "error")]
     assert entries[-1]["details"]["reason"] == "the proxy died"
+
+
+@pytest.mark.parametrize(
+    ("number", "script"),
+    [
+        (signal.SIGKILL, '"$@"; exit'),
+        (signal.SIGTERM, '"$@"; exit'),
+        pytest.param(signal.SIGKILL, 'trap "" TERM; "$@"; exit', marks=pytest.mark.heavy),
+    ],
+    ids=["killed", "stopped", "killed, and the server ignores SIGTERM"],
+)
+def test_a_server_behind_a_wrapper_ends_with_the_proxy(vlog, number, script):
+    with Stdio(vlog, wrapper=("sh", "-c", script, "sh")) as peers:
+        peers.client(call(1, "open"))
+        guard = os.getpgid(peers.server_pid)
+        assert process_state(peers.server_pid) and guard != os.getpgrp()
+        peers.process.send_signal(number)
+        eventually(lambda: not process_state(peers.server_pid))
+        peers.wait()
+
+
+def test_a_busy_spool_holds_up_only_what_must_be_recorded(vlog, tmp_path):
+    with Http(vlog, "--strict", "--spool", tmp_path / "spool") as peers:
+        with closing(sqlite3.connect(tmp_path / "spool/spool.db", isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            waiting = [peers.send(call(1, "waits"), Mcp_Session_Id=str(number)) for number in range(12)]
+            for number in range(3):
+                peers.ask(request(number, "ping"), Mcp_Session_Id="free").answer(result(number))
+        # Had the pings waited until the proxy gave up on the spool, it would have refused a call.
+        for _ in waiting:
+            with peers.listener.accept()[0] as server:
+                Exchange(None, server).reply(result(1))
+        assert [json.load(client.getresponse()) for client in waiting] == [result(1)] * 12
+        peers.end()
+    assert outcomes(recorded(vlog)) == [("waits", "allowed")] * 12
 
 
 def dropped(entries):

@@ -162,6 +162,15 @@ def test_either_side_breaks_off(vlog):
     ]
 
 
+def test_a_refusal_is_denied_and_a_request_to_log_in_is_not(vlog):
+    with Http(vlog) as peers:
+        peers.ask(call(1, "forbidden")).answer(b"no", 403)
+        peers.ask(call(1, "forbidden, in JSON-RPC")).answer(failure("1"), 403)
+        peers.ask(call(1, "logged out")).answer(b"", 401)
+        peers.end()
+    assert [outcome for _, outcome in outcomes(recorded(vlog))] == ["denied_acl", "denied_acl", "error"]
+
+
 @pytest.mark.sqlite
 def test_credentials_pass_and_reach_no_file(vlog, tmp_path):
     headers = {"Authorization": "Bearer PLANTED-1", "Cookie": "c=PLANTED-2", "X-Api-Key": "PLANTED-3"}
@@ -183,7 +192,7 @@ def test_credentials_pass_and_reach_no_file(vlog, tmp_path):
             == "c=PLANTED-6"
         )
 
-        login = peers.ask(b"client_secret=PLANTED-7", path="/token")
+        login = peers.ask(b"client_secret=PLANTED-7&scope=tools/call", path="/token")
         assert (login.line, login.headers["Cookie"]) == ("POST /token HTTP/1.1", None)
         assert login.headers["Authorization"] == "Basic dXNlcjpQTEFOVEVELTQ="
         login.answer({"access_token": "PLANTED-8"})

@@ -91,6 +91,44 @@ def test_a_session_with_every_kind_of_answer(vlog):
     assert agent == "editor" and session
 
 
+def test_an_id_that_comes_back_as_another_type(vlog):
+    with Stdio(vlog) as peers:
+        peers.client(call(1, "number"), call("2", "text"), call(3, "open"), call("3", "cancelled"))
+        peers.client(notification("notifications/cancelled", requestId="3"))
+        peers.server(result("01"), result(True), failure("1"), result(2), result("3"))
+        peers.end()
+    assert outcomes(recorded(vlog)) == [
+        ("cancelled", "cancelled"),
+        ("number", "error"),
+        ("text", "allowed"),
+        ("open", "unanswered"),
+    ]
+
+
+def test_a_call_that_servers_read_in_different_ways(vlog):
+    requests = [
+        b'"method":"tools/call","method":"ping","params":{"name":"first"}',
+        b'"method":"tools/call","m\\u0065thod" :"ping","method#2":"ping","params":{"name":"escaped"}',
+        b'"Method":"tools/call","PARAMS":{"Name":"capitals"}',
+        b'"method":"tools/call","params":{"name":"a","arguments":1},"params":{"name":"b","arguments":2}',
+        b'"method":"tools/call","params":{"name":"inner","arguments":{"p":"}","q":{"p":1},"p":"b"}}',
+        b'"method":"ping","method":"ping","params":{"name":"no call"}',
+    ]
+    with Stdio(vlog) as peers:
+        for members in requests:
+            peers.client(b'{"id":1,%b}\n' % members)
+            peers.server(result(1))
+        peers.end()
+    calls = [entry for entry in recorded(vlog) if entry["kind"] == "tool_call"]
+    assert [(e["tool_name"], e["outcome"], e["tool_args"], e["details"].get("ambiguous")) for e in calls] == [
+        ("first", "unknown", "", True),
+        ("escaped", "unknown", "", True),
+        ("capitals", "allowed", "", None),
+        ("a or b", "unknown", "[1,2]", True),
+        ("inner", "allowed", '{"p":"}","q":{"p":1},"p#2":"b"}', None),
+    ]
+
+
 def test_any_bytes_pass_unchanged(vlog):
     large = "é" * 5_000_000
     odd = [
