@@ -139,6 +139,19 @@ def test_a_running_writer_refuses_a_newer_format(vlog):
 
 
 @both_stores
+def test_format_2_is_read_as_it_is_and_gains_the_table_of_texts(vlog):
+    vlog("init")
+    vlog.append(call(tool_args="x" * 5000))
+    edit(vlog.folder, "DROP TABLE texts")
+    set_format(vlog.folder, 2)
+    assert vlog("show", 1, "--json").json[0]["texts"] == {}
+    vlog("audit", "--verify")
+    vlog("config", "set", "keep-text", "1MiB")
+    vlog.append(call(tool_args="x" * 5000))
+    assert vlog("show", 3, "--json").json[0]["texts"] == {"tool_args": "x" * 5000}
+    vlog("audit", "--verify")
+
+
 def test_the_audit_knows_the_tables_of_each_format(vlog):
     vlog("init")
     set_format(vlog.folder, 1)

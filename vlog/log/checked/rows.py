@@ -101,7 +101,7 @@ def expired_leaf(snapshot: Snapshot, seq: int) -> Leaf:
     raise EvidenceError(f"seq {seq} is in the tree, but its row is missing and no removal was logged")
 
 
-class Record(NamedTuple):
+class StoredRecord(NamedTuple):
     """What is stored for one seq, unchecked. An expired entry has only its leaf."""
 
     disclosure: Disclosure
@@ -109,7 +109,7 @@ class Record(NamedTuple):
     row: Row | None
 
 
-def stored_records(snapshot: Snapshot, first: int, last: int) -> Iterator[Record]:
+def stored_records(snapshot: Snapshot, first: int, last: int) -> Iterator[StoredRecord]:
     """One for each seq, in bounded memory. It ends early at a seq that is simply missing."""
     rows = snapshot.rows(first, last)
     leaves: dict[int, Leaf] = {}
@@ -121,9 +121,9 @@ def stored_records(snapshot: Snapshot, first: int, last: int) -> Iterator[Record
             leaves = {leaf.seq: leaf for leaf in snapshot.leaves(seq, min(last, seq + _LEAVES_AT_ONCE))}
         leaf = leaves.get(seq)
         if row and row.entry.seq == seq:
-            yield Record(disclose_row(row), leaf, row)
+            yield StoredRecord(disclose_row(row), leaf, row)
         elif leaf and (seq <= expired_through or (expired_through := snapshot.expiry(seq)[1])):
-            yield Record(bare(leaf), leaf, None)
+            yield StoredRecord(bare(leaf), leaf, None)
         else:
             return
 
