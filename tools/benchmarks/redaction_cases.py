@@ -1,7 +1,4 @@
-"""Made-up tool traffic, model-labelled: `«type|text»` marks what ought to be redacted.
-
-`‖` is dropped. It splits made-up keys, so that no scanner takes this file for a leak.
-"""
+"""Made-up personal data in tool traffic, model-labelled: `«type|text»` marks what ought to be redacted."""
 
 CASES = r"""
 {"to":"«email|maria.santos@example.org»","cc":["«email|j.k+billing@mail.example.co.uk»"]}
@@ -50,26 +47,6 @@ text me on «phone|4155550177»
 ring «phone|555-0123» after six
 Handy «phone|0171/2345678»
 call «phone|415 555 0166» today
-AWS_ACCESS_KEY_ID=«secret|AKIA‖IOSFODNN7EXAMPLE»
-aws_secret_access_key = «secret|wJalrXUtnFEMI/K7MDENG‖/bPxRfiCYEXAMPLEKEY»
-curl -H "Authorization: Bearer «secret|8f2c.Zk1-q9Xw_77ab»" localhost
-Authorization: Basic «secret|YWxhZGRpbjpvcGVuc2VzYW1l»
-postgres://app:«secret|Tr0ub4dor»@localhost:5432/main
-redis://:«secret|p4ssw0rd»@cache:6379
-{"api_key":"«secret|c81e728d9d4c2f636f06»"}
-OPENAI_API_KEY=«secret|sk-‖proj-4fT9xQ2mL8vB1nR6cY3kW7»
-remote: token «secret|ghp_‖0aB1cD2eF3gH4iJ5kL6mN7oP8qR9sT0uV1wX» expired
-slack «secret|xoxb‖-1234567890-abcDEF123456»
-stripe.api_key = "«secret|sk_test_‖51Habc123DEF456ghi789»"
-cookie: jwt=«secret|eyJhbGciOiJIUzI1NiJ9‖.eyJzdWIiOiIxMjMifQ.c2lnbmF0dXJl»
-{"key":"«secret|-----BEGIN ‖PRIVATE KEY-----\nMC4CAQAwBQYDK2Vw\n-----END PRIVATE KEY-----»"}
-DB_PASSWORD='«secret|correct horse»'
-mysql -u root -p«secret|S3cretPw» shop
-curl -u admin:«secret|letmein99» localhost
-password: «secret|sunshine»
-the wifi password is «secret|Maple#2026»
-{"token":"«secret|9d4c2f636f067f89cc14862c»"}
-Set-Cookie: sessionid=«secret|38afes7a8fe7a9c1d0b2»; HttpOnly
 {"timestamp_ms":1780000000123,"start_ns":1780000000123456789,"us":1780000000123456}
 request 550e8400-e29b-41d4-a716-446655440000 took 1234.5678 ms
 commit 9fceb02d0ae598e95dc970b74767f19372d61af8 (HEAD -> main)

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 from vlog.entry.fields import compact_json
@@ -22,6 +23,8 @@ _URL_ESCAPE = re.compile(
     r"%(?:25)?(?P<url>[0-7][0-9a-fA-F]|[c-fC-F][0-9a-fA-F](?:%(?:25)?[89abAB][0-9a-fA-F]){1,3})"
 )
 _ANY_ESCAPE = re.compile(f"{_ESCAPE.pattern}|{_URL_ESCAPE.pattern}")
+# A terminal's colour code, also as a program prints it in quotes.
+_COLOUR = re.compile(r"((?:\x1b|\\(?:x1[bB]|033|e))(?:\[[0-9;:?]{0,40}+[A-Za-z]|\(B))")
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(-?[0-9][0-9.eE+-]*+)', re.DOTALL)
 _JSON_CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\?.", re.DOTALL)
@@ -112,6 +115,19 @@ def _markers(findings: list[Span]) -> Iterator[tuple[int, int, str]]:
     return ((start, end, f"[REDACTED:{kind}]") for start, end, kind in findings)
 
 
+def _find_through_colours(text: str) -> Iterable[Span]:
+    """A colour code may part a value from the word before it, or stand inside it, as grep's do."""
+    if ("\x1b" not in text and "\\" not in text) or len(parts := _COLOUR.split(text)) == 1:
+        return find_personal(text)
+    plain, codes = parts[::2], parts[1::2]
+    ends, shifts = list(accumulate(map(len, plain))), [0, *accumulate(map(len, codes))]
+    joined = [
+        Span(start + shifts[bisect_right(ends, start)], end + shifts[bisect_left(ends, end)], kind)
+        for start, end, kind in find_personal("".join(plain))
+    ]
+    return [*joined, *find_personal(_COLOUR.sub(lambda code: "\n" * len(code[0]), text))]
+
+
 def _find_escaped(text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:
     if "%" in text and _URL_ESCAPE.search(text):
         view = _Unescaped(text, _ANY_ESCAPE)
@@ -156,7 +172,7 @@ class Redactor:
         self._find_names = find_names
 
     def _clean(self, text: str, names_within: int | None) -> str:
-        text = _replace(text, find_personal)
+        text = _replace(text, _find_through_colours)
         if (find := self._find_names) is None:
             return text
         return _replace(text, lambda view: (Span(*span, "name") for span in find(view[:names_within])))

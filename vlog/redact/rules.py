@@ -1,4 +1,4 @@
-"""What personal data and secrets look like.
+"""What personal data and credentials look like. `tokens` and `named` find the other secrets.
 
 Every pattern runs in linear time: a look-behind lets a run be entered only at its start, and long repeats
 are possessive, with nothing after them that can fail. None matches a double quote.
@@ -7,6 +7,9 @@ are possessive, with nothing after them that can fail. None matches a double quo
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
+
+from vlog.redact.named import NAME_CUES, THEN_VALUE, find_named, is_value
+from vlog.redact.tokens import SHORTEST, find_tokens, noise
 
 
 class Span(NamedTuple):
@@ -22,6 +25,8 @@ class _Rule(NamedTuple):
     cues: tuple[str, ...] = ()
     """Lower-case text, one of which every match holds. A rule without cues needs digits."""
     holds: Callable[[str], object] = bool
+    labels_digits: bool = False
+    """Whether it needs nine digits as well as a cue."""
 
 
 def _digits(text: str) -> str:
@@ -55,32 +60,10 @@ def _digit_count(low: int, high: int) -> Callable[[str], bool]:
     return lambda text: low <= len(_digits(text)) <= high
 
 
-def _is_value(text: str) -> bool:
-    """Not a placeholder, a variable or a type's name."""
-    return not re.match(r"\[REDACTED|[$<{*]|(?:null|none|true|false|str|string)$", text, re.IGNORECASE)
-
-
 _BEFORE = r"(?<![0-9A-Za-z])(?<![0-9a-fA-F]{4}-)(?<![0-9]\.)"
 _AFTER = r"(?![0-9A-Za-z]|\.[0-9])"
 _IS = r"""["']?\s{0,4}[:=]\s{0,4}"""
-_PREFIXED_KEYS = {
-    "akia asia": "A[KS]IA[0-9A-Z]{16}(?![0-9A-Z])",
-    "aiza": r"AIza[\w-]{35}",
-    "ya29.": r"ya29\.[\w.-]{20,}+",
-    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": r"(?:gh[pousr]|github_pat)_\w{30,}+",
-    "glpat-": r"glpat-[\w-]{20,}+",
-    "xox": r"xox[abeprs]-[\w-]{10,}+",
-    "sk-": r"sk-(?=[\w-]{0,60}[0-9])[\w-]{20,}+",
-    "k_live_ k_test_": r"[sr]k_(?:live|test)_\w{16,}+",
-    "hf_ npm_": r"(?:hf|npm)_[A-Za-z0-9]{34,}+",
-    "vlog_": r"vlog_[\w-]{43}",
-    "eyj": r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
-}
-_SECRET_NAMES = (
-    r"passw(?:or)?d|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account)[_-]?key"
-    r"|(?:access|auth|refresh|session|api)[_-]?token"
-)
-_SECRET_CUES = ("passw", "secret", "key", "token")
+_LABELLED = rf"""(?:[_ -]?(?:number|num|no))?(?:{THEN_VALUE}["']?|(?: is)?["':=#.> ]{{1,6}})"""
 
 _RULES = [
     _Rule(
@@ -92,29 +75,62 @@ _RULES = [
         ),
         ("private key",),
     ),
-    *(
-        _Rule("secret", re.compile(rf"(?<![\w-]){pattern}", re.ASCII), tuple(cues.split()))
-        for cues, pattern in _PREFIXED_KEYS.items()
+    _Rule(
+        "secret",
+        # A JWT or JWE, with any prefix that its issuer gave it.
+        re.compile(
+            r"(?<![\w-])-*+(?P<it>(?>[\w-]*?eyJ)[\w-]{8,}+(?:\.[\w-]{8,}+\.|\.\.[\w-]{8})[\w-]*+(?:\.[\w-]++)*+)",
+            re.ASCII,
+        ),
+        ("eyj",),
     ),
     _Rule(
         "secret",
         re.compile(r"(?i)\bbearer {1,4}(?P<it>[\w.~+/-]{8,}+=*+)"),
         ("bearer",),
-        lambda text: len(text) > 19 or not text.rstrip(".").isalpha(),
-    ),
-    _Rule("secret", re.compile(rf"""(?i)authorization{_IS}["']?basic (?P<it>[\w+/]++=*+)"""), ("basic",)),
-    _Rule("secret", re.compile(r"""://[^\s/:"\\]*+:(?P<it>[^\s/"\\]{1,256})@"""), ("@",), _is_value),
-    _Rule(
-        "secret",
-        re.compile(rf"""(?i)(?:{_SECRET_NAMES}){_IS}(?:"(?P<it>[^"\n]{{4,}}+)|'(?P<other>[^'"\n]{{4,}}+))"""),
-        _SECRET_CUES,
-        _is_value,
+        lambda text: is_value(text) and (len(text) > 19 or not text.rstrip(".").isalpha()),
     ),
     _Rule(
         "secret",
-        re.compile(rf"""(?i)(?:{_SECRET_NAMES})(?:=| = |: )(?P<it>[^\s"'\\&;,()\[\]{{}}]{{6,}}+[(\[]?)"""),
-        _SECRET_CUES,
-        lambda text: _is_value(text) and text[-1] not in "([" and not re.fullmatch(r"[a-z_.]+", text),
+        re.compile(rf"""(?i)authorization(?:{_IS}|{THEN_VALUE}|["'], ?)["']?basic (?P<it>[\w+/]++=*+)"""),
+        ("basic",),
+    ),
+    _Rule(
+        "secret",
+        re.compile(
+            rf"""(?i)authorization(?:{_IS}|{THEN_VALUE}|["'], ?)["']?(?:[a-z-]{{3,16}} )?"""
+            r"(?P<it>[\w.~+/:-]{16,}+=*+)"
+        ),
+        ("auth",),
+        lambda text: len(noise(text)) > 7,
+    ),
+    _Rule(
+        "secret",
+        re.compile(r"""://[^\s/:"\\]*+:(?P<it>[^\s/"\\]{1,256})@"""),
+        ("@",),
+        is_value,
+    ),
+    _Rule(
+        "secret",
+        # A URL's signature or code, a bot's URL, and the cookies that hold a login.
+        re.compile(
+            r"(?i)(?:/bot(?=[0-9]{6,12}:)|(?:[?&](?:x-amz-|x-goog-)?(?:sig(?:nature)?|code)"
+            r"|sess(?:ion)?_?(?:id)?(?<!session_id)|[. _]sid)=)"
+            r"(?P<it>[\w.+/:~-]{20,}+=*+)"
+        ),
+        ("sig", "sess", "sid=", "code=", "/bot"),
+        lambda text: len(noise(text)) > 2 and not re.fullmatch(r"(?:[0-9a-f]{4,12}-){4}[0-9a-f]{12}", text),
+    ),
+    _Rule(
+        "secret",
+        # Commands that take a password with no name.
+        re.compile(
+            r"""(?:curl [^\n]{0,200}?(?<= )(?:-u|--user) ?["']?[^\s:"']{0,64}:"""
+            r"""|(?:mysql|mariadb)[^\n|;]{0,200}? -p|(?:sshpass|(?:docker|podman) login[^\n|;]{0,200}?) -p ?"""
+            r"""|redis-cli[^\n|;]{0,200}? -a |(?i:identified by) (?=["']))["']?(?P<it>[^\s"']{4,}+)"""
+        ),
+        ("curl ", " -p", "redis-cli", "identified by"),
+        is_value,
     ),
     _Rule(
         "email",
@@ -135,10 +151,28 @@ _RULES = [
     _Rule(
         "ssn", re.compile(rf"{_BEFORE}(?!000|666|9)\d{{3}}([ -])(?!00)\d\d\1(?!0000)\d{{4}}{_AFTER}(?!-\d)")
     ),
+    # A taxpayer number of someone who has no SSN.
+    _Rule("ssn", re.compile(rf"{_BEFORE}9\d\d-(?:5\d|6[0-5]|7\d|8[0-8]|9[0-24-9])-\d{{4}}{_AFTER}(?!-\d)")),
+    # After its label, a number goes even if it could not have been issued, or is mistyped.
     _Rule(
         "ssn",
-        re.compile(r"""(?i)(?:ssn|social.security(?:.number)?)["':=# ]{1,6}(?P<it>\d{9})(?!\d)"""),
-        ("ssn", "social"),
+        re.compile(
+            rf"(?i)(?:ssn|social.?security|(?<![a-z])i?tin|tax(?:payer)?[_ -]?id){_LABELLED}"
+            r"(?P<it>\d{3}[ .-]?\d\d[ .-]?\d{4})(?!\d)"
+        ),
+        ("ssn", "social", "tin", "tax"),
+        labels_digits=True,
+    ),
+    _Rule(
+        "card",
+        re.compile(rf"(?i)(?<!dis)card{_LABELLED}(?P<it>[2-6](?:[ -]?\d){{14,18}}){_AFTER}"),
+        ("card",),
+        labels_digits=True,
+    ),
+    _Rule(
+        "iban",
+        re.compile(rf"(?i:iban{_LABELLED})(?P<it>[A-Z]{{2}}\d\d(?: ?[0-9A-Z]){{11,30}}){_AFTER}"),
+        ("iban",),
     ),
     _Rule(
         "phone",
@@ -163,7 +197,7 @@ _RULES = [
     _Rule(
         "phone",
         re.compile(
-            rf"""(?i)(?:phone|mobile|\btel|\bfax)(?:[_ ]?(?:number|no))?["':=. ]{{1,6}}"""
+            rf"""(?i)(?:phone|mobile|\btel|\bfax){_LABELLED}"""
             rf"""(?P<it>\(?\d(?:[ ()./-]{{0,2}}\d){{6,14}}){_AFTER}"""
         ),
         ("phone", "mobile", "tel", "fax"),
@@ -173,26 +207,37 @@ _IBAN = re.compile(
     r"(?<![0-9A-Za-z])(?=([A-Za-z]{2}[0-9]{2}(?:[0-9A-Za-z]{11,30}|(?:[ -][0-9A-Za-z]{4}){2,7}"
     r"(?:[ -][0-9A-Za-z]{1,3})?))(?![0-9A-Za-z]))"
 )
-_CUED = [(cue, rank) for rank, rule in enumerate(_RULES) for cue in rule.cues]
-_CUED_WITHOUT_UNDERSCORE = [(cue, rank) for cue, rank in _CUED if "_" not in cue]
+_BY_NAME = -1
+_CUED = [(cue, rank) for rank, rule in enumerate(_RULES) if not rule.labels_digits for cue in rule.cues]
+_CUED += [(cue, _BY_NAME) for cue in NAME_CUES]
+_LABELS = [(cue, rank) for rank, rule in enumerate(_RULES) if rule.labels_digits for cue in rule.cues]
 _NUMERIC = [rank for rank, rule in enumerate(_RULES) if not rule.cues]
 # Most text holds nothing, and a search of bytes says so far sooner than a pattern does.
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_WORDS_AS_ZERO = bytes(48 if re.match(rb"[\w.-]", bytes([byte])) else 32 for byte in range(256))
+_LONG_WORD = b"0" * SHORTEST
 
 
 def find_personal(text: str) -> Iterator[Span]:
     """In no order, and they may overlap."""
-    lower = text.lower()
-    ranks = [rank for cue, rank in (_CUED if "_" in text else _CUED_WITHOUT_UNDERSCORE) if cue in lower]
-    shape = text.encode(errors="replace").translate(_DIGITS_AS_ZERO, b" ().-")
+    lower = text.replace("İ", "i").lower()  # The one letter whose lower case is longer.
+    ranks = [rank for cue, rank in _CUED if cue in lower]
+    encoded = text.encode(errors="replace")
+    shape = encoded.translate(_DIGITS_AS_ZERO, b" ().-")
     if b"0000" in shape:
         for match in _IBAN.finditer(text):
             if length := _iban_length(match[1]):
                 yield Span(match.start(), match.start() + length, "iban")
         if b"0" * 9 in shape:
-            ranks += _NUMERIC
-    for rule in map(_RULES.__getitem__, sorted(set(ranks))):
+            ranks += _NUMERIC + [rank for cue, rank in _LABELS if cue in lower]
+    if _LONG_WORD in encoded.translate(_WORDS_AS_ZERO):
+        yield from (Span(*span, "secret") for span in find_tokens(text))
+    for rank in sorted(set(ranks)):
+        if rank == _BY_NAME:
+            yield from (Span(*span, "secret") for span in find_named(text, lower))
+            continue
+        rule = _RULES[rank]
         for match in rule.pattern.finditer(text):
-            group = next((name for name, value in match.groupdict().items() if value), 0)
+            group = match.re.groupindex.get("it", 0)
             if rule.holds(match[group]):
                 yield Span(match.start(group), match.end(group), rule.type)
