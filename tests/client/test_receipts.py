@@ -37,7 +37,7 @@ def test_no_other_key_is_trusted(log, vlog):
     with pytest.raises(TrustError):
         client.flush()
     client.close()
-    assert vlog("spool", "status", "--json").json[0]["waiting"] == 1
+    assert vlog("spool", "status", "--json", status=4).json[0]["waiting"] == 1
     with pytest.raises(TrustError, match="no key"):
         log.client(vkey=[])
 
@@ -125,7 +125,7 @@ def test_a_later_client_notices_a_log_that_went_back(log, vlog, tmp_path, regrow
         with pytest.raises(EvidenceError):
             client.append(call(10))
     assert cause in str(errors[0])
-    assert vlog("spool", "status", "--json").json[0]["waiting"] == 1
+    assert vlog("spool", "status", "--json", status=4).json[0]["waiting"] == 1
 
 
 def test_a_client_with_both_keys_goes_on_to_a_successor(log, vlog, tmp_path):

@@ -182,7 +182,7 @@ def test_only_a_problem_that_names_an_entry_sets_it_aside(log, relay, vlog, prob
         client.record(call(1))
         with pytest.raises(InputError, match=problem["detail"]):
             client.flush()
-    counts = status(vlog, 4 * set_aside)
+    counts = status(vlog, 4)
     assert (counts["refused"], counts["waiting"]) == ((1, 0) if set_aside else (0, 2))
     assert log.numbers() == [1] * set_aside
 

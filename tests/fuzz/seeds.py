@@ -177,6 +177,10 @@ _HOOK = {"session_id": "s", "tool_name": "Bash", "tool_use_id": "u", "tool_input
 HOOKS = [
     _json({"hook_event_name": "PreToolUse", **_HOOK, "transcript_path": None}),
     _json({"hook_event_name": "PostToolUse", **_HOOK, "tool_response": {"exit_code": 1}, "duration_ms": 1.5}),
+    _json({"hook_event_name": "PostToolBatch", "tool_calls": [{**_HOOK, "tool_response": "Exit code 1"}]}),
+    _json(
+        {"hook_event_name": "postToolUse", **_HOOK, "cursor_version": "1", "tool_output": '{"exitCode":1}'}
+    ),
     _json({"hook_event_name": "SessionEnd", "session_id": "s", "reason": "exit"}),
 ]
 

@@ -32,7 +32,7 @@ from vlog.entry.fields import (
 )
 from vlog.entry.parsing import parse_disclosure, parse_leaf
 from vlog.errors import VlogError
-from vlog.ingest.hooks import read_hook_event
+from vlog.ingest.hooks.reading import read_hook_event
 from vlog.ingest.importers.navra import Blackbox
 from vlog.ingest.importers.navra_audit import audit_entries
 from vlog.ingest.otlp.translating import read_export
@@ -196,9 +196,9 @@ class Recording:
 
 
 def hook_event(data):
-    event = read_hook_event(data, None)
-    record_all([event.entry])
-    f"{event.owner}{event.key}".encode()
+    event = read_hook_event(data)
+    record_all(step.entry for step in event.steps)
+    f"{event.session}{[getattr(step, 'call', '') for step in event.steps]}".encode()
 
 
 def record_all(entries):

@@ -114,7 +114,7 @@ def test_a_kill_at_any_statement_of_the_migration_loses_nothing(busy_spool, tmp_
             *kept, account = spool.batch(spool.addresses(), 1 << 20)
         assert [(queued.line,) for queued in kept] == lines
         assert json.loads(account.line)["details"]["dropped"] == 7
-    assert formats.count(1) > 15 and formats.count(2) >= 1
+    assert formats.count(1) > 15 and formats.count(3) >= 1
 
 
 def test_the_witness_remembers_its_head_and_cosigns_the_next(vlog, old, shared):

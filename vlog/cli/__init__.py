@@ -16,7 +16,7 @@ def _dispatch() -> int:
 
         if options := read_plain_options(sys.argv[2:]):
             record_event(*options)
-            os._exit(0)  # It has printed nothing and closed its files, and the agent is waiting.
+            os._exit(0)  # It has flushed and closed its files, and the agent is waiting.
     from vlog.cli.commands import run_command
 
     return run_command()

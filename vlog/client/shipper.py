@@ -11,7 +11,7 @@ from vlog.client.addresses import Address, address_known_only_by, lineage_of
 from vlog.client.checkpoints import CheckpointWatch
 from vlog.client.losses import Losses
 from vlog.client.spool import Queued, Spool
-from vlog.errors import InputError, LimitError, UnavailableError, VlogError
+from vlog.errors import InputError, LimitError, TokenError, UnavailableError, VlogError
 from vlog.system.retrying import backoff, retry
 from vlog.system.state_file import StateError
 
@@ -112,6 +112,12 @@ class Shipper:
         except Exception as error:  # Whatever it is, the thread must outlive it.
             self._failure = failure = error if isinstance(error, VlogError) else UnavailableError(repr(error))
             self._spool_fails |= isinstance(error, StateError)
+            if isinstance(error, TokenError):  # A token file may have a new one by the next try.
+                self._log = None
+                self._resources.close()
+            if not (self._spool_fails or self._stop.is_set()):
+                with suppress(StateError):
+                    self._spool.set_problem(failure)
             raise failure from None
 
     def _pause(self, seconds: float) -> bool:
@@ -140,8 +146,10 @@ class Shipper:
             self._spool.recover()
             last = self._spool.last_number()
             batch = self._ship_batch() if last else []
-            if self._spool.waiting_for(last) <= self._strays.keys():
+            waiting = self._spool.waiting_for(last)
+            if waiting <= self._strays.keys():
                 self._ship_accounts()
+            self._spool.set_problem(next((self._strays[key] for key in waiting & self._strays.keys()), None))
             return bool(batch)
 
     def _identify(self) -> tuple[AnyLog, str]:

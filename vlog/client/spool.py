@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 from vlog.client.addresses import Address
 from vlog.errors import SpoolFullError
 from vlog.prepare.sending import encode_entry
+from vlog.system.ancestry import has_ended
 from vlog.system.clock import now_ms
 from vlog.system.files import open_marker, try_lock
 from vlog.system.layout import user_folder
@@ -19,6 +20,7 @@ from vlog.system.state_file import Format, Sql, StateFile
 DEFAULT_LIMIT = 256 << 20
 SPOOL_FILE = "spool.db"
 _BATCH_ENTRIES = 500
+_MARK_MS = 7 * 86_400_000
 _TABLES = ("queue", "open_calls", "refused")
 # Release 1 may still have the file open. What it writes gets the default address, which was its own.
 _ADD_ADDRESSES = """CREATE TABLE addresses (key TEXT PRIMARY KEY, place TEXT NOT NULL, origins TEXT NOT NULL);
@@ -35,6 +37,9 @@ _ADD_ADDRESSES = """CREATE TABLE addresses (key TEXT PRIMARY KEY, place TEXT NOT
         'details', json_object('type', 'spool.dropped', 'dropped', value)) AS BLOB)
         FROM notes WHERE name = 'dropped';
     DELETE FROM notes WHERE name IN ('destination', 'dropped')"""
+_ADD_ENDS = """ALTER TABLE open_calls ADD COLUMN process TEXT;
+    CREATE TABLE ended_calls (key TEXT PRIMARY KEY, owner TEXT NOT NULL, ended_ms INTEGER NOT NULL, mark TEXT NOT NULL);
+    CREATE INDEX ended_calls_by_time ON ended_calls (ended_ms)"""
 _FORMAT = Format(
     "a spool",
     b"vlsp",
@@ -43,11 +48,12 @@ _FORMAT = Format(
     CREATE TABLE open_calls (key TEXT PRIMARY KEY, owner TEXT NOT NULL, due_ms INTEGER, line BLOB NOT NULL);
     CREATE TABLE refused (number INTEGER PRIMARY KEY, line BLOB NOT NULL, cause TEXT NOT NULL);
     CREATE TABLE notes (name TEXT PRIMARY KEY, value)""",
-    (_ADD_ADDRESSES,),
+    (_ADD_ADDRESSES, _ADD_ENDS),
 )
 _USED = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 _LISTED = "(SELECT value FROM json_each(?))"
+_ORPHANED = f"owner IN {_LISTED} OR process IN {_LISTED}"
 
 
 class Queued(NamedTuple):
@@ -63,6 +69,9 @@ class SpoolStatus(NamedTuple):
     open_calls: int
     refused: int
     bytes: int
+    orphaned: int
+    """The open calls whose agent or proxy has ended."""
+    problem: str | None
 
 
 def spools_folder() -> Path:
@@ -80,6 +89,54 @@ def stamped(entry: Mapping[str, Any]) -> dict[str, Any]:
     """With the retry key and time that make every later sending of it the same entry."""
     given = {name: value for name, value in entry.items() if value is not None}
     return {"id": os.urandom(16).hex(), "timestamp_ms": now_ms(), **given}
+
+
+class SpooledCall:
+    """What a spool has of one call, for as long as a transaction lasts."""
+
+    def __init__(
+        self, sql: Sql, key: str, owner: str, address: str | None, make_room: Callable[[bytes], None]
+    ) -> None:
+        self._sql, self._key, self._owner, self._address, self._make_room = (
+            sql,
+            key,
+            owner,
+            address,
+            make_room,
+        )
+        [(line, mark)] = sql(
+            "SELECT (SELECT line FROM open_calls WHERE key = ?1), (SELECT mark FROM ended_calls WHERE key = ?1)",
+            key,
+        )
+        self.line: bytes | None = line
+        """Its entry, if it is open."""
+        self.mark: str | None = mark
+        """What was noted as it ended."""
+
+    def _clear(self, line: bytes) -> None:
+        """A call that is open has its room already, so finishing it never fails for lack of that."""
+        if not self._sql("DELETE FROM open_calls WHERE key = ? RETURNING 1", self._key):
+            self._make_room(line)
+        self._sql("DELETE FROM ended_calls WHERE key = ?", self._key)
+
+    def hold(self, line: bytes, due_ms: int | None = None, process: str | None = None) -> None:
+        """`line` is queued if the call is never finished: when it is due, or `process` has ended."""
+        self._clear(line)
+        insert = (
+            "INSERT INTO open_calls (line, address, key, owner, due_ms, process) VALUES (?, ?, ?, ?, ?, ?)"
+        )
+        self._sql(insert, line, self._address, self._key, self._owner, due_ms, process)
+
+    def queue(self, line: bytes, mark: str | None = None) -> None:
+        self._clear(line)
+        self._sql("INSERT INTO queue (line, address) VALUES (?, ?)", line, self._address)
+        if mark:
+            self.set_mark(mark)
+
+    def set_mark(self, mark: str) -> None:
+        """It is kept until its owner is abandoned, or for a week."""
+        self._sql("DELETE FROM ended_calls WHERE ended_ms < ?", now_ms() - _MARK_MS)
+        self._sql("REPLACE INTO ended_calls VALUES (?, ?, ?, ?)", self._key, self._owner, now_ms(), mark)
 
 
 class Spool:
@@ -114,22 +171,32 @@ class Spool:
     def encode(self, entry: Mapping[str, Any]) -> bytes:
         return encode_entry(stamped(entry), self._redactor)
 
-    def _store(self, line: bytes, statement: str, *values: object, key: str | None) -> None:
-        """A call that is open has its room already, so finishing it never fails for lack of that."""
+    @contextmanager
+    def call(self, key: str, owner: str = "") -> Iterator[SpooledCall]:
         with self._state.transaction() as sql:
-            was_open = key and sql("DELETE FROM open_calls WHERE key = ? RETURNING 1", key)
-            if not was_open and sql(_USED)[0][0] + len(line) > self._limit:
-                raise SpoolFullError(f"the spool {self.folder} is full, so an entry was NOT recorded")
-            sql(statement, line, self._key, *values)
+
+            def make_room(line: bytes) -> None:
+                if sql(_USED)[0][0] + len(line) > self._limit:
+                    raise SpoolFullError(f"the spool {self.folder} is full, so an entry was NOT recorded")
+
+            yield SpooledCall(sql, key, owner, self._key, make_room)
 
     def put(self, line: bytes, key: str | None = None) -> None:
         """Queue an entry, in place of the open call with this key. The caller counts it if this fails."""
-        self._store(line, "INSERT INTO queue (line, address) VALUES (?, ?)", key=key)
+        with self.call(key or "") as call:
+            call.queue(line)
 
-    def hold(self, line: bytes, key: str, owner: str | None = None, due_ms: int | None = None) -> None:
-        """Open a call. `line` is queued if it is never finished: when this process dies, or else when due."""
-        statement = "INSERT INTO open_calls (line, address, key, owner, due_ms) VALUES (?, ?, ?, ?, ?)"
-        self._store(line, statement, key, owner or self._own_name(), due_ms, key=key)
+    def hold(self, line: bytes, key: str) -> None:
+        """Open a call. `line` is queued if this process dies before it is finished."""
+        with self.call(key, self._own_name()) as call:
+            call.hold(line)
+
+    def calls_of_sessions(self, owner: str | None = None) -> list[tuple[str, str, bytes]]:
+        """The key, owner and line of each open call that a hook holds for this address."""
+        hooked = "due_ms IS NOT NULL AND address = ? AND owner = coalesce(?, owner)"
+        return self._state.run(
+            f"SELECT key, owner, line FROM open_calls WHERE {hooked} ORDER BY rowid", self._key, owner
+        )
 
     def _own_name(self) -> str:
         if self._presence is None:
@@ -152,14 +219,27 @@ class Spool:
         """Queue this owner's open calls as they stand."""
         with self._state.transaction() as sql:
             _queue_open_calls(sql, "owner = ?", owner)
+            sql("DELETE FROM ended_calls WHERE owner = ?", owner)
+
+    def _orphans(self) -> tuple[str, str]:
+        """The values for `_ORPHANED`."""
+        owners = self._state.run("SELECT DISTINCT owner FROM open_calls WHERE due_ms IS NULL")
+        processes = self._state.run("SELECT DISTINCT process FROM open_calls WHERE process IS NOT NULL")
+        return (
+            json.dumps([owner for (owner,) in owners if self._is_gone(owner)]),
+            json.dumps([process for (process,) in processes if has_ended(process)]),
+        )
 
     def recover(self) -> None:
         """Queue the calls that nobody will finish."""
-        for (owner,) in self._state.run("SELECT DISTINCT owner FROM open_calls WHERE due_ms IS NULL"):
-            if self._is_gone(owner):
-                self.abandon(owner)
+        orphans = self._orphans()
         with self._state.transaction() as sql:
-            _queue_open_calls(sql, "due_ms <= ?", now_ms())
+            _queue_open_calls(sql, f"{_ORPHANED} OR due_ms <= ?", *orphans, now_ms())
+
+    def give_up(self) -> None:
+        """Queue all that hooks hold open, as it stands."""
+        with self._state.transaction() as sql:
+            _queue_open_calls(sql, "due_ms IS NOT NULL")
 
     def addresses(self) -> dict[str, Address]:
         rows = self._state.run("SELECT key, place, origins FROM addresses ORDER BY rowid")
@@ -248,23 +328,33 @@ class Spool:
         swap = "INSERT INTO notes VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value WHERE value IS ?"
         return bool(self._state.run(f"{swap} RETURNING 1", name, new, old))
 
+    def problem(self) -> str | None:
+        """Why the last try at shipping failed, if it did."""
+        problem: str | None = self.note("problem")
+        return problem
+
+    def set_problem(self, problem: Exception | None) -> None:
+        self.set_note("problem", problem and str(problem).encode(errors="replace").decode())
+
     def status(self) -> SpoolStatus:
         oldest = "(SELECT address FROM queue ORDER BY number LIMIT 1)"
         places = self._state.run(f"SELECT place FROM addresses ORDER BY key IS NOT {oldest}, rowid LIMIT 1")
         waiting, calls, refused = (
             self._state.run(f"SELECT count(*) FROM {table}")[0][0] for table in _TABLES
         )
-        return SpoolStatus(
-            places[0][0] if places else None, waiting, calls, refused, self._state.run(_USED)[0][0]
+        [(orphaned,)] = self._state.run(
+            f"SELECT count(*) FROM open_calls WHERE {_ORPHANED}", *self._orphans()
         )
+        place, used = places[0][0] if places else None, self._state.run(_USED)[0][0]
+        return SpoolStatus(place, waiting, calls, refused, used, orphaned, self.problem())
 
 
 def _row(address: Address) -> tuple[str, str, str]:
     return address.key, address.place, json.dumps(address.origins)
 
 
-def _queue_open_calls(sql: Sql, test: str, value: object) -> None:
+def _queue_open_calls(sql: Sql, test: str, *values: object) -> None:
     """In the order of opening, but keys that start with `last-`, such as a session's end, come last."""
     calls = f"SELECT line, address FROM open_calls WHERE {test} ORDER BY key LIKE 'last-%', rowid"
-    sql(f"INSERT INTO queue (line, address) {calls}", value)
-    sql(f"DELETE FROM open_calls WHERE {test}", value)
+    sql(f"INSERT INTO queue (line, address) {calls}", *values)
+    sql(f"DELETE FROM open_calls WHERE {test}", *values)

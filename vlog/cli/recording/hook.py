@@ -26,11 +26,15 @@ class _NeverBlocking(click.Command):
 
 
 @click.command(cls=_NeverBlocking)
-@filled_option("--agent", metavar="NAME", help="Default: claude-code or codex.")
+@filled_option(
+    "--agent",
+    metavar="NAME",
+    help="claude-code, codex, cursor, or a name of your own. Default: told from the event.",
+)
 @click.option(
     "--user", metavar="NAME", help="For whom; empty for nobody. Default: VLOG_USER, or the login name."
 )
 @with_sender
 def hook(sender: Sender, agent: str | None, user: str | None) -> None:
-    """Record a Claude Code or Codex hook event from standard input. It prints nothing, and waits for no log."""
+    """Record a coding agent's hook event from standard input. It waits for no log, and blocks no call."""
     record_event(sender, agent, user)

@@ -1,5 +1,6 @@
-"""What `vlog hook` does. An agent waits for it twice in each tool call, so it loads as little as it can."""
+"""What `vlog hook` does. An agent waits for it in each tool call, so it loads as little as it can."""
 
+import json
 import os
 import sys
 import time
@@ -11,7 +12,8 @@ from typing import IO
 from vlog.cli.shared.sending import Sender, choose_token_file, spool_folder
 from vlog.cli.shared.target import choose_target
 from vlog.errors import InputError, VlogError
-from vlog.ingest.hooks import read_hook_event, spool_hook_event
+from vlog.ingest.hooks.reading import HookEvent, read_hook_event
+from vlog.ingest.hooks.spooling import settle_by_transcripts, spool_hook_event
 from vlog.ingest.proxy.messages import MAX_MESSAGE_BYTES
 from vlog.ingest.whereabouts import login_name
 from vlog.system.files import open_marker, try_lock
@@ -70,14 +72,14 @@ def wait_for_turn(sender: Sender, working: IO[bytes]) -> bool:
 
 
 def _ship(sender: Sender) -> None:
-    problem = None
-    try:
-        with sender.shipping() as (_, shipper):
-            shipper.flush(_SHIPPING_SECONDS)
-    except VlogError as error:
-        problem = str(error)
     with sender.open_spool() as spool:
-        spool.set_note("problem", problem)
+        settle_by_transcripts(spool)
+        try:
+            with sender.shipping() as (_, shipper):
+                shipper.flush(_SHIPPING_SECONDS)
+            spool.set_problem(None)
+        except VlogError as error:
+            spool.set_problem(error)
 
 
 def _ship_in_turn(sender: Sender) -> None:
@@ -104,19 +106,37 @@ def _ship_in_background(sender: Sender) -> None:
         os._exit(0)
 
 
+def _record(sender: Sender, event: HookEvent) -> None:
+    try:
+        problem = spool_hook_event(sender.open_spool, sender.losses, event)
+    except OSError as error:
+        cause = f"the spool {sender.folder} cannot be used, so the event was NOT recorded: {error.strerror}"
+        raise VlogError(cause) from None
+    finally:
+        _ship_in_background(sender)
+    if event.fault:
+        raise VlogError(f"{event.fault}; the start of its text is spooled")
+    if evident := sender.evident_problem():
+        raise VlogError(f"the event is spooled, but cannot be shipped: {evident}")
+    if problem:
+        raise VlogError(f"the event is spooled, but earlier ones could not be shipped: {problem}")
+
+
 @never_blocking()
 def record_event(sender: Sender, agent: str | None, user: str | None) -> None:
     data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
     while sys.stdin.buffer.read(1 << 20):  # Or the agent's write would fail.
         pass
-    event = read_hook_event(data, agent)
-    event.entry["obo_sub"] = (os.environ.get("VLOG_USER", login_name()) if user is None else user) or None
+    if user is None:
+        user = os.environ["VLOG_USER"] if "VLOG_USER" in os.environ else login_name()
+    event = read_hook_event(data, agent, user or None)
     try:
-        problem = spool_hook_event(sender.open_spool, sender.losses, event)
-    finally:
-        _ship_in_background(sender)
-    # Agents show what a hook says only if it fails.
-    if event.fault:
-        raise VlogError(f"{event.fault}; the start of its text is spooled")
-    if problem:
-        raise VlogError(f"the event is spooled, but earlier ones could not be shipped: {problem}")
+        _record(sender, event)
+    except VlogError as error:
+        # Claude Code shows what a hook that fails has said. Codex shows that only of one that succeeds, and
+        # `codex exec` only that one failed. So for Codex some events fail, and the others say why.
+        if event.dialect != "codex" or event.name not in ("SessionStart", "PostToolUse"):
+            raise
+        from vlog.text.visible import safe
+
+        print(json.dumps({"systemMessage": safe(f"vlog: {error}")}), flush=True)

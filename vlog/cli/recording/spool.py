@@ -1,7 +1,9 @@
 """`vlog spool`."""
 
+import shlex
 import sys
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,9 @@ from vlog.cli.shared.sending import Sender
 from vlog.client.losses import Losses
 from vlog.client.spool import SPOOL_FILE, Spool, SpoolStatus, spools_folder
 from vlog.errors import NotFoundError, UnavailableError
+from vlog.ingest.hooks.spooling import settle_by_transcripts
+
+_COLUMNS = ("spool", "destination", "waiting", "open_calls", "refused", "dropped", "bytes")
 
 
 def _is_spool(folder: Path) -> bool:
@@ -40,6 +45,20 @@ def _dropped(folder: Path) -> int:
     return sum(account.dropped for account in Losses(folder).accounts())
 
 
+def _calls(count: int) -> str:
+    return "1 call is" if count == 1 else f"{count:,} calls are"
+
+
+def _remarks(folder: Path, found: SpoolStatus) -> list[str]:
+    ship = f"`vlog spool ship --spool {shlex.quote(str(folder))}`, with the sender's options for the log"
+    remarks = [f"vlog: the spool {folder} could not be shipped: {found.problem}"] if found.problem else []
+    if found.orphaned:
+        remarks.append(
+            f"vlog: {_calls(found.orphaned)} left open by an agent or proxy that has ended. Run {ship}"
+        )
+    return remarks
+
+
 @click.group()
 def spool() -> None:
     """Look after the entries that clients, proxies and hooks have not shipped yet."""
@@ -49,9 +68,10 @@ def spool() -> None:
 @spool_option
 @json_option
 def status(spool: str | None) -> None:
-    """List this user's spools, or one. Exits with 4 if one is damaged, or an entry was refused or dropped."""
+    """List this user's spools, or one. Exits with 4 if one is damaged or stuck, or an entry was refused or dropped."""
     table = Table("SPOOL", "FOR", "WAITING", "OPEN", "REFUSED", "DROPPED", "BYTES")
     rows: list[dict[str, Any]] = []
+    remarks: list[str] = []
     troubled = False
     for folder in [_existing(Path(spool))] if spool else sorted(spools_folder().glob("*/")):
         try:
@@ -63,20 +83,26 @@ def status(spool: str | None) -> None:
             troubled = True
             continue
         if found:
-            *counts, size = found._asdict().items()
-            rows.append(dict([("spool", str(folder)), *counts, ("dropped", _dropped(folder)), size]))
-            troubled = troubled or bool(found.refused or rows[-1]["dropped"])
-    emit_rows([rows], table, lambda row: list(row.values()), "" if troubled else "No spools.", dict)
+            dropped = _dropped(folder)
+            if not (found.waiting or dropped):
+                found = found._replace(problem=None)
+            rows.append({"spool": str(folder), **found._asdict(), "dropped": dropped})
+            remarks += _remarks(folder, found)
+            troubled = troubled or bool(found.refused or dropped or found.problem)
+    emit_rows([rows], table, itemgetter(*_COLUMNS), "" if troubled else "No spools.", dict)
+    for remark in remarks:
+        say(remark)
     sys.exit(4 if troubled else 0)
 
 
 @spool.command()
 @click.option("--retry-refused", is_flag=True, help="Offer the refused entries again.")
 @click.option("--redirect", is_flag=True, help="Send them to this log, whichever they were made for.")
+@click.option("--open-calls", is_flag=True, help="Send the calls that hooks hold open too, as unanswered.")
 @click.option("--wait", type=DURATION, default="30s", show_default=True, help="How long to try.")
 @with_sender
-def ship(sender: Sender, retry_refused: bool, redirect: bool, wait: int) -> None:
-    """Send what waits in a spool, with the calls of any proxy that died."""
+def ship(sender: Sender, retry_refused: bool, redirect: bool, open_calls: bool, wait: int) -> None:
+    """Send what waits in a spool, with the calls of any agent or proxy that died."""
     _existing(sender.folder)
     with sender.open_spool() as opened:
         if redirect:
@@ -84,9 +110,23 @@ def ship(sender: Sender, retry_refused: bool, redirect: bool, wait: int) -> None
             sender.losses.redirect()
         if retry_refused:
             opened.retry_refused()
-    with sender.shipping() as (_, shipper):
+        settle_by_transcripts(opened)
+        if open_calls:
+            opened.give_up()
+    with sender.shipping() as (opened, shipper):
         shipper.flush(wait / 1000)
-    say("Nothing is waiting any more.")
+        left = opened.status()
+    if left.refused:
+        say(
+            f"vlog: the log has refused {left.refused:,} of this spool's entries; `vlog spool refused` shows them"
+        )
+    if left.open_calls:
+        say(
+            f"{_calls(left.open_calls)} still open, and not in the log yet. "
+            "A call is sent when it ends or its agent does, and a hook's also after an hour, or now with --open-calls."
+        )
+    if not (left.refused or left.open_calls):
+        say("Nothing is waiting any more.")
 
 
 @spool.command()

@@ -70,6 +70,23 @@ class Sender:
         token = read_token(self.token_file) if self.token_file else self.target.token
         return self.target._replace(token=token).open()
 
+    def evident_problem(self) -> str | None:
+        """What keeps entries from the log, if that can be seen without opening it."""
+        if self.target.url is None and not self.target.folder.exists():
+            from shlex import quote
+
+            return (
+                f"there is no log in {self.target.folder}. For a log there, run `vlog init` and `vlog spool ship`. "
+                "For another, name it to the hook (`vlog setup` does), and move what waits with "
+                f"`vlog spool ship --spool {quote(str(self.folder))} --redirect --url URL --token-file PATH`"
+            )
+        try:
+            if self.token_file:
+                read_token(self.token_file)
+        except InputError as error:
+            return str(error)
+        return None
+
     def open_spool(self) -> closing[Spool]:
         return closing(Spool(self.folder, self.address, self.limit, self.redact))
 
