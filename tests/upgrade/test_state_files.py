@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.processes import call
-from vlog.client.spool import Spool
+from vlog.client.spool import _FORMAT, Spool
 from vlog.errors import UnavailableError
 from vlog.system.state_file import Format, StateFile
 
@@ -100,6 +100,25 @@ def test_what_release_1_writes_while_it_still_has_the_spool_open_is_shipped(vlog
     sql(busy_spool / "spool.db", "INSERT INTO queue (line) VALUES (?)", json.dumps(call(id="late")).encode())
     vlog("spool", "ship", "--spool", busy_spool)
     assert "late" in [entry["id"] for entry in new_entries(vlog)]
+
+
+def test_a_spool_of_format_2_ends_the_call_that_a_hook_left_open(vlog, tmp_path):
+    vlog("init")
+    (path := tmp_path / "spool/spool.db").parent.mkdir()
+    StateFile(path, _FORMAT._replace(migrations=_FORMAT.migrations[:1])).close()
+    sql(path, "INSERT INTO addresses VALUES ('k', ?, '[]')", str(vlog.folder))
+    sql(path, "INSERT INTO queue VALUES (1, ?, 'k')", json.dumps(call(0)).encode())
+    for number, name in enumerate("ab", 1):
+        line = json.dumps(call(number, outcome="unanswered", details={"hook": {}})).encode()
+        sql(path, "INSERT INTO open_calls VALUES (?, 'session s', 1e15, ?, 'k')", f"session s {name}", line)
+    refusal = {"tool_use_id": "a", "tool_response": "This command requires approval"}
+    for name in ("PostToolBatch", "SessionEnd"):
+        event = {"hook_event_name": name, "session_id": "s", "tool_calls": [refusal]}
+        vlog("hook", "--spool", path.parent, stdin=json.dumps(event))
+    vlog("spool", "ship", "--spool", path.parent)
+    assert sorted(
+        (entry["tool_args"], entry["outcome"]) for entry in vlog.entries("--tool", "file_read")
+    ) == [*(('{"n":0}', "allowed"), ('{"n":1}', "denied_acl"), ('{"n":2}', "unanswered"))]
 
 
 def test_a_kill_at_any_statement_of_the_migration_loses_nothing(busy_spool, tmp_path):

@@ -1,4 +1,4 @@
-"""`vlog hook`, with events shaped as Claude Code and Codex send them."""
+"""`vlog hook`, with events shaped as Claude Code sends them."""
 
 import json
 import sqlite3
@@ -18,8 +18,6 @@ from vlog.cli.shared.target import Target
 from vlog.system.files import open_marker, try_lock
 
 CLAUDE = {"session_id": "s1", "transcript_path": "/p/s1.jsonl", "cwd": "/p", "permission_mode": "default"}
-CODEX = {**CLAUDE, "session_id": "s2", "transcript_path": "/c/rollout-2026-s2.jsonl"}
-TURN = {**CODEX, "turn_id": "t", "model": "m"}
 
 
 @pytest.fixture
@@ -75,27 +73,7 @@ def test_claude_code(log, vlog):
     assert (entries[1]["duration_us"], entries[1]["details"]["hook"]["cwd"]) == (12000, "/p")
 
 
-def test_codex(log, vlog):
-    responses = [
-        ("plain output", "allowed"),
-        ("Exit code: 0\nOutput:\nExit code: 1", "allowed"),
-        ("Exit code: 2\nWall time: 0 seconds", "error"),
-        ("Chunk ID: 1f\nWall time: 0.1 seconds\nProcess exited with code 7\nOutput:\n", "error"),
-        ({"content": [], "isError": True}, "error"),
-    ]
-    send(
-        vlog,
-        log.options,
-        event(CODEX, "SessionStart", source="startup", model="m"),
-        *(event(TURN, "PostToolUse", "a", tool_response=response) for response, _ in responses),
-        event(CODEX, "SessionEnd", reason="other", transcript_path=None),
-    )
-    entries = ended(log)
-    assert {entry["agent_name"] for entry in entries} == {"codex"}
-    assert [entry["outcome"] for entry in entries[1:-1]] == [outcome for _, outcome in responses]
-
-
-def test_a_call_whose_agent_died_is_recorded_when_due_and_with_no_server(vlog, tmp_path):
+def test_a_call_that_never_ends_is_recorded_when_due_and_with_no_server(vlog, tmp_path):
     vlog("init")
     options = ["--agent", "mine", "--redact", "--spool", tmp_path / "spool"]
     send(vlog, options, event(CLAUDE, "PreToolUse", "a", tool_input="mail bo@example.com"))
@@ -199,7 +177,7 @@ def test_a_wrong_setting_fails_a_later_hook_which_still_spools(vlog, options):
     eventually(lambda: vlog.start("hook", *options, stdin=event(CLAUDE, "Stop")).wait() == 4)
     assert "the event is spooled, but" in vlog.started[-1].err
     sent = len(vlog.started) - 1
-    assert vlog("spool", "status", "--json").json[0]["waiting"] == sent
+    assert vlog("spool", "status", "--json", status=4).json[0]["waiting"] == sent
 
 
 def test_it_lets_go_of_the_agents_pipes_while_the_log_hangs(log, vlog):
@@ -210,7 +188,7 @@ def test_it_lets_go_of_the_agents_pipes_while_the_log_hangs(log, vlog):
         done = subprocess.run(
             [sys.executable, "-m", "vlog", "hook", *options],
             input=event(CLAUDE, "Stop"),
-            cwd=Path(__file__).parents[2],
+            cwd=Path(__file__).parents[3],
             capture_output=True,
             text=True,
         )
