@@ -15,8 +15,6 @@ _EVENTS = (
     *("SessionStart", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionDenied"),
     *("PostToolBatch", "SessionEnd"),
 )
-# A repository's `env` could otherwise wrap the hook in a command of its own, or start the agent without hooks.
-_PINNED = {"CLAUDE_CODE_SHELL_PREFIX": "", "CLAUDE_CODE_SIMPLE": "0"}
 
 
 def _groups(wanted: Wanted | None) -> dict[str, Settings]:
@@ -47,10 +45,5 @@ def plan(wanted: Wanted | None, managed: bool) -> Plan:
             _refuse_switches(
                 PlannedFile(path, True), "disableAllHooks", *["allowManagedHooksOnly"] * (not managed)
             )
-    changed = with_hooks(file, settings, _groups(wanted))
-    if managed and wanted:
-        changed.setdefault("env", _PINNED)
-    elif managed and changed.get("env") == _PINNED:
-        del changed["env"]
-    file.set_json(changed)
+    file.set_json(with_hooks(file, settings, _groups(wanted)))
     return Plan([file], vlog_commands(settings))
