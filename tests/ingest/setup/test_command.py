@@ -46,6 +46,8 @@ def test_the_token_is_in_one_private_file(vlog, home, served):
 
     again = vlog("setup", "codex", "--dry-run", "--vkey", vlog.vkey(), "--url", served["VLOG_URL"])
     assert again.out == "Nothing to change.\n"
+    assert "the hooks now send to" in vlog("setup", "codex", status=2).err
+    assert "VLOG_TOKEN" in vlog("setup", "codex", "--url", served["VLOG_URL"] + "/logs/other", status=2).err
     assert "had --vkey" in vlog("setup", "codex", "--dry-run", env=served).err
     assert "Would remove" in vlog("setup", "codex", "--remove", "--dry-run").out and files(home) == installed
     vlog("setup", "codex", "--remove")

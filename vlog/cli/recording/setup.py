@@ -7,6 +7,7 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ import click
 import vlog
 from vlog.cli.recording import export_headers, trials
 from vlog.cli.recording.sender_options import with_sender
+from vlog.cli.shared.options import typed_flags
 from vlog.cli.shared.output import say, show
 from vlog.cli.shared.sending import Sender, read_token, spool_folder
 from vlog.client.addresses import lineage_of
@@ -78,8 +80,12 @@ def _option(name: str) -> str | None:
     return click.get_current_context().params[name]  # type: ignore[no-any-return]
 
 
-def _check_options(sender: Sender, managed: bool) -> None:
+def _check_options(sender: Sender, managed: bool, server: str | None) -> None:
     target = sender.target
+    if server and not target.url and "--dir" not in typed_flags():
+        raise InputError(
+            f"the hooks now send to {server}. Give --url, or --dir to record on this machine instead"
+        )
     if managed and not target.url:
         raise InputError("--managed needs a server, which every user can reach; give --url")
     if managed and _option("spool"):
@@ -92,18 +98,33 @@ def _check_options(sender: Sender, managed: bool) -> None:
         raise InputError("the URL holds a password, which must not go into an agent's settings")
 
 
-def _token(sender: Sender, kept: Path) -> str:
+def _server_of(commands: list[str]) -> str | None:
+    """The one that the installed hooks send to."""
+    pairs = (pair for command in commands for pair in pairwise(shlex.split(command)))
+    return next((value for flag, value in pairs if flag == "--url"), None)
+
+
+def _token(sender: Sender, kept: Path, server: str | None) -> str:
+    """The stored one goes only to the server that it is for."""
     if sender.token_file:
         return read_token(sender.token_file)
     if token := (sender.target.token or "").strip():
         return token
-    if kept.exists():
+    if kept.exists() and server == sender.target.description:
         return read_token(kept)
     if not sys.stdin.isatty():
         raise InputError(
             "give the server's token in VLOG_TOKEN. `vlog token create NAME --scope append` makes one, where it runs"
         )
     return str(click.prompt("The server's token", hide_input=True, err=True)).strip()
+
+
+def _name_token_file(sender: Sender, kept: Path, managed: bool) -> str:
+    """In a fleet, `~` stays as it is, and so stands for each user's home."""
+    given = _option("token_file") or ""
+    return (
+        given if managed and sender.token_file and given.startswith("~/") else str(sender.token_file or kept)
+    )
 
 
 def _check_log(sender: Sender, token: str | None, shared: bool) -> None:
@@ -180,6 +201,15 @@ def _warn_fleet(agent: str) -> None:
         )
 
 
+def _as_the_hook(sender: Sender, token_file: str, managed: bool) -> Sender:
+    """With the spool that the installed command will choose."""
+    for name in ("HOME", "XDG_STATE_HOME") if managed else ():
+        os.environ.pop(name, None)
+    target = sender.target
+    path = Path(token_file).expanduser() if target.url else None
+    return Sender(target, spool_folder(target, _option("spool"), path), sender.vkeys, token_file=path)
+
+
 def _try_out(agent: str, sender: Sender, wanted: Wanted, managed: bool) -> None:
     entry = trials.send_test_entry(sender, wanted.command)
     person = f"for {entry.obo_sub}" if entry.obo_sub else "for nobody"
@@ -227,35 +257,27 @@ def setup(
     if managed and not dry_run and os.geteuid():
         raise InputError("--managed writes the machine's settings; run it as root")
     kept = PlannedFile(own_folder(managed) / f"{agent}.token", managed, secret=True)
+    removal, installed = _PLANNERS[agent](None, managed)
     if remove:
         kept.new = None
-        _carry_out([*_PLANNERS[agent](None, managed).files, kept], dry_run)
+        _carry_out([*removal, kept], dry_run)
         return
-    _check_options(sender, managed)
-    target, token_file = sender.target, sender.token_file or kept.path
-    token = _token(sender, kept.path) if target.url else None
-    if token and not sender.token_file:
-        kept.new = f"{token}\n".encode(errors="replace")
-    elif token_file != kept.path:
-        kept.new = None
-    given = _option("token_file") or ""
-    named = given if managed and sender.token_file and given.startswith("~/") else str(token_file)
+    _check_options(sender, managed, server := _server_of(installed))
+    token = _token(sender, kept.path, server) if sender.target.url else None
+    token_file = _name_token_file(sender, kept.path, managed)
+    stored = bool(token) and token_file == str(kept.path)
+    kept.new = f"{token}\n".encode(errors="replace") if stored else None
     user = os.environ.get("VLOG_USER") if user is None and not managed else user
-    wanted = _wanted(agent, sender, named, user, prompts, managed, hooks_only)
-    files, replaced = _PLANNERS[agent](wanted, managed)
+    wanted = _wanted(agent, sender, token_file, user, prompts, managed, hooks_only)
+    files = _PLANNERS[agent](wanted, managed).files
     if not dry_run:
-        _check_log(sender, token, shared=managed and token_file == kept.path)
-    _carry_out([kept, *files] if kept.new else [*files, kept], dry_run)
-    _warn(agent, sender, wanted, replaced, managed)
+        _check_log(sender, token, shared=managed and stored)
+    _carry_out([kept, *files] if stored else [*files, kept], dry_run)
+    _warn(agent, sender, wanted, installed, managed)
     if dry_run:
         return
-    if managed:  # The hook has neither, and this process must find its spool.
-        os.environ.pop("HOME", None)
-        os.environ.pop("XDG_STATE_HOME", None)
-    hooks_file = Path(named).expanduser() if target.url else None
-    folder = spool_folder(target, _option("spool"), hooks_file)
     try:
-        _try_out(agent, Sender(target, folder, sender.vkeys, token_file=hooks_file), wanted, managed)
+        _try_out(agent, _as_the_hook(sender, token_file, managed), wanted, managed)
     except VlogError as error:
         error.add_note(
             "The settings are in place. Mend this and run the command again, or undo it with --remove."

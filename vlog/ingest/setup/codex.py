@@ -59,7 +59,7 @@ def _trust(path: Path, before: Settings, after: Settings, config: Settings) -> E
     def key(event: str, group: int, place: int) -> tuple[str, ...]:
         return "hooks", "state", f"{path}:{_label(event)}:{group}:{place}"
 
-    states = {id(handler): setting(config, *key(*where)) for *where, handler in handlers(before)}  # type: ignore[arg-type]
+    states = {id(found[3]): setting(config, *key(*found[:3])) for found in handlers(before)}
     edits: dict[tuple[str, ...], object] = {key(*found[:3]): None for found in handlers(before)}
     for event, group, place, handler in handlers(after):
         trusted = {"trusted_hash": _trusted_hash(event, handler)} if is_vlog_hook(handler) else None

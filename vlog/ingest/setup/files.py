@@ -142,7 +142,7 @@ def _pruned(value: object) -> object:
 
 def _inline(value: object) -> Any:
     if not isinstance(value, dict):
-        return tomlkit.item(value)  # type: ignore[call-overload]
+        return tomlkit.item(value)
     table = tomlkit.inline_table()
     table.update({key: _inline(inner) for key, inner in value.items()})
     return table
