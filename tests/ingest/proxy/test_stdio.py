@@ -129,6 +129,18 @@ def test_a_call_that_servers_read_in_different_ways(vlog):
     ]
 
 
+def test_long_json_stays_valid_and_numbers_keep_their_digits(vlog):
+    numbers = b'{"amount":2.000000000000000007,"price":1.10}'
+    with Stdio(vlog) as peers:
+        peers.client(call(1, "write", arguments={"content": "line\n" * 4000, "path": "/srv/notes.txt"}))
+        peers.client(b'{"id":2.00,"method":"tools/call","params":{"name":"pay","arguments":%b}}\n' % numbers)
+        peers.server(result(1), b'{"id":2,"result":%b}\n' % numbers)
+        peers.end()
+    write, pay = (named(recorded(vlog), name) for name in ("write", "pay"))
+    assert json.loads(write["tool_args"])["path"] == "/srv/notes.txt" and write["tool_args_size"] > 20_000
+    assert pay["tool_args"] == pay["tool_result"] == numbers.decode()
+
+
 def test_any_bytes_pass_unchanged(vlog):
     large = "é" * 5_000_000
     odd = [

@@ -58,7 +58,7 @@ def text_of(value: object) -> str | None:
 
 def id_key(value: object) -> Hashable:
     """1 and "1" are different ids."""
-    return value if type(value) in (int, float, str) else (canonical(value),)
+    return value if type(value) in (int, str) or isinstance(value, float) else (canonical(value),)
 
 
 def other_spelling(key: Hashable) -> Hashable:
