@@ -16,6 +16,7 @@ from vlog.errors import LimitError
 from vlog.prepare.sending import SENT_TEXT_BYTES
 
 LARGE_BYTES = 1 << 20
+_BLANK = (AnyValue(), AnyValue(string_value=""))
 
 
 def _plain(value: AnyValue) -> Any:
@@ -101,6 +102,11 @@ class Attributes:
 
     def __contains__(self, name: str) -> bool:
         return name in self._own or (self._behind is not None and name in self._behind)
+
+    def is_filled(self, name: str) -> bool:
+        if name in self._own:
+            return self._own[name] not in _BLANK
+        return self._behind is not None and self._behind.is_filled(name)
 
     def lend(self, name: str) -> Any:
         """A value, for another record's entry."""

@@ -42,13 +42,17 @@ class Record(Attributes):
         """None, or the message of an error status or severity."""
         self.times: tuple[int, ...]
         self.duration_us: int | None = None
+        self.end_ms: int | None = None
         self.side: str | None = None
+        self._filled: dict[tuple[str, ...], str | None] = {}
         self.is_span = isinstance(message, Span)
         if isinstance(message, Span):
-            self.name, self.parent_id = message.name, _hex(message.parent_span_id, is_json)
+            parent_id = _hex(message.parent_span_id, is_json)
+            self.name, self.parent_id = message.name, parent_id if parent_id.strip("0") else ""
             self.failure = message.status.message if message.status.code == Status.STATUS_CODE_ERROR else None
             self.times = (start := message.start_time_unix_nano,)
             self.duration_us = min(MAX_INTEGER, max(0, message.end_time_unix_nano - start) // 1000)
+            self.end_ms = max(start, message.end_time_unix_nano) // 1_000_000 or None
             self.side = _SIDES.get(message.kind)
         else:
             self.name, self.parent_id = message.event_name or self.text("event.name") or "", ""
@@ -76,12 +80,19 @@ class Record(Attributes):
             yield record
             record = record.parent
 
+    def _first_filled(self, names: tuple[str, ...]) -> str | None:
+        if names not in self._filled:
+            self._filled[names] = next((name for name in names if self.is_filled(name)), None)
+        return self._filled[names]
+
     def inherited(self, *names: str) -> str | None:
         """Its own text, or else that of the nearest ancestor that has one."""
-        if (own := self.text(*names)) is not None:
-            return own
-        values = (above.lend(name) for above in self.ancestors() for name in names if name in above)
-        return as_text(next(values, None))
+        if name := self._first_filled(names):
+            return self.text(name)
+        for above in self.ancestors():
+            if name := above._first_filled(names):
+                return as_text(above.lend(name))
+        return None
 
 
 def _was_taken_by_release_1(record: Record) -> bool:
@@ -108,10 +119,10 @@ def _assign_ids(records: list[Record]) -> None:
 
 
 def read_records(
-    request: ExportTraceServiceRequest | ExportLogsServiceRequest, is_json: bool
+    request: ExportTraceServiceRequest | ExportLogsServiceRequest, is_json: bool, room: Room
 ) -> list[Record]:
     records: list[Record] = []
-    room, is_traces = Room(), isinstance(request, ExportTraceServiceRequest)
+    is_traces = isinstance(request, ExportTraceServiceRequest)
     parsed: Any = request
     for group in parsed.resource_spans if is_traces else parsed.resource_logs:
         resource = Attributes(group.resource.attributes, room)

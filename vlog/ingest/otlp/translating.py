@@ -7,13 +7,14 @@ from google.protobuf import json_format
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from vlog.ingest.otlp.attributes import LargeValue
+from vlog.ingest.otlp.attributes import LargeValue, Room
 from vlog.ingest.otlp.conventions import CONVENTIONS
 from vlog.ingest.otlp.entries import Fields, Reading
 from vlog.ingest.otlp.parsing import MAX_OTLP_VALUES, parse_request
 from vlog.ingest.otlp.records import Record, read_records
 
 _SKIPPED = "in no convention that vlog knows, so not recorded"
+_LEAST_ENTRY_BYTES = 256
 _SIGNALS = {
     "traces": (traces.ExportTraceServiceRequest, traces.ExportTraceServiceResponse, "rejected_spans"),
     "logs": (logs.ExportLogsServiceRequest, logs.ExportLogsServiceResponse, "rejected_log_records"),
@@ -50,9 +51,18 @@ def _completed(record: Record, number: int, given: Fields) -> Fields:
     return entry
 
 
-def _translate(record: Record) -> Reading:
+def _translate(record: Record, room: Room) -> Reading:
     for read in CONVENTIONS:
         if (found := read(record)) is not None:
+            for entry in found[1:]:  # Each repeats what the record has once.
+                names = (
+                    entry.get("agent_name"),
+                    entry.get("session_id"),
+                    entry.get("obo_sub"),
+                    record.trace_id,
+                    record.id,
+                )
+                room.take(_LEAST_ENTRY_BYTES + sum(map(len, filter(None, names))))
             return [_completed(record, *numbered) for numbered in enumerate(found)]
     return None
 
@@ -63,11 +73,14 @@ def read_export(signal: str, body: bytes, is_json: bool, most_values: int = MAX_
     parse_request(request := request_type(), body, is_json, most_values)
     entries: list[Fields] = []
     unknown: Counter[str] = Counter()
-    for record in read_records(request, is_json):  # type: ignore[arg-type]
-        if (found := _translate(record)) is None:
-            unknown[record.name] += 1
+    records = read_records(request, is_json, room := Room())  # type: ignore[arg-type]
+    for record in records:
+        if (found := _translate(record, room)) is None:
+            unknown[record.text("event.name") or record.name] += 1
         else:
             entries += found
+    for record in records:  # Or these cycles would keep the request in memory until a full collection.
+        record.parent, record.request = None, []
     answer = answer_type()
     if unknown:
         setattr(answer.partial_success, counter, unknown.total())
