@@ -81,11 +81,12 @@ class _StrictServer(MCPServer):
         return await super().call_tool(name, arguments, context)
 
 
-def make_server(log: LogReader) -> MCPServer:
+def make_server(log: LogReader, prefix: str = "") -> MCPServer:
     server = _StrictServer("vlog", instructions=_INSTRUCTIONS, log_level="WARNING")
-    tool = server.tool(
-        annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False), structured_output=False
-    )
+    hints = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+
+    def tool(function: Callable[..., object]) -> None:
+        server.add_tool(function, prefix + function.__name__, annotations=hints, structured_output=False)
 
     @tool
     def audit_query(
