@@ -96,3 +96,14 @@ for text in sys.argv[1:]:
     texts = [fill(text, Random(1)) for text in (usual, "shpat_⟦h32⟧")]
     said = subprocess.run([sys.executable, "-c", program, *texts], capture_output=True, text=True, check=True)
     assert said.stdout.split() == ["False", "True"]
+
+
+def test_redacting_again_changes_nothing():
+    texts, chance = ["".join(sample[1:]) for sample in samples("tuned", 1)], Random(1)
+    for text in texts:
+        clean = redact(chance.choice(" \n,").join([text, chance.choice(texts)]))
+        assert redact(clean) == clean
+
+
+def test_numbers_in_redacted_details_keep_their_digits():
+    assert Redactor().details('{"to":"a@example.org","sum":10.50}') == '{"to":"[REDACTED:email]","sum":10.50}'

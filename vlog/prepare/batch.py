@@ -10,8 +10,7 @@ from vlog.prepare.forms import Redaction
 from vlog.prepare.prepared import PreparedBatch, PreparedEntry, identity, retry_tag
 from vlog.prepare.schema import make_drafts
 from vlog.redact.ner import name_finder
-from vlog.redact.redactor import _NAMES_WITHIN as NAMES_WITHIN
-from vlog.redact.redactor import Redactor
+from vlog.redact.redactor import NAMES_WITHIN, Redactor
 
 
 def prepare_batch(

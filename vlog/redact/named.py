@@ -41,7 +41,7 @@ _VALUE_BEFORE = re.compile(
 _NEARBY = re.compile(
     r"""((?![_-])[^\n]{0,40}?[ "'(/])(?![a-z]{2,12}[_-])([A-Za-z0-9+][\w+/.-]{15,200}+=*+)"""
 )
-_NO_SECRET_NEARBY = re.compile(r"(?i)id\b|public|fingerprint|hash|sha\d|ssh-|digest|=/")
+_NO_SECRET_NEARBY = re.compile(r"(?i)id\b|public|fingerprint|hash|sha\d|ssh-|digest|=/|\[REDACTED")
 _BARE = r"""(?:[^\s"'`&;,<]|<(?!/)|[&,](?![\w.-]{1,30}[=:]|[\s"'&]|\Z)|;(?![\w ]{1,30}=|[\s"']|\Z))"""
 _REST = {
     '"': re.compile(r'[^"\n]*+'),

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
-from vlog.entry.fields import compact_json
+from vlog.entry.numbers import compact_json, exact_json, parse_fraction
 from vlog.redact import FAILED
 from vlog.redact.rules import Span, find_personal
 
 FindNames = Callable[[str], Iterable[tuple[int, int]]]
 
 # A model is slow, and far less than this is left of args or a result once they are clipped.
-_NAMES_WITHIN = 16 << 10
+NAMES_WITHIN = 16 << 10
 # A whole run of backslashes is one escape, however many times the text was quoted.
 _ESCAPE = re.compile(
     r'\\++(?:u(?P<hex>[0-9a-fA-F]{4})|(?P<letter>[bfnrt/"]))?|&#(?:(?P<decimal>[0-9]{2,3})|x(?P<html>[0-9a-fA-F]{2}));'
@@ -179,7 +179,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         try:
-            return text and self._clean(text, _NAMES_WITHIN)
+            return text and self._clean(text, NAMES_WITHIN)
         except Exception:
             return FAILED
 
@@ -190,7 +190,9 @@ class Redactor:
             return (
                 text
                 if clean == text
-                else compact_json(json.loads(clean, object_pairs_hook=_keep_every_member))
+                else exact_json(
+                    json.loads(clean, object_pairs_hook=_keep_every_member, parse_float=parse_fraction)
+                )
             )
         except Exception:
             return compact_json({"_redacted": FAILED})

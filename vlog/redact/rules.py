@@ -125,7 +125,7 @@ _RULES = [
         "secret",
         # Commands that take a password with no name.
         re.compile(
-            r"""(?:curl [^\n]{0,200}?(?<= )(?:-u|--user) ?["']?[^\s:"']{0,64}:"""
+            r"""(?:curl [^\n]{0,200}?(?<= )(?:-u|--user) ?["']?[^\s:"'\[]{0,64}:"""
             r"""|(?:mysql|mariadb)[^\n|;]{0,200}? -p|(?:sshpass|(?:docker|podman) login[^\n|;]{0,200}?) -p ?"""
             r"""|redis-cli[^\n|;]{0,200}? -a |(?i:identified by) (?=["']))["']?(?P<it>[^\s"']{4,}+)"""
         ),
