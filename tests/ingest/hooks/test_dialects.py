@@ -203,6 +203,11 @@ def test_codex_does_not_say_whether_a_command_worked(hook):
     assert {entry["agent_name"] for entry in hook.entries()} == {"codex"}
 
 
+def test_a_turn_is_enough_to_tell_codex(hook):
+    [entry] = hook.send(event("PostToolUse", turn_id="1", tool_response="")).calls()
+    assert (entry["agent_name"], entry["outcome"]) == ("codex", "unknown")
+
+
 def test_codexs_other_tools(hook):
     hook.send(*captured("codex-tools.jsonl"))
     assert [

@@ -2,7 +2,7 @@
 
 import re
 
-from vlog.ingest.hooks.steps import Event, FinishIfOpen, Step, ending, notice, opening, stated_outcome
+from vlog.ingest.hooks.steps import Event, Fields, FinishIfOpen, Step, ending, notice, opening, stated_outcome
 from vlog.ingest.proxy.messages import member, text_of
 
 _HEADING = re.compile(
@@ -13,11 +13,8 @@ _HEADING = re.compile(
 def sent(event: Event) -> bool:
     """Its session events have no turn, but its transcripts are named rollout-*, or absent."""
     transcript = event.get("transcript_path", "")
-    return (
-        transcript is None
-        or "/rollout-" in (text_of(transcript) or "")
-        or {"turn_id", "model"} <= event.keys()
-    )
+    has_turn = "turn_id" in event and "prompt_id" not in event
+    return has_turn or transcript is None or "/rollout-" in (text_of(transcript) or "")
 
 
 def _outcome(tool: object, response: object) -> str:
@@ -39,7 +36,12 @@ def read(event: Event) -> list[Step]:
             steps = [ending(event, outcome, response)]
             if tool == "apply_patch" and (parent := text_of(event.get("parent_tool_use_id"))):
                 # Codex takes a patch out of a shell command, and then never ends the command.
-                command = {"tool_name": "Bash", "outcome": outcome, "tool_result": response, "details": {}}
+                command: Fields = {
+                    "tool_name": "Bash",
+                    "outcome": outcome,
+                    "tool_result": response,
+                    "details": {},
+                }
                 steps.append(FinishIfOpen(parent, command, or_unseen=False))
             return steps
     return [notice(event)]
