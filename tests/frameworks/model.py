@@ -26,15 +26,30 @@ def completion(request):
     }
 
 
+def stream(answer):
+    [choice] = answer["choices"]
+    delta = choice["message"]
+    for index, call in enumerate(delta.get("tool_calls", ())):
+        call["index"] = index
+    chunks = (
+        {"choices": [{"index": 0, "delta": delta}], "usage": None},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
+    )
+    lines = [json.dumps(answer | chunk | {"object": "chat.completion.chunk"}) for chunk in chunks]
+    return "".join(f"data: {line}\n\n" for line in (*lines, "[DONE]"))
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         known = request["model"] == "stand-in"
         with Path("happened").open("a") as file:
             print("model" if known else "no-model", file=file)
-        body = json.dumps(completion(request) if known else {"error": {"message": "no such model"}}).encode()
+        answer = completion(request) if known else {"error": {"message": "no such model"}}
+        streams = known and request.get("stream")
+        body = (stream(answer) if streams else json.dumps(answer)).encode()
         self.send_response(200 if known else 404)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

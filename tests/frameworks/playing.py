@@ -22,9 +22,11 @@ PROGRAMS = {
     "openai": "The OpenAI client",
     "vercel_7": "Vercel AI SDK 7",
     "vercel_7_approval": "Vercel AI SDK 7",
+    "vercel_7_stream": "Vercel AI SDK 7",
     "vercel_6": "Vercel AI SDK 6",
+    "vercel_6_stream": "Vercel AI SDK 6",
 }
-"""Each is a file `programs/with_NAME`, and has a heading in the manual."""
+"""Each is a file `programs/with_NAME`, or a variant of one, and has a heading in the manual."""
 _MARK = re.compile(r"(#|//) The manual's lines")
 _OFFLINE = {
     "OPENAI_BASE_URL": "http://127.0.0.1:8200/v1",
@@ -41,9 +43,13 @@ def snippet(heading, language):
 
 def _source(name, language):
     """The manual's lines go where the program marks them, or else at its end."""
-    [path] = HERE.glob(f"programs/with_{name.removesuffix('_schema_1')}.*")
+    [path] = HERE.glob(f"programs/with_{re.sub('_schema_1|_stream', '', name)}.*")
     program, lines = path.read_text(), snippet(PROGRAMS[name], language)
     program = _MARK.sub(lambda _: lines, program) if _MARK.search(program) else program + lines
+    if name.endswith("_stream"):
+        program = program.replace(
+            "import { generateText,", 'import { generateText } from "./streaming.mjs";\nimport {'
+        )
     if language == "js":
         return snippet("Node", language) + program
     return snippet("Python", language) + "from chores import prompt, session, user\n" + program

@@ -67,7 +67,10 @@ def check(name, entries):
     # A run that stops for a person's answer goes on as a second one.
     runs = sorted({entry["run_id"] for entry in entries})
     assert len(runs) == (
-        1 if name in ("openai_agents_guardrail", "langgraph_limit", "pydantic_ai", "vercel_7") else 2
+        1
+        if name
+        in ("openai_agents_guardrail", "langgraph_limit", "pydantic_ai", "vercel_7", "vercel_7_stream")
+        else 2
     )
     for kind in ("run_start", "run_end"):
         assert sorted(entry["run_id"] for entry in _of_kind(entries, kind)) == runs

@@ -26,6 +26,7 @@ from vlog.ingest.otlp import translating as otlp
 from vlog.ingest.otlp.translating import read_export
 from vlog.log.folder import create_log
 from vlog.log.log import Log
+from vlog.prepare.schema import make_draft
 from vlog.prepare.sending import encode_entry
 from vlog.server.routes import otlp as otlp_routes
 from vlog.text.reading import check_value_count, read_values
@@ -97,7 +98,7 @@ def peak(work, *arguments):
 
 @pytest.mark.parametrize("name", ["service.name", "gen_ai.tool.call.arguments"])
 def test_text_that_json_would_swell_is_never_written_whole(name):
-    text = {"stringValue": "\x01" * 4_000_000 + "😀"}
+    text = {"stringValue": "\x01" * 4_200_000 + "😀"}
     for value in (text, {"arrayValue": {"values": [text]}}):
         body = protobuf("traces", [{"attributes": [*pairs(TOOL), {"key": name, "value": value}]}])
         used = peak(lambda sent: encode_entry(*read_export("traces", sent, False).entries), body)
@@ -128,7 +129,7 @@ _VALUES = st.recursive(
 @settings(max_examples=40)
 @given(_VALUES)
 def test_a_large_value_gives_the_entry_that_a_small_one_would(value):
-    values = [value, {"stringValue": "é\n" * 20_000}]
+    values = [value, {"stringValue": "é\n" * 5000}]
     arguments = {"key": "gen_ai.tool.call.arguments", "value": {"arrayValue": {"values": values}}}
     body = protobuf("traces", [{"attributes": [*pairs(TOOL), arguments]}])
     [small] = read_export("traces", body, False).entries
@@ -136,7 +137,9 @@ def test_a_large_value_gives_the_entry_that_a_small_one_would(value):
         patch.setattr(otlp_attributes, "LARGE_BYTES", 0)
         [large] = read_export("traces", body, False).entries
     assert "tool_args_size" in large.keys() - small.keys()
-    assert json.loads(encode_entry(large)) == json.loads(encode_entry(small))
+    stored = [make_draft(json.loads(encode_entry(entry)), "gw", 1).entry for entry in (large, small)]
+    assert stored[0] == stored[1]
+    assert json.loads(stored[0].tool_args)[1].endswith("[cut]")
 
 
 @given(st.lists(st.sampled_from(["\\\\", "\\ud83d", "\\uDE00", "\\u0041", "\\n", "ud83d"]), max_size=6))

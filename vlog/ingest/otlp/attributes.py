@@ -11,11 +11,14 @@ from typing import Any
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from vlog.entry.fields import compact_json
-from vlog.entry.limits import MAX_BODY_BYTES, clip
+from vlog.entry.limits import MAX_BODY_BYTES, MAX_KEPT_BYTES, MAX_TEXT_BYTES, clip
 from vlog.errors import LimitError
+from vlog.prepare.fitting import CUT
 from vlog.prepare.sending import SENT_TEXT_BYTES
 
-LARGE_BYTES = 1 << 20
+LARGE_BYTES = MAX_KEPT_BYTES
+_LONGEST_STRING = 2 * MAX_TEXT_BYTES  # The log must see all of a secret that straddles its own cut.
+_MOST_SHOWN_BYTES = 1 << 20
 _BLANK = (AnyValue(), AnyValue(string_value=""))
 
 
@@ -32,27 +35,39 @@ def _plain(value: AnyValue) -> Any:
 
 
 class LargeValue:
-    """The start, size and digest of a value's JSON. Whole, that could take 24 times the value's size."""
+    """The size and digest of a value's JSON, and its start with long strings shortened.
+
+    Whole, that JSON could take 24 times the value's size.
+    """
 
     def __init__(self, value: object) -> None:
         self._start, self.size, self.digest = bytearray(), 0, sha256()
         self._write(value)
 
     def __str__(self) -> str:
-        return self._start[:SENT_TEXT_BYTES].decode(errors="ignore")
+        return self._start.decode()
+
+    def _count(self, text: str) -> None:
+        self.digest.update(data := text.encode())
+        self.size += len(data)
+
+    def _show(self, text: str) -> None:
+        if len(self._start) < _MOST_SHOWN_BYTES:
+            self._start += text.encode()
 
     def _add(self, text: str) -> None:
-        self.digest.update(data := text.encode())
-        if self.size < SENT_TEXT_BYTES:
-            self._start += data
-        self.size += len(data)
+        self._count(text)
+        self._show(text)
 
     def _write(self, value: object) -> None:
         if isinstance(value, str):
-            self._add('"')
+            self._show(
+                compact_json(value if len(value) <= _LONGEST_STRING else value[:_LONGEST_STRING] + CUT)
+            )
+            self._count('"')
             for at in range(0, len(value), SENT_TEXT_BYTES):
-                self._add(compact_json(value[at : at + SENT_TEXT_BYTES])[1:-1])
-            self._add('"')
+                self._count(compact_json(value[at : at + SENT_TEXT_BYTES])[1:-1])
+            self._count('"')
         elif isinstance(value, list | dict):
             opening, closing = "[]" if isinstance(value, list) else "{}"
             self._add(opening)

@@ -73,7 +73,7 @@ def read_export(signal: str, body: bytes, is_json: bool, most_values: int = MAX_
     parse_request(request := request_type(), body, is_json, most_values)
     entries: list[Fields] = []
     unknown: Counter[str] = Counter()
-    records = read_records(request, is_json, room := Room())  # type: ignore[arg-type]
+    records = read_records(request, is_json, room := Room())
     for record in records:
         if (found := _translate(record, room)) is None:
             unknown[record.text("event.name") or record.name] += 1

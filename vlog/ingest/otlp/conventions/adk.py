@@ -24,7 +24,7 @@ def _tool_call(record: Record) -> Fields:
 
 
 def _is_generation(record: Record) -> bool:
-    return record.get("gen_ai.operation.name") == "generate_content"
+    return record.text("gen_ai.operation.name") == "generate_content"
 
 
 def read(record: Record) -> Reading:
