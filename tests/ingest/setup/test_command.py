@@ -54,6 +54,7 @@ def test_the_token_is_in_one_private_file(vlog, home, served):
     assert files(home) == {}
 
 
+@pytest.mark.heavy
 def test_a_set_up_that_cannot_work_changes_nothing(vlog, home, served):
     other = vlog.at("other")
     other("init")
