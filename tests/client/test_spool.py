@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -209,6 +210,56 @@ def test_a_link_too_slow_for_a_full_batch_carries_smaller_ones(log, relay):
     assert log.numbers() == list(range(50))
 
 
+LONG = {"path": "a.txt", "content": "x" * 400_000}
+
+
+def assert_long_calls(log, count):
+    whole = json.dumps(LONG, separators=(",", ":")).encode()
+    assert [
+        (json.loads(entry["tool_args"])["path"], entry["tool_args_size"], entry["tool_args_sha256"])
+        for entry in log.entries()
+    ] == [("a.txt", len(whole), sha256(whole).hexdigest())] * count
+
+
+def test_long_texts_give_way_to_entries_in_the_spool(log, relay):
+    relay.on_append = relay.down
+    with log.client(relay.url, max_spool_bytes=1 << 20) as client:
+        for _ in range(5):
+            client.record(call(tool_args=LONG))
+        relay.on_append = relay.honest
+        client.flush()
+    assert_long_calls(log, 5)
+
+
+@pytest.mark.parametrize("fault", ["too large", pytest.param("no answer", marks=pytest.mark.heavy)])
+def test_a_long_text_that_cannot_get_through_is_shortened(log, relay, fault):
+    def narrow(body, forward):
+        if len(body) < 200_000:
+            return forward(body)
+        if fault == "too large":
+            return 413, {}
+        forward(body)  # So the shortened entry must count as the same.
+        return None
+
+    relay.on_append = narrow
+    with log.client(relay.url) as client:
+        client.record(call(tool_args=LONG))
+        client.flush()
+    assert_long_calls(log, 1)
+
+
+@pytest.mark.heavy
+def test_an_outage_shortens_no_text(log, relay):
+    sizes = []
+    relay.on_append = lambda body, forward: (
+        sizes.append(len(body)) or (forward(body) if sizes[6:] else (502, {}))
+    )
+    with log.client(relay.url) as client:
+        client.record(call(tool_args=LONG))
+        client.flush(60)
+    assert len(sizes) == 7 and min(sizes) > 400_000
+
+
 def test_one_damaged_spool_hides_no_other(log, relay, vlog, tmp_path):
     assert "no spool" in vlog("spool", "status", "--spool", tmp_path, status=2).err
     spools = tmp_path / "state/vlog/spools"
@@ -237,6 +288,7 @@ def test_redaction_comes_before_the_spool(log, relay, vlog, tmp_path):
         client.flush()
         client.append(call(tool_args=secret))
     first, *_, last = log.entries()
-    assert (first["details"], first["tool_result_sha256"]) == ({"to": "[REDACTED:email]"}, None)
+    assert first["details"] == {"to": "[REDACTED:email]"}
+    assert first["tool_result_sha256"] == sha256(b"[REDACTED:email] " * 9000).hexdigest()
     assert last["tool_args"] == "[REDACTED:email]"
     assert secret.encode() not in stored_bytes(vlog.directory)

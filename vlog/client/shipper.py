@@ -10,7 +10,7 @@ from vlog.api.protocols import AnyLog
 from vlog.client.addresses import Address, address_known_only_by, lineage_of
 from vlog.client.checkpoints import CheckpointWatch
 from vlog.client.losses import Losses
-from vlog.client.spool import Queued, Spool
+from vlog.client.spool import LONG_LINE_BYTES, Queued, Spool, without_long_texts
 from vlog.errors import InputError, LimitError, TokenError, UnavailableError, VlogError
 from vlog.system.retrying import backoff, retry
 from vlog.system.state_file import StateError
@@ -20,6 +20,7 @@ _GATHER_SECONDS = 0.05
 _BACKLOG = 100  # After a batch this large, the next does not wait to gather more.
 _MAX_BACKOFF_SECONDS = 5.0
 _LEAST_ROOM, _MOST_ROOM = 64 << 10, 4 << 20
+_TRIES_WHOLE = 5
 logger = logging.getLogger(__name__)
 
 
@@ -205,9 +206,27 @@ class Shipper:
         before = self._watch.newest()
         self._watch.check(log, log.append(b"\n".join(lines)), len(lines), before)
 
+    def _send_whole_if_possible(self, log: AnyLog, lines: Sequence[bytes]) -> None:
+        """Long texts are given up for a server that refuses them, or a link that never carries them."""
+        if max(map(len, lines)) <= LONG_LINE_BYTES:
+            self._send(log, lines)
+            return
+        # Counted beforehand and in the spool, since a hook's shipper leaves before a slow request ends.
+        unanswered = self._spool.note("unanswered") or 0
+        self._spool.set_note("unanswered", unanswered + 1)
+        try:
+            self._send(log, lines if unanswered < _TRIES_WHOLE else list(map(without_long_texts, lines)))
+        except VlogError as error:
+            if "could not be reached" not in str(error):
+                self._spool.set_note("unanswered", unanswered)
+            if not (isinstance(error, LimitError) and len(lines) == 1):
+                raise
+            self._send(log, [without_long_texts(lines[0])])
+        self._spool.set_note("unanswered", None)
+
     def _ship(self, log: AnyLog, origin: str, batch: Sequence[Queued]) -> None:
         try:
-            self._send(log, [queued.line for queued in batch])
+            self._send_whole_if_possible(log, [queued.line for queued in batch])
         except InputError as error:
             if not (isinstance(error, LimitError) or error.entry):
                 raise  # It is the address that is wrong, say. Setting every entry aside would lose them.

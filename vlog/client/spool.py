@@ -3,14 +3,15 @@
 import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from vlog.client.addresses import Address
-from vlog.errors import SpoolFullError
-from vlog.prepare.sending import encode_entry
+from vlog.errors import InputError, SpoolFullError
+from vlog.prepare.sending import encode_entry, shortened
 from vlog.system.ancestry import has_ended
 from vlog.system.clock import now_ms
 from vlog.system.files import open_marker, try_lock
@@ -19,6 +20,7 @@ from vlog.system.state_file import Format, Sql, StateFile
 
 DEFAULT_LIMIT = 256 << 20
 SPOOL_FILE = "spool.db"
+LONG_LINE_BYTES = 128 << 10
 _BATCH_ENTRIES = 500
 _MARK_MS = 7 * 86_400_000
 _TABLES = ("queue", "open_calls", "refused")
@@ -91,19 +93,19 @@ def stamped(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {"id": os.urandom(16).hex(), "timestamp_ms": now_ms(), **given}
 
 
+def without_long_texts(line: bytes) -> bytes:
+    with suppress(ValueError, InputError):  # A damaged line is for the log to refuse.
+        return shortened(line) if len(line) > LONG_LINE_BYTES else line
+    return line
+
+
 class SpooledCall:
     """What a spool has of one call, for as long as a transaction lasts."""
 
     def __init__(
-        self, sql: Sql, key: str, owner: str, address: str | None, make_room: Callable[[bytes], None]
+        self, sql: Sql, key: str, owner: str, address: str | None, fit: Callable[[bytes, bool], bytes]
     ) -> None:
-        self._sql, self._key, self._owner, self._address, self._make_room = (
-            sql,
-            key,
-            owner,
-            address,
-            make_room,
-        )
+        self._sql, self._key, self._owner, self._address, self._fit = sql, key, owner, address, fit
         [(line, mark)] = sql(
             "SELECT (SELECT line FROM open_calls WHERE key = ?1), (SELECT mark FROM ended_calls WHERE key = ?1)",
             key,
@@ -113,22 +115,21 @@ class SpooledCall:
         self.mark: str | None = mark
         """What was noted as it ended."""
 
-    def _clear(self, line: bytes) -> None:
-        """A call that is open has its room already, so finishing it never fails for lack of that."""
-        if not self._sql("DELETE FROM open_calls WHERE key = ? RETURNING 1", self._key):
-            self._make_room(line)
+    def _make_way(self, line: bytes) -> bytes:
+        was_open = self._sql("DELETE FROM open_calls WHERE key = ? RETURNING 1", self._key)
         self._sql("DELETE FROM ended_calls WHERE key = ?", self._key)
+        return self._fit(line, bool(was_open))
 
     def hold(self, line: bytes, due_ms: int | None = None, process: str | None = None) -> None:
         """`line` is queued if the call is never finished: when it is due, or `process` has ended."""
-        self._clear(line)
+        line = self._make_way(line)
         insert = (
             "INSERT INTO open_calls (line, address, key, owner, due_ms, process) VALUES (?, ?, ?, ?, ?, ?)"
         )
         self._sql(insert, line, self._address, self._key, self._owner, due_ms, process)
 
     def queue(self, line: bytes, mark: str | None = None) -> None:
-        self._clear(line)
+        line = self._make_way(line)
         self._sql("INSERT INTO queue (line, address) VALUES (?, ?)", line, self._address)
         if mark:
             self.set_mark(mark)
@@ -171,15 +172,19 @@ class Spool:
     def encode(self, entry: Mapping[str, Any]) -> bytes:
         return encode_entry(stamped(entry), self._redactor)
 
+    def _fit(self, sql: Sql, line: bytes, was_open: bool) -> bytes:
+        """Room for entries comes before long texts. A call that was open has its room already."""
+        used = sql(_USED)[0][0]
+        if used + len(line) > self._limit / 2:
+            line = without_long_texts(line)
+        if not was_open and used + len(line) > self._limit:
+            raise SpoolFullError(f"the spool {self.folder} is full, so an entry was NOT recorded")
+        return line
+
     @contextmanager
     def call(self, key: str, owner: str = "") -> Iterator[SpooledCall]:
         with self._state.transaction() as sql:
-
-            def make_room(line: bytes) -> None:
-                if sql(_USED)[0][0] + len(line) > self._limit:
-                    raise SpoolFullError(f"the spool {self.folder} is full, so an entry was NOT recorded")
-
-            yield SpooledCall(sql, key, owner, self._key, make_room)
+            yield SpooledCall(sql, key, owner, self._key, partial(self._fit, sql))
 
     def put(self, line: bytes, key: str | None = None) -> None:
         """Queue an entry, in place of the open call with this key. The caller counts it if this fails."""

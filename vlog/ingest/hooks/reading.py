@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vlog.errors import InputError, LimitError
 from vlog.ingest.hooks import claude_code, codex, cursor
-from vlog.ingest.hooks.steps import Event, Note, Step
+from vlog.ingest.hooks.steps import Event, Notice, Step
 from vlog.ingest.proxy.messages import MAX_MESSAGE_BYTES, text_of
 from vlog.ingest.whereabouts import host_name
 from vlog.text.reading import decode_anyhow, read_anyhow
@@ -59,7 +59,7 @@ def _salvaged(text: str, fault: InputError, agent: str | None, user: str | None)
         raise fault
     assumed = {"hook_event_name": "PreToolUse", "tool_name": "(unreadable)"}
     salvaged = _translated({**assumed, **names, "tool_input": text, "unreadable": str(fault)}, agent, user)
-    return salvaged._replace(steps=[Note(step.entry) for step in salvaged.steps], fault=fault)
+    return salvaged._replace(steps=[Notice(step.entry) for step in salvaged.steps], fault=fault)
 
 
 def read_hook_event(data: bytes, agent: str | None = None, user: str | None = None) -> HookEvent:

@@ -9,7 +9,7 @@ from vlog.client.losses import Losses
 from vlog.client.spool import Spool, SpooledCall
 from vlog.errors import SpoolFullError, UnavailableError
 from vlog.ingest.hooks.reading import HookEvent
-from vlog.ingest.hooks.steps import Fields, Finish, FinishIfOpen, Note, Open, Step
+from vlog.ingest.hooks.steps import Fields, Finish, FinishIfOpen, Notice, Open, Step
 from vlog.ingest.hooks.transcript import transcript_of, written_end
 from vlog.prepare.sending import fit_id
 from vlog.system.ancestry import calling_process
@@ -23,9 +23,9 @@ _HEARSAY = "of "
 
 
 def _digest(line: bytes, *names: str) -> str:
-    """Of what is spooled, so never of text that was redacted."""
+    """Of what is spooled, so never of text that was redacted. A long text may have been shortened."""
     entry = json.loads(line)
-    return short_digest([entry.get(name) for name in names])
+    return short_digest([entry.get(f"{name}_sha256") or entry.get(name) for name in names])
 
 
 def _line(entry: Fields) -> bytes:
@@ -87,7 +87,7 @@ def _key(owner: str, step: Open | Finish | FinishIfOpen) -> str:
 
 def _take(spool: Spool, owner: str, step: Step) -> None:
     line = spool.encode(step.entry)
-    if isinstance(step, Note):
+    if isinstance(step, Notice):
         if step.ends_session:
             settle_by_transcripts(spool, owner)
             spool.abandon(owner)
@@ -109,7 +109,7 @@ def _count(losses: Losses, owner: str, step: Step, lost: bool) -> None:
         return  # Most likely it ran, and its own end was counted.
     if lost:
         losses.add()
-    if not isinstance(step, Note):
+    if not isinstance(step, Notice):
         losses.settled(_key(owner, step))
 
 
@@ -118,7 +118,7 @@ def spool_hook_event(
 ) -> str | None:
     """Returns what keeps the spool from being shipped. What the spool does not take is counted."""
     owner, steps, full = fit_id(f"session {event.session}"), event.steps[::-1], None
-    if any(isinstance(step, Note) and step.ends_session for step in steps):
+    if any(isinstance(step, Notice) and step.ends_session for step in steps):
         losses.count_abandoned(owner)
     try:
         with open_spool() as spool:

@@ -39,14 +39,14 @@ class FinishIfOpen(NamedTuple):
     """Whether to record a call of which nothing was heard before."""
 
 
-class Note(NamedTuple):
+class Notice(NamedTuple):
     """An entry that stands alone."""
 
     entry: Fields
     ends_session: bool = False
 
 
-Step = Open | Finish | FinishIfOpen | Note
+Step = Open | Finish | FinishIfOpen | Notice
 
 
 def _without(event: Event, *names: str) -> Event:
@@ -78,15 +78,15 @@ def tool_call(event: Event, outcome: str, result: object = None) -> Fields:
 
 def opening(event: Event) -> Step:
     call = text_of(event.get("tool_use_id"))
-    return Open(call, tool_call(event, "unanswered")) if call else Note(tool_call(event, "requested"))
+    return Open(call, tool_call(event, "unanswered")) if call else Notice(tool_call(event, "requested"))
 
 
 def ending(event: Event, outcome: str, result: object) -> Step:
     call, entry = text_of(event.get("tool_use_id")), tool_call(event, outcome, result)
-    return Finish(call, entry) if call else Note(entry)
+    return Finish(call, entry) if call else Notice(entry)
 
 
-def notice(event: Event) -> Note:
+def notice(event: Event) -> Notice:
     """A session's start and end are always installed, so they keep none of the conversation."""
     name = event["hook_event_name"]
     private = _CONVERSATION if name.lower() in ("sessionstart", "sessionend") else ()
@@ -99,7 +99,7 @@ def notice(event: Event) -> Note:
             "request": _without(event, "hook_event_name", "session_id", *private),
         },
     }
-    return Note(entry, name.lower() == "sessionend")
+    return Notice(entry, name.lower() == "sessionend")
 
 
 def stated_outcome(response: object) -> str | None:
