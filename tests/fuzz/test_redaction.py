@@ -6,7 +6,8 @@ from tests.support.processes import call
 from vlog.api.receipt import Placement
 from vlog.client.receipts import check_same
 from vlog.entry.disclosure import derive_salts, disclose
-from vlog.prepare.schema import Redaction, make_draft
+from vlog.prepare.forms import Redaction
+from vlog.prepare.schema import make_draft
 from vlog.redact.redactor import Redactor
 
 
@@ -41,4 +42,4 @@ def test_a_client_accepts_the_receipt_wherever_the_text_is_clipped(levels):
     for padding in (0, *range(3960, 4100)):
         whole = call(tool_args=f'["{" " * padding}",{text}]', timestamp_ms=1)
         sent, stored = (make_draft(whole, "gw", 1, Redaction(Redactor(), on)).entry for on in (False, True))
-        check_same(sent, whole, Placement(1, None, False), disclose(stored, derive_salts(b"")))
+        check_same(sent, whole, Placement(1, None, False), disclose(stored, derive_salts(b"")), {})

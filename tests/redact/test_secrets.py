@@ -26,6 +26,8 @@ redact = Redactor().text
         "old_«AKIA⟦U16⟧»",
         "backup_«dapi⟦h32⟧»",
         "(«pul-⟦h40⟧»), or «pul-⟦h40⟧».",
+        "  1→«-----BEGIN RSA PRIVATE⟦a0⟧ KEY-----⏎  2→⟦b64⟧⏎  3→⟦b20⟧»",
+        "k.pem:1:# «-----BEGIN EC PRIVATE⟦a0⟧ KEY-----⏎k.pem-2-# ⟦b64⟧⏎k.pem-3-# -----END EC PRIVATE KEY-----» ok",
         # Pairs
         '[{"name": "SMTP_PASSWORD", "value": "«⟦a14⟧»"}, {"name": "LOG_LEVEL", "value": "debug"}]',
         '{"value":"«⟦a14⟧»","name":"DB_PASS"}',
@@ -41,6 +43,7 @@ redact = Redactor().text
         "NEXTAUTH_SECRET=«⟦a9⟧/⟦a33⟧=»",
         "İİİİ password=«⟦a12⟧» İ",
         "app --token «⟦h20⟧» --verbose",
+        "$password = $_POST['password']; secret = base64.b32decode(seed)",
         # Longer than its format
         "minted «ghs_⟦d7⟧_⟦jwt⟧» for the job",
         "«glpat-⟦u20⟧.01.⟦l9⟧» expires",

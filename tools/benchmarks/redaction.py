@@ -35,6 +35,7 @@ HOSTILE = (
         "xoxb-⟦d12⟧-",
         "ab_⟦l9⟧.",
         "ssn 1",
+        "-----BEGIN PRIVATE KEY-----#",
         "authorization:",
     ),
 )
@@ -75,8 +76,11 @@ def _score_personal() -> Iterator[Row]:
 
 
 def _score_secrets() -> Iterator[Row]:
-    for part in ("tuned", "held_out"):
-        marks = [(bool(sample.secret), sample.is_right(_redact)) for sample in samples(part)]
+    parts = {
+        part: [(bool(sample.secret), sample.is_right(_redact)) for sample in samples(part)]
+        for part in ("tuned", "held_out")
+    }
+    for part, marks in {**parts, "both": parts["tuned"] + parts["held_out"]}.items():
         secrets, harmless = ([right for secret, right in marks if secret == kind] for kind in (True, False))
         yield (
             f"Redaction: secrets, {part}",

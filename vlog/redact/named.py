@@ -8,7 +8,20 @@ from collections.abc import Iterator
 
 from vlog.redact.tokens import is_scrambled, noise
 
-NAME_CUES = ("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "login", "webhook")
+NAME_CUES = (
+    "pass",
+    "pw",
+    "psk",
+    "_pat",
+    " pat ",
+    "secret",
+    "token",
+    "key",
+    "auth",
+    "credential",
+    "login",
+    "webhook",
+)
 THEN_VALUE = (
     r"""["']?(?:\s{0,40},\s{0,40}["']\w{1,20}["']: ?["']?[\w-]{0,20}["']?){0,2}?[\s,]{1,80}+"""
     r"""["']?(?:Parameter)?[Vv]alue["']? ?[:=]>? ?"""
@@ -16,13 +29,13 @@ THEN_VALUE = (
 """From a pair's name to its value, in JSON, YAML, XML or code. Two short members may stand between."""
 
 _NAME_END = re.compile(
-    r"(pass(?:word|wd|phrase|code)?|pwd?|psk|secret(?:[_-]?id)?|token|key|auth|credentials?|login|webhooks?)"
+    r"(pass(?:word|wd|phrase|code)?|pwd?|psk|(?<![a-z])pat|secret(?:[_-]?id)?|token|key|auth|credentials?|login|webhooks?)"
     r"(?:[_-]?(?:[0-9]{1,2}|base|data|value|string|b64|prod|production|staging|dev|test|old|new))?(?![a-z0-9])"
 )
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _NO_SECRET = re.compile(
     r"(?:page|next|continuation|cursor|sync|progress|idempotency|public|pub|publishable|cache|partition|sort"
-    r"|primary|foreign|object|gpg|host)[_.-]?(?:token|key)$|(?:by|com|sur)pass$"
+    r"|primary|foreign|object|gpg|host|site)[_.-]?(?:token|key)$|(?:by|com|sur)pass$"
 )
 _KIND_OF_KEY = re.compile(
     r"(?:api|access|account|secret|private|signing|encryption|master|license|app|application|auth|client"
@@ -52,7 +65,7 @@ _REST = {
 _JUDGED = 200
 _PASSWORD = ("password", "passwd", "passphrase")
 _PLACEHOLDER = re.compile(
-    r"\[REDACTED| |[\w-]{0,12}\.\.\.|\$(?:[{(]|[A-Za-z_]++(?:[/:.]|$)|[A-Z_0-9]++$)"
+    r"\[REDACTED| |[\w-]{0,12}\.\.\.|\$(?:[{(]|[A-Za-z_]++(?:[/:.\[]|->|$)|[A-Z_0-9]++$)"
     r"|\{[{\w.\[\]!: ]*+(?:\}|$)|<[\w |/.-]++(?:>|$)"
     r"|\*\*\*|%(?:\(|\w++%|s\b)|(?i:(?:null|none|true|false|str|string|x{4,}|redacted)$|your[_ -])"
 )
@@ -75,6 +88,8 @@ def _is_code(value: str) -> bool:
     name = code[1]
     if name == value and not re.search(r"[._]", name):
         return bool(_CAMEL_CASE.fullmatch(name)) and not re.search("[^aeiouyA-Z]{5}", name)
+    if re.fullmatch(r"[a-z]\w*+(?:\.\w++)++\([\w.]*+[),]?", value):
+        return True
     return len(noise(name)) <= 3 + len(name) // 5 and not re.search(r"[0-9]{2}", name)
 
 
@@ -99,6 +114,8 @@ def _is_secret(name: str, word: str, value: str, quoted: bool, assigned: bool) -
         return False
     if word == "key" and not _KIND_OF_KEY.search(before):
         return variable and assigned and _looks_random(value)
+    if word == "pat":
+        return name.isupper() and _looks_random(value)
     if not assigned and not name.startswith("-"):
         return _looks_chosen(value) and (word in _PASSWORD or _looks_random(value)) and name != "PASS"
     if not assigned:

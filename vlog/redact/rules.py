@@ -1,7 +1,7 @@
 """What personal data and credentials look like. `tokens` and `named` find the other secrets.
 
 Every pattern runs in linear time: a look-behind lets a run be entered only at its start, and long repeats
-are possessive, with nothing after them that can fail. None matches a double quote.
+are possessive, with nothing after them that can fail. Only a private key spans double quotes.
 """
 
 import re
@@ -70,10 +70,19 @@ _RULES = [
         "secret",
         # To the end of the key's characters, since clipping may have taken its last line.
         re.compile(
-            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,.]|-(?!-))*+"
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,.→│]|-(?!-))*+"
             r"(?:-----END [A-Z ]{0,40}-----)?"
         ),
         ("private key",),
+    ),
+    _Rule(
+        "secret",
+        # With anything before each line: a number, a file's name, a comment's sign or a quote.
+        re.compile(
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[^-]++|-(?!----[BE]))*+-----END [A-Z ]{0,40}-----"
+        ),
+        ("private key",),
+        re.compile("[A-Za-z0-9+/]{60}").search,
     ),
     _Rule(
         "secret",
@@ -126,7 +135,8 @@ _RULES = [
         # Commands that take a password with no name.
         re.compile(
             r"""(?:curl [^\n]{0,200}?(?<= )(?:-u|--user) ?["']?[^\s:"'\[]{0,64}:"""
-            r"""|(?:mysql|mariadb)[^\n|;]{0,200}? -p|(?:sshpass|(?:docker|podman) login[^\n|;]{0,200}?) -p ?"""
+            r"""|(?:mysql|mariadb)[^\n|;]{0,200}? -p|(?:sshpass| login(?: [^\n|;]{0,200}?)?) -p[ =]?"""
+            r"""|sqlcmd[^\n|;]{0,200}? -P ?"""
             r"""|redis-cli[^\n|;]{0,200}? -a |(?i:identified by) (?=["']))["']?(?P<it>[^\s"']{4,}+)"""
         ),
         ("curl ", " -p", "redis-cli", "identified by"),
