@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from vlog.api.query import Query
-from vlog.entry.fields import Entry, fits_field
+from vlog.entry.fields import PARTS, Entry
 from vlog.store.search import matching
 from vlog.store.snapshot import Snapshot
 
 _STEP = 1000
-_FIELDS = (
-    *("seq", "logged_at_ms", "kind", "timestamp_ms", "submitter", "agent_name", "tool_name", "outcome"),
-    *("session_id", "details"),
-)
+_FIELDS = ", ".join(Entry._fields[: PARTS["action"].stop])
+_TYPES = (int, int, str, int, str, str, str, str, str, str)
 
 
 def calls_by(
@@ -27,10 +25,10 @@ def calls_by(
             where, values = matching(snapshot, query, start, last)
             where = where.replace("timestamp_ms", "+timestamp_ms")  # Its index would be read for every step.
             # The `||` leaves the choice of an index to the filters: a session's is the narrower.
-            sql = f"""SELECT {", ".join(_FIELDS)} FROM blackbox WHERE {where} AND agent_name || '' = ?
-                AND {snapshot.engine.contains("details")} ORDER BY seq LIMIT {_STEP}"""
+            sql = f"""SELECT {_FIELDS}, session_id, details FROM blackbox WHERE {where}
+                AND agent_name || '' = ? AND {snapshot.engine.contains("details")} ORDER BY seq LIMIT {_STEP}"""
             rows = snapshot.execute(sql, [*values, agent, '"call_id"'])
             for row in rows:
-                if all(map(fits_field, _FIELDS, row)):
-                    yield Entry(**dict(zip(_FIELDS, row, strict=True)))
+                if tuple(map(type, row)) == _TYPES:
+                    yield Entry(*row[:-2], session_id=row[-2], details=row[-1])  # type: ignore[misc]
             start = rows[-1][0] + 1 if len(rows) == _STEP else last + 1

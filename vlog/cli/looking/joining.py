@@ -61,4 +61,4 @@ class Joining:
 
     def seqs(self, entry: Entry) -> str:
         """Such as `5+7`."""
-        return "+".join(str(it.seq) for it in self._by_seq.get(entry.seq) or [entry])
+        return "+".join(str(it.seq) for it in self._by_seq.get(entry.seq, ())) or str(entry.seq)

@@ -14,7 +14,7 @@ class CodingAgent(NamedTuple):
 
     def entry(self, record: Record, fields: Fields, **details: object) -> Fields:
         """An event is sent when its call has ended, but an entry has the time of the start."""
-        entry = {
+        entry: Fields = {
             "agent_name": self.name,
             "session_id": record.text(self.session_attribute),
             "obo_sub": record.text("enduser.id", "user.email"),  # Claude Code's `user.id` is an installation.
