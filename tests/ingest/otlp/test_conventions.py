@@ -167,6 +167,8 @@ def test_the_nearest_person_counts_and_a_ring_of_parents_ends():
     people = [span({"user.id": "far"}, 1), span({"user.id": "near"}, 2, 1), span({"user.id": ""}, 3, 2)]
     calls = [span(TOOL, 4, 3), span(TOOL | {"user.id": "own"}, 5, 3), span(TOOL, 6, 7), span(TOOL, 7, 6)]
     assert [entry.obo_sub for entry in read(*people, *calls)] == ["near", "own", None, None]
+    chain = [span(TOOL, number, number - 1) for number in range(200, 1, -1)]
+    assert {entry.obo_sub for entry in read(*chain, people[0])} == {"far"}
 
 
 def test_what_is_repeated_from_a_parent_is_bounded():

@@ -4,7 +4,6 @@ import base64
 import json
 import math
 from collections.abc import Iterable
-from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
@@ -19,7 +18,6 @@ from vlog.prepare.sending import SENT_TEXT_BYTES
 LARGE_BYTES = MAX_KEPT_BYTES
 _LONGEST_STRING = 2 * MAX_TEXT_BYTES  # The log must see all of a secret that straddles its own cut.
 _MOST_SHOWN_BYTES = 1 << 20
-_BLANK = (AnyValue(), AnyValue(string_value=""))
 
 
 def _plain(value: AnyValue) -> Any:
@@ -108,20 +106,20 @@ class Attributes:
     """Named values. Behind a record's own stand those of its resource."""
 
     def __init__(self, pairs: Iterable[KeyValue], room: Room, behind: "Attributes | None" = None) -> None:
-        self._pairs, self._room, self._behind = pairs, room, behind
+        self._own = {pair.key: pair.value for pair in pairs}
+        self._room, self._behind = room, behind
+        self._others: dict[str, AnyValue] = behind._own if behind else {}
         self._lent: dict[str, tuple[Any, int]] = {}
 
-    @cached_property
-    def _own(self) -> dict[str, AnyValue]:
-        return {pair.key: pair.value for pair in self._pairs}
-
     def __contains__(self, name: str) -> bool:
-        return name in self._own or (self._behind is not None and name in self._behind)
+        return name in self._own or name in self._others
 
-    def is_filled(self, name: str) -> bool:
-        if name in self._own:
-            return self._own[name] not in _BLANK
-        return self._behind is not None and self._behind.is_filled(name)
+    def first_filled(self, names: tuple[str, ...]) -> str | None:
+        for name in names:
+            value = self._own.get(name) or self._others.get(name)
+            if value and (value.string_value or value.WhichOneof("value") not in (None, "string_value")):
+                return name
+        return None
 
     def lend(self, name: str) -> Any:
         """A value, for another record's entry."""
@@ -136,9 +134,10 @@ class Attributes:
     def get(self, *names: str) -> Any:
         """The first of these that has a value: plain data, or a `LargeValue`."""
         for name in names:
-            value = read_value(self._own[name]) if name in self._own else self.lend(name)
-            if value is not None:
-                return value
+            if name in self._own or name in self._others:
+                value = read_value(self._own[name]) if name in self._own else self.lend(name)
+                if value is not None:
+                    return value
         return None
 
     def text(self, *names: str) -> str | None:

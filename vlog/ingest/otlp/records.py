@@ -14,7 +14,6 @@ from vlog.entry.fields import MAX_INTEGER
 from vlog.ingest.otlp.attributes import Attributes, Room, as_text, read_value
 
 _SIDES = {Span.SPAN_KIND_CLIENT: "client", Span.SPAN_KIND_SERVER: "server"}
-_MOST_ANCESTORS = 32  # Parents may form a ring, or a chain as long as the request.
 
 
 def _hex(identifier: bytes, is_json: bool) -> str:
@@ -44,7 +43,7 @@ class Record(Attributes):
         self.duration_us: int | None = None
         self.end_ms: int | None = None
         self.side: str | None = None
-        self._filled: dict[tuple[str, ...], str | None] = {}
+        self._holders: dict[tuple[str, ...], tuple[Record, str] | None] = {}
         self.is_span = isinstance(message, Span)
         if isinstance(message, Span):
             parent_id = _hex(message.parent_span_id, is_json)
@@ -71,28 +70,31 @@ class Record(Attributes):
         for event in self._message.events if isinstance(self._message, Span) else ():
             yield event.name, Attributes(event.attributes, self._room)
 
-    def ancestors(self) -> Iterator["Record"]:
-        """The nearest first."""
-        record = self.parent
-        for _ in range(_MOST_ANCESTORS):
-            if record is None:
-                return
-            yield record
-            record = record.parent
-
-    def _first_filled(self, names: tuple[str, ...]) -> str | None:
-        if names not in self._filled:
-            self._filled[names] = next((name for name in names if self.is_filled(name)), None)
-        return self._filled[names]
+    def _holder(self, names: tuple[str, ...]) -> "tuple[Record, str] | None":
+        """Each record is passed once, since parents may form a ring, or a chain as long as the request."""
+        passed = []
+        record: Record | None = self
+        while record and names not in record._holders:
+            name = record.first_filled(names)
+            record._holders[names] = (record, name) if name else None
+            if not name:
+                passed.append(record)
+                record = record.parent
+        found = record._holders[names] if record else None
+        for below in passed:
+            below._holders[names] = found
+        return found
 
     def inherited(self, *names: str) -> str | None:
         """Its own text, or else that of the nearest ancestor that has one."""
-        if name := self._first_filled(names):
+        if name := self.first_filled(names):
             return self.text(name)
-        for above in self.ancestors():
-            if name := above._first_filled(names):
-                return as_text(above.lend(name))
-        return None
+        found = self.parent._holder(names) if self.parent else None
+        return as_text(found[0].lend(found[1])) if found else None
+
+    def release(self) -> None:
+        """Or these cycles would keep the request in memory until a full collection."""
+        self.parent, self.request, self._holders = None, [], {}
 
 
 def _was_taken_by_release_1(record: Record) -> bool:

@@ -79,8 +79,8 @@ def read_export(signal: str, body: bytes, is_json: bool, most_values: int = MAX_
             unknown[record.text("event.name") or record.name] += 1
         else:
             entries += found
-    for record in records:  # Or these cycles would keep the request in memory until a full collection.
-        record.parent, record.request = None, []
+    for record in records:
+        record.release()
     answer = answer_type()
     if unknown:
         setattr(answer.partial_success, counter, unknown.total())
