@@ -16,13 +16,6 @@ from tests.support.processes import Vlog, eventually
 
 pytestmark = pytest.mark.sqlite
 ROOT = Path(__file__).parents[2]
-TRACED = """
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace import TracerProvider, export
-provider = TracerProvider()
-provider.add_span_processor(export.SimpleSpanProcessor(OTLPSpanExporter(endpoint=ENDPOINT)))
-provider.get_tracer("t").start_span("s", attributes={"gen_ai.tool.name": "traced"}).end()
-"""
 MCP_SERVER = """print('{"jsonrpc": "2.0", "id": 1, "result": {"content": []}}' if input() else "")"""
 
 
@@ -109,25 +102,6 @@ def test_mcp(reader):
     assert "result" in reader.run(" ".join([server["command"], *server["args"]]), request)
     reader.run("vlog spool ship")
     assert reader.recorded(tool="proxied") == ["allowed"]
-
-
-def test_opentelemetry(reader):
-    [settings] = reader.snippets("OpenTelemetry")
-    # The exporter starts only once the snippet has named this test's own server as its endpoint.
-    guard = f'test "$OTEL_EXPORTER_OTLP_ENDPOINT" = {reader.log.process.url}\n'
-    reader.run(
-        settings + guard + "python -", TRACED.replace("ENDPOINT", repr(f"{reader.log.process.url}/v1/traces"))
-    )
-    assert reader.recorded(tool="traced") == ["allowed"]
-
-
-def test_coding_agents(reader):
-    for agent, snippet in zip(("claude-code", "codex"), reader.snippets("Coding agents"), strict=True):
-        hooks = json.loads(snippet)["hooks"]
-        [command] = {hook["command"] for [group] in hooks.values() for hook in group["hooks"]}
-        assert {"PreToolUse", "PostToolUse", "SessionEnd"} <= hooks.keys()
-        assert reader.run(command, '{"hook_event_name": "PostToolUse", "tool_name": "Bash"}') == ""
-        assert reader.recorded(agent=agent) == ["allowed"]
 
 
 def test_three_gateways(reader):

@@ -1,6 +1,6 @@
 """The SQL that reads a log, in either store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -177,6 +177,12 @@ class Snapshot:
             WHERE timestamp_ms = column2 AND timestamp_ms > 0 AND source = column1 AND kind || '' = 'interaction'
             LIMIT {_MOST_AT_SOME_TIMES}"""
         return [seq for (seq,) in with_values(self.engine, sql, list(set(keys)))]
+
+    def sent_at(self, times: Collection[int]) -> list[tuple[int, int, str | None, int | None]]:
+        """The seq, timestamp, id and source seq of the entries at these times, up to a bound on the work."""
+        sql = f"""SELECT seq, timestamp_ms, id, source_seq FROM (VALUES {{}}) AS sent CROSS JOIN blackbox
+            WHERE timestamp_ms = column1 AND timestamp_ms > 0 LIMIT {_MOST_AT_SOME_TIMES}"""
+        return list(with_values(self.engine, sql, [(time,) for time in times]))
 
     def fingerprinted_through(self) -> int:
         """The seq up to which the events' fingerprints are indexed."""

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from operator import attrgetter
+from typing import Any
 
 from vlog.api.receipt import Placement
 from vlog.entry.fields import Entry, without
 from vlog.entry.limits import MAX_TEXT_BYTES
+from vlog.entry.texts import TEXT_FIELDS, payload
 from vlog.errors import EvidenceError
 from vlog.log.checked import fingerprints
 from vlog.log.checked.claw_rows import is_checked, own_id, unnumbered
@@ -14,6 +16,7 @@ from vlog.log.checked.events import Config
 from vlog.log.checked.rows import check_row
 from vlog.prepare.prepared import SENT_FIELDS, Draft, Identity, identity, retry_tag
 from vlog.redact import FAILED
+from vlog.redact.markers import could_give
 from vlog.store.snapshot import Snapshot
 from vlog.tlog.tree import Tree
 
@@ -23,6 +26,7 @@ _Key = tuple[Identity | None, int | None, tuple[str, ...]]
 _undigested = attrgetter(
     *(name for name in SENT_FIELDS if name not in ("tool_args", "tool_result", "details"))
 )
+_MOST_COMPARED = 16
 _SIGNS_OF_REDACTION = ("[REDACTED:", FAILED, '"_clipped":')
 
 
@@ -41,6 +45,25 @@ def _may_stand_for_others(form: Entry, config: Config) -> bool:
 
 def _forms(draft: Draft) -> list[Entry]:
     return [draft.entry, *draft.other_forms]
+
+
+def _place(time: int | None, key: str | None, source_seq: int | None) -> tuple[object, ...]:
+    return time, key if source_seq is None else source_seq
+
+
+def _is_redacted_otherwise(held: Entry, draft: Draft) -> bool:
+    """Whether the held entry is this one, redacted by the rules of another release. Cut texts must be equal."""
+    forms, theirs = _forms(draft), dict[str, Any](details=held.details)
+    if not any(could_give(form.details or "", held.details or "") for form in forms):
+        return False
+    for name in TEXT_FIELDS:
+        stored, sent = payload(held, name), [payload(form, name) for form in forms]
+        if stored not in sent and (
+            stored[1] or not any(size is None and could_give(text, stored[0]) for text, size, _ in sent)
+        ):
+            return False
+        theirs.update(zip((name, f"{name}_size", f"{name}_sha256"), stored, strict=True))
+    return any(identity(form._replace(**theirs)) == identity(held) for form in forms)
 
 
 def _confirms(held: Entry, draft: Draft) -> bool:
@@ -72,6 +95,7 @@ class Duplicates:
         self._erasures: set[tuple[str, ...]] = set()
         self._erased_places: set[tuple[object, ...]] = set()
         self._held: dict[_Key, tuple[Placement, Entry]] = {}
+        self._redacted: dict[tuple[object, ...], list[tuple[Placement, Entry]]] = {}
         for seq in sorted(self._candidates(snapshot, tagged)):
             # An altered row is no duplicate: the entry is recorded again rather than lost.
             with suppress(EvidenceError):
@@ -91,6 +115,11 @@ class Duplicates:
                 by_time.append((entry.source, entry.timestamp_ms))
         seqs = {*snapshot.first_with_id(by_id), *snapshot.first_from_source(by_source)}
         seqs.update(snapshot.interactions_at(by_time))
+        if self._config.setting("redact") is not None:  # Other rules gave another tag.
+            sent = [draft.entry for draft, _ in tagged]
+            wanted = {_place(entry.timestamp_ms, entry.id, entry.source_seq) for entry in sent}
+            times = {entry.timestamp_ms for entry in sent if entry.timestamp_ms}
+            seqs.update(found[0] for found in snapshot.sent_at(times) if _place(*found[1:]) in wanted)
         if self._config.erasures:
             seqs.update(snapshot.erased_with_id([(key, time) for key, _, time in by_id if time is not None]))
             places = [(name, seq, time) for name, seq, _, time in by_source if time is not None]
@@ -110,6 +139,10 @@ class Duplicates:
         if entry.removed:
             self._erasures.add(entry.removed)
             self._erased_places.add((entry.source, entry.source_seq, entry.timestamp_ms))
+        elif "[REDACTED:" in f"{entry.tool_args}{entry.tool_result}{entry.details}":
+            alike = self._redacted.setdefault(_place(entry.timestamp_ms, entry.id, entry.source_seq), [])
+            if len(alike) < _MOST_COMPARED:
+                alike.append((placement, entry))
         if entry.kind == "interaction" and entry.source_seq is not None:
             self.add(identity(unnumbered(entry)), entry.timestamp_ms, placement, entry)
 
@@ -120,8 +153,8 @@ class Duplicates:
 
     def find(self, key: Identity, draft: Draft, despite_marks: bool) -> Placement | None:
         entry = draft.entry
-        for wanted in self._keys(key, draft):
-            if (found := self._held.get(wanted)) and self._is_same(found[1], draft):
+        for found in self._matches(key, draft):
+            if self._is_same(found[1], draft):
                 other = found[1].submitter != entry.submitter
                 return found[0]._replace(
                     duplicate=True, of_another=other, confirmed=_confirms(found[1], draft)
@@ -135,6 +168,14 @@ class Duplicates:
         if not despite_marks and (event := self._config.marks.covering(entry, bool(own_id(entry)))):
             return Placement(event, None, True, removed=True, by_mark=True)
         return None
+
+    def _matches(self, key: Identity, draft: Draft) -> Iterator[tuple[Placement, Entry]]:
+        yield from filter(None, map(self._held.get, self._keys(key, draft)))
+        if self._redacted:
+            alike = self._redacted.get(
+                _place(draft.entry.timestamp_ms, draft.entry.id, draft.entry.source_seq), ()
+            )
+            yield from (found for found in alike if _is_redacted_otherwise(found[1], draft))
 
     def _keys(self, key: Identity, draft: Draft) -> Iterator[_Key]:
         """After an erasure, the parts that remain decide."""

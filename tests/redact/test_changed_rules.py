@@ -1,0 +1,36 @@
+"""A retry after an upgrade. Each stored text is what release 1's rules made of the sent one."""
+
+import pytest
+
+from tests.redact.test_redacting_log import navra_row
+from tests.support.processes import call
+
+SENT_AND_STORED = [
+    ("a@example.org DB_PW=made4up7value", "[REDACTED:email] DB_PW=made4up7value"),
+    ("secret = settings.SECRET_KEY", "secret = [REDACTED:secret]"),
+    ("password=made4up&7value end", "password=[REDACTED:secret]&7value end"),
+]
+
+
+@pytest.mark.parametrize("setting", ["on", "off"])
+def test_what_other_rules_redacted_is_still_a_duplicate(vlog, setting):
+    def entries(side):
+        for number, texts in enumerate(SENT_AND_STORED, 1):
+            yield call(id=str(number), timestamp_ms=5, tool_result=texts[side], details={"d": texts[side]})
+            yield {**navra_row(number, "0" * 64, texts[0]), "tool_args": texts[side]}
+
+    vlog("init")
+    vlog.append(*entries(1))
+    vlog("config", "set", "redact", "on")
+    vlog("config", "set", "redact", setting)
+    assert [(one["seq"], one["duplicate"]) for one in vlog.append(*entries(0))] == [
+        (seq, True) for seq in range(1, 7)
+    ]
+    retry = next(entries(0))
+    changes = [
+        {"timestamp_ms": 6},
+        {"outcome": "error"},
+        {"tool_result": "a@example.org and more DB_PW=made4up7value"},
+        {"details": {"d": "other"}},
+    ]
+    assert not any(one["duplicate"] for one in vlog.append(*({**retry, **change} for change in changes)))
