@@ -7,6 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters, stdio_client
 
 from tests.log.read.views.story import T, tool
+from tests.support.processes import call
 from tests.support.stores import stores
 from vlog.api.query import FILTERS
 
@@ -35,6 +36,19 @@ async def refusal(client, name="audit_query", **arguments):
     answer = await client.call_tool(name, arguments)
     assert answer.is_error
     return answer.content[0].text
+
+
+@pytest.mark.heavy
+def test_a_client_searches_by_person(vlog):
+    vlog("init")
+    vlog.append(call(run_id="r"), call(run_id="r", obo_sub="Alice"), call(obo_sub="bob"))
+
+    async def talk(client):
+        for filters, seqs in (({"person": "alice"}, [2, 1]), ({"obo_sub": "Alice"}, [2])):
+            [page] = await ask(client, "audit_search", **filters)
+            assert [entry["seq"] for entry in page["entries"]] == seqs
+
+    converse(["--dir", vlog.folder.parents[1]], talk)
 
 
 @pytest.mark.parametrize("place", ["--dir", "--url"])

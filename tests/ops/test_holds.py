@@ -12,6 +12,8 @@ from vlog.ops.backup import back_up
 from vlog.ops.successor import SuccessorOptions, start_successor
 
 ALICE = Selector(obo_sub="alice")
+PERSON = Selector(person="ALICE")
+MATCHES = Selector(filters={"session": "s", "tool": "read"})
 
 
 def two_entries(log):
@@ -23,7 +25,9 @@ def plan(log):
     return log.expire(None, 2, "expiry", True)[1:3]
 
 
-@pytest.mark.parametrize("selector", [Selector((1, 1)), Selector(session="s"), ALICE], ids=str)
+@pytest.mark.parametrize(
+    "selector", [Selector((1, 1)), Selector(session="s"), ALICE, PERSON, MATCHES], ids=str
+)
 def test_a_hold_covers_what_it_names_until_it_is_released(log, selector):
     two_entries(log)
     hold = log.add_hold(selector, "case")
@@ -60,13 +64,31 @@ def test_without_the_key_only_holds_on_seqs_can_be_read(folder, tmp_path):
         plan(log)
 
 
-def test_a_hold_outlasts_a_restore_to_before_a_rotation(folder, tmp_path):
+@pytest.mark.parametrize("selector", [ALICE, PERSON, MATCHES], ids=str)
+def test_a_hold_outlasts_a_restore_to_before_a_rotation(folder, tmp_path, selector):
     with Log(folder) as log:
         two_entries(log)
-        log.add_hold(ALICE, "case")
+        log.add_hold(selector, "case")
         back_up(log, tmp_path / "copy", False)
         log.rotate_key(None)
         assert plan(log) == (1, 2)
     put_back(folder, tmp_path / "copy")
     with Log(start_successor(folder, None, SuccessorOptions()).sealed) as sealed:
         assert plan(sealed) == (1, 2)
+
+
+def test_a_successor_takes_over_a_hold_on_a_person_and_places_more_on_the_sealed_log(folder):
+    with Log(folder) as log:
+        two_entries(log)
+        carried = log.add_hold(PERSON, "case")
+    replaced = start_successor(folder, None, SuccessorOptions(force=True, keep_config=True))
+    with Log(folder) as log:
+        append(log, call(run_id="r"), call(run_id="r", obo_sub="Alice"), call())
+        assert log.expire(None, log.size(), "expiry", True)[:2] == (1, 2)
+        assert log.entry(log.holds()[0].id).tool_name == "vlog.hold.person"
+    with Log(replaced.sealed) as sealed:
+        sealed.release_hold(carried)
+        placed = [sealed.add_hold(selector, "case") for selector in (Selector(person="S"), MATCHES)]
+        assert (placed, plan(sealed)) == ([10**12 + 1, 10**12 + 2], (2, None))
+        sealed.release_hold(placed[1])
+        assert sealed.erase(PERSON, (), "request", False)[:3] == (1, 0, 1)

@@ -49,8 +49,8 @@ class Selector(NamedTuple):
 
     def as_stored(self) -> "Selector":
         """Entries hold these clipped."""
-        names = (name and clip(name) for name in (self.session, self.obo_sub, self.person))
-        return self._make((self.seqs, *names, self.filters))
+        session, obo_sub, person = (it and clip(it) for it in (self.session, self.obo_sub, self.person))
+        return Selector(self.seqs, session, obo_sub, person, self.filters)
 
     def matches(self, entry: Entry) -> bool:
         """For seqs, a session or an obo_sub, which an entry answers alone."""

@@ -18,7 +18,7 @@ LINK_COLUMNS = f"""seq, submitter, obo_sub, run_id, trace_id,
     CASE WHEN length(salts) <> {SEED_SIZE} THEN substr(salts, 1, 1) END"""
 MOST_GROUPS = 50_000
 _MOST_LOGS = 4
-_IDS_A_STATEMENT = 500
+_SEARCHES_A_STATEMENT = 64
 _SUBJECT_BIT = 1 << list(PARTS).index("subject")
 _ERASED = ""
 """Stands for someone whose name was erased. Nobody is called that."""
@@ -29,7 +29,7 @@ def folded(name: str) -> str:
     return str(name).translate(_LOWER)
 
 
-class Group(NamedTuple):
+class EntryGroup(NamedTuple):
     """One submitter's entries in a run or a trace."""
 
     column: str
@@ -47,9 +47,11 @@ class PersonLink(NamedTuple):
     trace_id: str | None
     lost_subject: bool
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[EntryGroup]:
         ids = zip(SHARED, (self.run_id, self.trace_id), strict=True)
-        return [Group(column, value, self.submitter) for column, value in ids if value and self.submitter]
+        return [
+            EntryGroup(column, value, self.submitter) for column, value in ids if value and self.submitter
+        ]
 
 
 def link_in(row: Sequence[object]) -> PersonLink:
@@ -67,7 +69,7 @@ class About(NamedTuple):
     link: PersonLink
     people: Set[str]
     """Those whom the entry may be about, folded."""
-    through: Group | None = None
+    through: EntryGroup | None = None
     """Where they are named, unless the entry itself names one."""
 
     def is_certain(self) -> bool:
@@ -75,14 +77,14 @@ class About(NamedTuple):
         return len(self.people) == 1 and not self.link.lost_subject
 
 
-def _read_shared(snapshot: Snapshot) -> set[Group]:
+def _read_shared(snapshot: Snapshot) -> set[EntryGroup]:
     """The groups that named several people when a removal took from them. What was ambiguous stays so.
 
     The removal's event has the last remaining seq of each.
     """
     sql = f"""SELECT details FROM blackbox WHERE kind = ? AND kind <> 'tool_call' AND tool_name || '' = ?
         AND {snapshot.engine.contains("details")}"""
-    shared = set[Group]()
+    shared = set[EntryGroup]()
     for (text,) in snapshot.execute(sql, (LOG_EVENT, REMOVE, '"shared_')):
         with suppress(ValueError, TypeError, AttributeError):  # The audit finds an event that was altered.
             details = json.loads(text)
@@ -97,8 +99,8 @@ class People:
 
     def __init__(self) -> None:
         self.size = 0
-        self._named: dict[Group, set[str]] = {}
-        self._shared: set[Group] | None = None
+        self._named: dict[EntryGroup, set[str]] = {}
+        self._shared: set[EntryGroup] | None = None
 
     def about(self, snapshot: Snapshot, links: Sequence[PersonLink]) -> list[About]:
         """`snapshot` must be no older than the one before."""
@@ -113,7 +115,7 @@ class People:
                     groups.clear()
         return found
 
-    def shared_by(self, snapshot: Snapshot, links: Iterable[PersonLink]) -> set[Group]:
+    def shared_by(self, snapshot: Snapshot, links: Iterable[PersonLink]) -> set[EntryGroup]:
         """Those of their groups that name several people, or did."""
         self._catch_up(snapshot)
         groups = {group for link in links for group in link.groups()}
@@ -128,10 +130,10 @@ class People:
         if len(self._named) > MOST_GROUPS or size - self.size > MOST_GROUPS:
             self._named.clear()
         for column in SHARED if self._named and size > self.size else ():
-            self._read(snapshot, column, "seq BETWEEN ? AND ?", (self.size + 1, size))
+            self._read(snapshot, column, [("seq BETWEEN ? AND ?", (self.size + 1, size))])
         self.size = size
 
-    def _look_up(self, snapshot: Snapshot, groups: Collection[Group]) -> None:
+    def _look_up(self, snapshot: Snapshot, groups: Collection[EntryGroup]) -> None:
         if not groups:
             return
         if self._shared is None:
@@ -139,22 +141,23 @@ class People:
         self._named.update({group: {_ERASED} if group in self._shared else set() for group in groups})
         limit = snapshot.engine.longest_indexed
         for column in SHARED:
-            ids = list({group.id for group in groups if group.column == column})
-            # Long ids have an index of their own. A character takes at most four bytes as it is stored.
-            lengths = [f"octet_length({column}) <= {limit}" if limit else "TRUE"]
-            if limit and any(4 * len(str(value)) > limit for value in ids):
-                lengths.append(f"octet_length({column}) > {limit}")
-            for start in range(0, len(ids), _IDS_A_STATEMENT):
-                some = ids[start : start + _IDS_A_STATEMENT]
-                for length in lengths:
-                    self._read(
-                        snapshot, column, f"{column} IN ({','.join('?' * len(some))}) AND {length}", some
-                    )
+            # A search for each id: given a list of them, PostgreSQL may read the whole log instead.
+            searches: list[tuple[str, Sequence[object]]] = []
+            for value in {group.id for group in groups if group.column == column}:
+                length = f"{column} = ? AND octet_length({column})"
+                searches.append((f"{length} <= {limit}" if limit else f"{column} = ?", [value]))
+                if limit and 4 * len(value) > limit:  # It may be in the index of long ids.
+                    searches.append((f"{length} > {limit}", [value]))
+            for start in range(0, len(searches), _SEARCHES_A_STATEMENT):
+                self._read(snapshot, column, searches[start : start + _SEARCHES_A_STATEMENT])
 
-    def _read(self, snapshot: Snapshot, column: str, where: str, values: Iterable[object]) -> None:
-        sql = f"SELECT DISTINCT {column}, submitter, obo_sub FROM blackbox WHERE {where} AND obo_sub <> ''"
-        for value, submitter, name in snapshot.execute(sql, list(values)):
-            if (people := self._named.get(Group(column, value, submitter))) is not None:
+    def _read(
+        self, snapshot: Snapshot, column: str, searches: Sequence[tuple[str, Sequence[object]]]
+    ) -> None:
+        named = f"SELECT DISTINCT {column}, submitter, obo_sub FROM blackbox WHERE obo_sub <> ''"
+        sql = " UNION ALL ".join(f"{named} AND {where}" for where, _ in searches)
+        for value, submitter, name in snapshot.execute(sql, [it for _, values in searches for it in values]):
+            if (people := self._named.get(EntryGroup(column, value, submitter))) is not None:
                 people.add(folded(name))
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from vlog.api.query import FILTERS, Query
@@ -12,7 +12,7 @@ from vlog.entry.events import REMOVE
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
 from vlog.entry.limits import clip
 from vlog.errors import EvidenceError
-from vlog.store.people import LINK_COLUMNS, SHARED, About, Group, People, folded, known_people, link_in
+from vlog.store.people import LINK_COLUMNS, SHARED, About, EntryGroup, People, folded, known_people, link_in
 from vlog.store.schema import NAME_INDEXES
 from vlog.store.snapshot import Row, Snapshot
 
@@ -22,6 +22,9 @@ _WALK_STEP = 1000
 WINDOW = 4096
 _SLICE = 16 * WINDOW
 PERSON_STEP = 1024
+GROUPS_LISTED = 5000
+_PASS_GAIN = 32
+"""How many rows SQL passes over in the time that it takes to find whom one is about."""
 Condition = tuple[str, list[Any]]
 """SQL and its values. It starts with a range of seqs, whose ends are the first two."""
 
@@ -66,20 +69,37 @@ def _in_order(where: str) -> str:
     return where.replace("timestamp_ms", "+timestamp_ms")
 
 
+def _near(snapshot: Snapshot, person: str) -> tuple[str, list[Any]] | None:
+    """A test that a row is in a run or trace that names the person, if those can be listed. It reads every row."""
+    sql = f"SELECT DISTINCT run_id, trace_id FROM blackbox WHERE lower(obo_sub) = ? LIMIT {GROUPS_LISTED}"
+    if len(found := snapshot.execute(sql, [person])) == GROUPS_LISTED:
+        return None
+    runs, traces = ({row[at] for row in found if row[at]} for at in (0, 1))
+    listed = (("run_id", runs), ("trace_id", traces))
+    tests = [f"{column} IN ({','.join('?' * len(ids))})" for column, ids in listed if ids]
+    return " OR ".join(tests) or "FALSE", [*runs, *traces]
+
+
 def maybe_about(
     snapshot: Snapshot, people: People, person: str, condition: Condition, newest_first: bool = False
 ) -> Iterator[About]:
     """The rows that meet a condition and are about a person, or may be. It reads no further than it is asked."""
     where, (first, last, *values) = condition
-    person = folded(clip(person))
-    sql = f"""SELECT {LINK_COLUMNS} FROM blackbox WHERE {_in_order(where)}
-        AND CASE WHEN obo_sub <> '' THEN lower(obo_sub) = ? ELSE run_id <> '' OR trace_id <> '' END
-        ORDER BY seq {"DESC" if newest_first else "ASC"} LIMIT {PERSON_STEP}"""
-    while person and (rows := snapshot.execute(sql, [first, last, *values, person])):
+    if not (person := folded(clip(person))):
+        return
+    near: tuple[str, list[Any]] = ("run_id <> '' OR trace_id <> ''", [])
+    for step in count(1):
+        sql = f"""SELECT {LINK_COLUMNS} FROM blackbox WHERE {_in_order(where)}
+            AND CASE WHEN obo_sub <> '' THEN lower(obo_sub) = ? ELSE {near[0]} END
+            ORDER BY seq {"DESC" if newest_first else "ASC"} LIMIT {PERSON_STEP}"""
+        rows = snapshot.execute(sql, [first, last, *values, person, *near[1]])
         yield from (it for it in people.about(snapshot, list(map(link_in, rows))) if person in it.people)
         if len(rows) < PERSON_STEP:
             return
         first, last = (first, rows[-1][0] - 1) if newest_first else (rows[-1][0] + 1, last)
+        # By now the steps have cost about as much as one pass over the log, which spares most of the rest.
+        if step == people.size // (_PASS_GAIN * PERSON_STEP) + 1:
+            near = _near(snapshot, person) or near
 
 
 def first_seqs(
@@ -201,9 +221,9 @@ def light_prefix(snapshot: Snapshot, seqs: Sequence[int], budget: int) -> Sequen
     where = "BETWEEN ? AND ?" if run else f"IN ({','.join('?' * len(seqs))})"
     sql = f"SELECT seq, octet_length(details) FROM blackbox WHERE seq {where} AND details IS NOT NULL"
     sizes = dict(snapshot.execute(sql, sorted((seqs[0], seqs[-1])) if run else seqs))
-    for count, seq in enumerate(seqs if sizes else (), 1):
+    for taken, seq in enumerate(seqs if sizes else (), 1):
         if (budget := budget - sizes.get(seq, 0)) < 0:
-            return seqs[:count]
+            return seqs[:taken]
     return seqs
 
 
@@ -225,7 +245,7 @@ def last_of_runs(snapshot: Snapshot, run_ids: Iterable[str | None]) -> dict[str,
     return {run: seqs[0] for run, seqs in found.items() if seqs}
 
 
-def last_of_groups(snapshot: Snapshot, groups: Iterable[Group]) -> dict[str, list[int]]:
+def last_of_groups(snapshot: Snapshot, groups: Iterable[EntryGroup]) -> dict[str, list[int]]:
     """The last seq of each group that still has an entry, as members of a removal event."""
     found: dict[str, list[int]] = {}
     for column, value, submitter in groups:

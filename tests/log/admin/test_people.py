@@ -8,7 +8,8 @@ import pytest
 from tests.log.tamper import append, edit
 from tests.support.processes import call
 from vlog.api.query import Query
-from vlog.api.removals import Selector
+from vlog.api.removals import Removed, Selector
+from vlog.client.remote import RemoteLog
 from vlog.entry.fields import PARTS
 from vlog.errors import EvidenceError, InputError
 from vlog.log.admin import holds, removing
@@ -82,6 +83,14 @@ def test_any_text_can_be_a_name_or_a_run_and_only_ascii_case_is_ignored(log, tex
     assert whole(log) == [3]
 
 
+def test_another_submitters_entries_neither_give_nor_take_a_person(log):
+    append(log, call(run_id="r"), call(run_id="r", obo_sub="alice"), call(run_id="q", obo_sub="alice"))
+    others = [call(run_id="r", obo_sub="bob"), call(run_id="q")]
+    log.submit([log.prepare(lambda: others, "gw", None)])
+    assert (seqs(log, person="alice"), seqs(log, person="bob")) == ([1, 2, 3], [4])
+    assert (erase(log, ALICE).ambiguous, whole(log)) == (0, [4, 5])
+
+
 def test_a_query_follows_parents_that_come_and_go(log):
     append(log, call(run_id="r"))
     assert seqs(log, person="alice") == []
@@ -95,7 +104,9 @@ def test_a_query_follows_parents_that_come_and_go(log):
     assert seqs(log, person="alice") == [4]
 
 
-def test_pages_and_views_agree_with_the_rule_applied_to_every_entry(log, monkeypatch):
+@pytest.mark.parametrize("listed", [2, 1000])
+def test_pages_and_views_agree_with_the_rule_applied_to_every_entry(log, monkeypatch, listed):
+    monkeypatch.setattr(search, "GROUPS_LISTED", listed)
     monkeypatch.setattr(search, "PERSON_STEP", 7)
     monkeypatch.setattr(grouping, "WINDOW", 8)
     monkeypatch.setattr(people, "MOST_GROUPS", 20)
@@ -129,12 +140,12 @@ def test_pages_and_views_agree_with_the_rule_applied_to_every_entry(log, monkeyp
         assert seqs(log, 9, person="AL") == [entry.seq for entry in hers]
         assert log.page(query, None, 1000, True).items == hers[::-1]
         assert sum(bar[-1] for bar in log.activity(query).buckets) == len(hers)
-        listed, cursor = [], None
-        while cursor is not None or not listed:
+        shown, cursor = [], None
+        while cursor is not None or not shown:
             page, cursor = log.sessions(query, cursor, 3)
-            listed += [(session.session_id, session.entries) for session in page]
+            shown += [(session.session_id, session.entries) for session in page]
         sessions = [entry.session_id for entry in reversed(hers)]
-        assert listed == [(name, sessions.count(name)) for name in dict.fromkeys(sessions)]
+        assert shown == [(name, sessions.count(name)) for name in dict.fromkeys(sessions)]
         runs = dict.fromkeys(entry.run_id for entry in reversed(hers) if entry.run_id)
         assert [run.run_id for run in log.runs(query, None, 100).items] == list(runs)
 
@@ -147,7 +158,9 @@ def test_a_long_run_is_read_once_however_many_pages_and_steps_it_takes(log, monk
 
     def watched(self, engine):
         start(self, engine)
-        self.execute = lambda sql, values=(): reads.append("run_id IN" in sql) or engine.execute(sql, values)
+        self.execute = lambda sql, values=(): (
+            reads.append("<> '' AND run_id = ?" in sql) or engine.execute(sql, values)
+        )
 
     monkeypatch.setattr(Snapshot, "__init__", watched)
     assert (len(seqs(log, 3, person="alice")), sum(reads)) == (41, 1)
@@ -281,3 +294,51 @@ def test_each_new_kind_of_hold_has_an_event_that_release_1_does_not_know(log):
     events = [log.entry(log.add_hold(selector, "case")) for selector in placed]
     assert [it.tool_name for it in events] == ["vlog.hold.add", "vlog.hold.person", "vlog.hold.matches"]
     assert "alice" not in str(events)
+
+
+@pytest.mark.heavy
+def test_the_commands_by_person(vlog, run):
+    vlog("config", "set", "redact", "on")
+    mine = [call(run_id="r"), call(run_id="r", obo_sub="Al@example.com"), call(run_id="x")]
+    vlog.append(*mine, call(run_id="x", obo_sub="al@example.com"), call(run_id="x", obo_sub="bo"))
+    person = ("--person", "AL@example.com")
+    assert [entry["seq"] for entry in run("audit", "--json", *person).json] == [3, 4, 6]
+    assert [entry["seq"] for entry in run("export", "--obo-sub", "al@example.com").json] == [6]
+    assert "cannot prove the filter person" in run("export", "--format", "bundle", *person, status=2).err
+    placed = [run("hold", "add", *how, "--reason", "case 3").out.strip() for how in (person, ("--run", "r"))]
+    listed = run("hold", "list").out
+    assert ("person " in listed, "matches in seq 3 to 4" in listed, "example" in listed) == (
+        True,
+        True,
+        False,
+    )
+    order = ("erase", *person, "--reason", "request 7")
+    assert "Kept under a hold: 3" in run(*order, "--yes", status=2).out
+    for hold in placed:
+        run("hold", "release", hold)
+    assert run(*order, "--dry-run", "--json").json[0]["ambiguous_seqs"] == [[5, 5]]
+    assert run(*order, "--yes", status=2).out.splitlines() == [
+        "Erased subject, args, result, details, chain of 3 entries (seq 3 to 6).",
+        "Spellings matched: Al@example.com, al@example.com",
+        "Ambiguous, and so left: 1 (seq 5).",
+        "They may be someone else's. Erase those that are this person's with `vlog erase --seq N[-M]`.",
+    ]
+    assert "example.com" not in run("export").out
+    vlog("audit", "--verify")
+
+
+def test_an_order_names_no_member_that_an_older_server_would_refuse(monkeypatch):
+    sent = []
+    with RemoteLog("http://127.0.0.1:1") as remote:
+        answer = b'{"id":1,"entries":0,"held":0,"first_seq":null,"last_seq":null,"events":0}'
+        monkeypatch.setattr(
+            remote.endpoint, "fetch", lambda *request: sent.append(json.loads(request[-1])) or answer
+        )
+        assert remote.erase(Selector(session="s"), (), "request", True) == Removed(0, 0, None, None, 0)
+        remote.add_hold(Selector(session="s"), "case")
+        remote.add_hold(ALICE, "case")
+    assert [sorted(body) for body in sent] == [
+        ["dry_run", "parts", "reason", "session"],
+        ["reason", "session"],
+        ["person", "reason"],
+    ]

@@ -94,3 +94,11 @@ def test_a_move_that_cannot_work_seals_nothing(vlog, url):
         refused(url, 4, "permission denied")
     edit(vlog.folder, "UPDATE blackbox SET outcome = 'error' WHERE seq = 2")
     refused(url, 1, "seq 2")
+
+
+@pytest.mark.heavy
+def test_a_hold_on_a_person_moves_with_the_log(vlog, url):
+    vlog.append(call(run_id="r"), call(run_id="r", obo_sub="Alice"))
+    vlog("hold", "add", "--person", "alice", "--reason", "case")
+    vlog("move", "--to", url)
+    assert "Kept under a hold: 2" in vlog("expire", "--through-seq", 4, "--yes", "--database", url).out

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vlog.api.query import Query
-from vlog.store.people import Group, People
+from vlog.store.people import EntryGroup, People
 from vlog.store.search import by_fields, maybe_about
 from vlog.store.snapshot import Snapshot
 
@@ -13,11 +13,11 @@ LINKING_PARTS = frozenset({"action", "context", "subject"})
 
 
 class PersonEntries(NamedTuple):
-    children: dict[int, Group]
+    children: dict[int, EntryGroup]
     """By seq: the entries that name nobody, each with the group that makes it the person's."""
     parents: list[int]
     """The entries that name the person."""
-    last_parents: dict[Group, int]
+    last_parents: dict[EntryGroup, int]
     ambiguous: list[int]
     spellings: set[str]
 
@@ -29,7 +29,7 @@ class PersonEntries(NamedTuple):
 def find_person(snapshot: Snapshot, people: People, person: str) -> PersonEntries:
     found = PersonEntries({}, [], {}, [], set())
     everything = by_fields(snapshot, Query(), 1, snapshot.head().size)
-    groups: dict[Group, Group] = {}  # One object for each, however many children it has.
+    groups: dict[EntryGroup, EntryGroup] = {}  # One object for each, however many children it has.
     for about in maybe_about(snapshot, people, person, everything):
         link, _, group = about
         if not about.is_certain():

@@ -21,7 +21,7 @@ from vlog.log.checked.salts import pack_salts
 from vlog.log.state.state import LogState
 from vlog.log.write.commit import Commit
 from vlog.log.write.ordering import Administer, SealedCommit
-from vlog.store.people import People, link_of
+from vlog.store.people import EntryGroup, People, link_of
 from vlog.store.search import find_removable, first_logged_at, last_of_groups, last_of_runs
 from vlog.store.snapshot import Row, Snapshot
 from vlog.store.transaction import Store
@@ -52,6 +52,11 @@ class _RemovalPlan(NamedTuple):
             return True
         waits = self.selector.seqs and run_ends.get(entry.run_id or "", 0) > self.selector.seqs[1]
         return entry.logged_at_ms < self.before_ms - (_RUN_GRACE_MS if waits else 0)
+
+    def shared(self, snapshot: Snapshot, found: list[Disclosure]) -> set[EntryGroup]:
+        """The runs and traces of several people in which this removal could take out a name."""
+        links = (link_of(disclosure.entry) for disclosure in found)
+        return self.people.shared_by(snapshot, links) if self.parts & LINKING_PARTS else set()
 
     def due(self, snapshot: Snapshot, tree: Tree, seqs: list[int]) -> list[Disclosure]:
         """The entries that have something to remove, each checked against its leaf."""
@@ -92,7 +97,7 @@ def _check_logged(entries: Sequence[Entry], config: Config) -> None:
 def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], plan: _RemovalPlan, by: str) -> None:
     transaction, entries = commit.transaction, [disclosure.entry for disclosure in found]
     place, gone = commit.next_removal(), Ranges()
-    shared = plan.people.shared_by(transaction, map(link_of, entries)) if plan.parts & LINKING_PARTS else ()
+    shared = plan.shared(transaction, found)
     for disclosure in found:
         rest = disclosure.hide(plan.parts)
         if len(rest.lines) == 1:
@@ -204,6 +209,8 @@ class Removals:
         due = self._due(plan, seqs)
         held = self._held(plan, due, self._state.config(), self._store.read)
         if len(held) < len(due) and not dry_run:
+            with self._store.read() as snapshot:
+                plan.shared(snapshot, due)  # It remembers, so long runs are not read under the lock.
             started = time.monotonic()
             with self._administer(admin) as (commit, by):
                 due = plan.due(commit.transaction, commit.tree(), seqs)
