@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from random import Random
+from statistics import median
 from tarfile import open as open_tar
 
 from benchmarks.common import ROUNDS, Row, made_up_entries
@@ -107,7 +108,7 @@ def _traffic() -> dict[str, list[dict[str, object]]]:
 
 
 def _rates(folder: Path) -> Iterator[Row]:
-    """CPU time at best, with the two commits taking turns."""
+    """CPU time at best, and the median ratio of turns that the two commits take one after the other."""
     archive = subprocess.run(
         ["git", "archive", _BASELINE, "vlog"], cwd=_ROOT, capture_output=True, check=True
     )
@@ -127,8 +128,8 @@ def _rates(folder: Path) -> Iterator[Row]:
         for name, entries in _traffic().items():
             for alone, work in ((True, "Redacting"), (False, "Preparing, with redaction")):
                 turns = [[ask(worker, [alone, entries]) for worker in (old, new)] for _ in range(10 * ROUNDS)]
-                before, now = map(min, zip(*turns, strict=True))
-                rate = f"{before / now:.2f} x the rate of {_BASELINE}"
+                now = min(new for _, new in turns)
+                rate = f"{median(old / new for old, new in turns):.2f} x the rate of {_BASELINE}"
                 yield f"{work}: {name}", f"{now / len(entries) * 1e6:.0f} µs an entry", rate
 
 
@@ -150,9 +151,9 @@ def run(folder: Path) -> Iterator[Row]:
     yield from _score_personal()
     yield from _score_secrets()
     yield from _rates(folder)
-    pairs = [[_seconds(hostile(unit, size)) for size in (20_000, 200_000)] for unit in HOSTILE]
+    pairs = [[_seconds(hostile(unit, size)) for size in (50_000, 500_000)] for unit in HOSTILE]
     yield (
         f"Redacting hostile text, worst of {len(pairs)} kinds",
-        f"{max(long for _, long in pairs) * 5:.1f} s a MB",
+        f"{max(long for _, long in pairs) * 2:.1f} s a MB",
         f"{max(long / short for short, long in pairs):.1f} x the time for 10 x the text",
     )

@@ -26,7 +26,7 @@ class _Rule(NamedTuple):
     """Lower-case text, one of which every match holds. A rule without cues needs digits."""
     holds: Callable[[str], object] = bool
     labels_digits: bool = False
-    """Whether it needs nine digits as well as a cue."""
+    """Whether it needs four digits in a row as well as a cue."""
 
 
 def _digits(text: str) -> str:
@@ -102,7 +102,7 @@ _RULES = [
     _Rule(
         "secret",
         re.compile(rf"""(?i)authorization(?:{_IS}|{THEN_VALUE}|["'], ?)["']?basic (?P<it>[\w+/]++=*+)"""),
-        ("basic",),
+        ("auth",),
     ),
     _Rule(
         "secret",
@@ -183,6 +183,7 @@ _RULES = [
         "iban",
         re.compile(rf"(?i:iban{_LABELLED})(?P<it>[A-Z]{{2}}\d\d(?: ?[0-9A-Z]){{11,30}}){_AFTER}"),
         ("iban",),
+        labels_digits=True,
     ),
     _Rule(
         "phone",
@@ -211,6 +212,7 @@ _RULES = [
             rf"""(?P<it>\(?\d(?:[ ()./-]{{0,2}}\d){{6,14}}){_AFTER}"""
         ),
         ("phone", "mobile", "tel", "fax"),
+        labels_digits=True,
     ),
 ]
 _IBAN = re.compile(
@@ -218,9 +220,11 @@ _IBAN = re.compile(
     r"(?:[ -][0-9A-Za-z]{1,3})?))(?![0-9A-Za-z]))"
 )
 _BY_NAME = -1
-_CUED = [(cue, rank) for rank, rule in enumerate(_RULES) if not rule.labels_digits for cue in rule.cues]
-_CUED += [(cue, _BY_NAME) for cue in NAME_CUES]
-_LABELS = [(cue, rank) for rank, rule in enumerate(_RULES) if rule.labels_digits for cue in rule.cues]
+_CUED = {cue: [_BY_NAME] for cue in NAME_CUES}
+_LABELS: dict[str, list[int]] = {}
+for _rank, _rule in enumerate(_RULES):
+    for _cue in _rule.cues:
+        (_LABELS if _rule.labels_digits else _CUED).setdefault(_cue, []).append(_rank)
 _NUMERIC = [rank for rank, rule in enumerate(_RULES) if not rule.cues]
 # Most text holds nothing, and a search of bytes says so far sooner than a pattern does.
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
@@ -231,15 +235,16 @@ _LONG_WORD = b"0" * SHORTEST
 def find_personal(text: str) -> Iterator[Span]:
     """In no order, and they may overlap."""
     lower = text.replace("İ", "i").lower()  # The one letter whose lower case is longer.
-    ranks = [rank for cue, rank in _CUED if cue in lower]
+    ranks = [rank for cue in _CUED if cue in lower for rank in _CUED[cue]]
     encoded = text.encode(errors="replace")
     shape = encoded.translate(_DIGITS_AS_ZERO, b" ().-")
     if b"0000" in shape:
         for match in _IBAN.finditer(text):
             if length := _iban_length(match[1]):
                 yield Span(match.start(), match.start() + length, "iban")
+        ranks += [rank for cue in _LABELS if cue in lower for rank in _LABELS[cue]]
         if b"0" * 9 in shape:
-            ranks += _NUMERIC + [rank for cue, rank in _LABELS if cue in lower]
+            ranks += _NUMERIC
     if _LONG_WORD in encoded.translate(_WORDS_AS_ZERO):
         yield from (Span(*span, "secret") for span in find_tokens(text))
     for rank in sorted(set(ranks)):
