@@ -11,6 +11,7 @@ from vlog.entry.fields import PARTS, Entry, fits_field, parse_details
 from vlog.errors import EvidenceError, InputError
 from vlog.log.checked.rows import check_exists, expired_leaf, stored_records
 from vlog.log.checked.salts import stored_entry
+from vlog.log.read.repeats import without_repeats
 from vlog.log.state.state import LogState
 from vlog.store.grouping import find_sessions
 from vlog.store.search import find_seqs, light_prefix
@@ -108,6 +109,7 @@ class Listing:
     def sessions(self, query: Query, cursor: int | None, limit: int) -> Page[Session]:
         with self._state.content().read() as snapshot:
             found = find_sessions(snapshot, query, snapshot.head().size, cursor, limit + 1)
+            found = [without_repeats(snapshot, query, session) for session in found]
         return Page(found[:limit], found[limit - 1].last_seq if len(found) > limit else None)
 
     def records(self, first: int, last: int) -> list[tuple[Disclosure, Leaf | None]]:

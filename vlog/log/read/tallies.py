@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from vlog.api.query import Query
 from vlog.entry.fields import Entry
 from vlog.log.read.listing import well_formed
+from vlog.store.people import stamp_of
 from vlog.store.search import walk_rows
 from vlog.store.snapshot import Snapshot
 
@@ -36,17 +37,12 @@ kept_tallies: dict[Hashable, Tallied[Any]] = {}
 _lock = threading.Lock()
 
 
-def _stamp(snapshot: Snapshot, size: int) -> object:
-    """It changes if any of the first `size` entries loses a part, or the database is another history's."""
-    return snapshot.head().last_event, snapshot.count_sealed_removals(), snapshot.leaves(size, size)
-
-
 def tally_up(snapshot: Snapshot, key: Hashable, query: Query, empty: AnyTally) -> Tallied[AnyTally]:
     """A tally of every match. It takes over the one kept under `key`, if that still holds, and adds what is new."""
     size = snapshot.head().size
     with _lock:
         kept = kept_tallies.pop(key, None)
-    if kept is None or kept.stamp != _stamp(snapshot, kept.size):
+    if kept is None or kept.stamp != stamp_of(snapshot, kept.size):
         kept = Tallied(empty, key, 0, 0, None)
     entries = kept.entries
     for row in walk_rows(snapshot, query, kept.size + 1, size):
@@ -59,7 +55,7 @@ def tally_up(snapshot: Snapshot, key: Hashable, query: Query, empty: AnyTally) -
 
 def keep(snapshot: Snapshot, tallied: Tallied[Any]) -> None:
     """For the next page. The caller must not use the tally again. The newest is kept however large it is."""
-    tallied = tallied._replace(stamp=_stamp(snapshot, tallied.size))
+    tallied = tallied._replace(stamp=stamp_of(snapshot, tallied.size))
     with _lock:
         kept_tallies.pop(tallied.key, None)
         while (

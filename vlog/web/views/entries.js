@@ -31,6 +31,7 @@ const KINDS = [
   "log_event",
 ];
 const OTHERS = {
+  person: "Person",
   session: "Session",
   trace: "Trace",
   run: "Run",

@@ -43,6 +43,8 @@ def test_tables_and_counts_have_each_call_once_and_listings_every_entry(served):
     bars = served.get("/v1/activity", run="r")["buckets"]
     assert sum((Counter({bar["outcome"]: bar["entries"]}) for bar in bars), Counter()) == outcomes
     assert all(bar["entries"] > 0 for bar in bars)
+    sessions = {found["session_id"]: found["entries"] for found in served.both("sessions", "--json").json}
+    assert sessions == {"s": len(SHOWN) - 1, "other": 1}
     [report] = served.vlog("report", "--json").json
     assert report["calls"]["outcome"] == outcomes
     assert report["calls"]["tool"] == {"Bash": len(SHOWN)}
