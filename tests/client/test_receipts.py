@@ -84,8 +84,13 @@ def test_what_the_log_redacts_is_no_lie(log, vlog):
     vlog("config", "set", "redact", "on")
     cut_in_the_marker = ["x" * length + " bo@example.com and on" * 3 for length in range(4076, 4098)]
     structured = {"card": 4111111111111111, "a@example.com": 1, "b@example.com": 'say "c@example.com"'}
+    fitted = [
+        {"text": text, "more": [1] * 3000}
+        for text in ("bo@example.com " * 600, "x" * 9 + " bo@example.com " * 99)
+    ]
+    fitted += [{"quoted": json.dumps(value)} for value in fitted]
     with log.client() as client:
-        for value in [*cut_in_the_marker, structured, "bo@example.com " * 6000]:
+        for value in [*cut_in_the_marker, *fitted, structured, "bo@example.com " * 6000]:
             receipt = client.append(call(tool_args=value, details={"value": value}))
             assert "example.com" not in str(verify_proof(receipt.proof, vkey=log.vkey).entry)
 

@@ -20,6 +20,7 @@ from vlog.tlog.policy import parse_policy
 from vlog.tlog.proof import parse_proof
 from vlog.tlog.witnessing import AddCheckpoint
 from vlog.verify.evidence import BadLeaf, Fork, encode_evidence
+from vlog.verify.proof import open_extra
 from vlog.witness.key import WitnessKey
 
 
@@ -40,7 +41,7 @@ def _lines(*values):
 VKEY = _vectors("proofs")[0]["vkey"]
 PROVED = [vector["expected"]["entry"] for vector in _vectors("proofs")]
 PROOFS = [vector["proof"].encode() for vector in _vectors("proofs") if vector.get("vkey") == VKEY]
-DISCLOSURES = sorted({parse_proof(proof).extra for proof in PROOFS})
+DISCLOSURES = sorted({open_extra(parse_proof(proof))[0].encode() for proof in PROOFS})
 BUNDLES = [vector["bundle"].encode() for vector in _vectors("bundles") if vector.get("vkey") == VKEY]
 
 SIGNER = SeedSigner("log.example", bytes(32))

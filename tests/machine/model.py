@@ -94,14 +94,14 @@ class LogModel:
         }
 
     def is_held(self, seq):
-        return any(self.records[seq].is_chosen(seq, *selector) for selector in self.holds.values())
+        return any(self.records[seq].is_chosen(seq, *selector[:3]) for selector in self.holds.values())
 
     def due(self, selector, parts, before_day=None):
         """The seqs that a removal takes, and those that holds keep from it."""
         chosen = [
             seq
             for seq, record in self.records.items()
-            if record.is_chosen(seq, *selector)
+            if record.is_chosen(seq, *selector[:3])
             and not parts <= record.removed
             and (before_day is None or record.day < before_day)
         ]

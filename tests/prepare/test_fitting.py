@@ -64,9 +64,23 @@ _json = st.recursive(
 @given(_json, st.integers(40, 300))
 def test_fitted_json_is_json_within_the_limit_and_whole_if_that_fits(value, limit):
     whole = json.dumps([value], separators=(",", ":"), ensure_ascii=False)
-    fitted = fit_json(json.dumps([value], indent=1), limit, 8)
+    fitted = fit_json(json.dumps([value], indent=1), limit)
     assert isinstance(json.loads(fitted), list) and len(fitted.encode()) <= limit
     assert (fitted == whole) == (len(whole.encode()) <= limit)
+
+
+@pytest.mark.parametrize("value", ["文" * 1000, "x" * 300, "x" * 200])
+def test_the_path_outlasts_many_long_members_and_quoting(value):
+    args = {**{f"k{number}": value for number in range(40)}, "path": PATH}
+    assert json.loads(stored(encode_entry(call(args))).entry.tool_args)["path"] == PATH
+    quoted = stored(encode_entry(call({"arguments": json.dumps(args)}))).entry.tool_args
+    assert json.loads(json.loads(quoted)["arguments"])["path"] == PATH
+
+
+def test_a_redacting_log_keeps_no_digest_of_what_it_was_not_sent():
+    line = shortened(encode_entry(call("a " * 50_000 + "password=Zk39dmsoQ1")))
+    entry = stored(line, Redaction(Redactor(), True)).entry
+    assert (entry.tool_args_size, entry.tool_args_sha256) == (100_019, None)
 
 
 def test_the_api_and_other_chains_get_a_prefix_and_a_retry_matches_it():

@@ -66,9 +66,9 @@ def test_size_limits():
     assert parse_note(note).encode() == note
     with pytest.raises(LimitError):
         parse_note(b"a" + note)
-    proof = PROOF.replace(b"aGk=", b"A" * (2**23 - 1000))
+    proof = PROOF.replace(b"aGk=", b"A" * (2**24 - 1000))
     for spare in (0, 1):
-        padded = proof.replace(b"\n\nlog", b"\n\n" + b"a" * (2**23 + spare - len(proof)) + b"log")
+        padded = proof.replace(b"\n\nlog", b"\n\n" + b"a" * (2**24 + spare - len(proof)) + b"log")
         with pytest.raises(LimitError) if spare else nullcontext():
             assert parse_proof(padded).leaf_index == 3
     assert len(parse_proof(PROOF.replace(b"index 3\n", b"index 3\n" + HASH_LINE * 62)).hashes) == 63

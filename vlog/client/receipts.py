@@ -20,7 +20,10 @@ _AS_SENT = (
 # A number that is replaced gains quotes, escaped if its JSON is within JSON.
 # Keys that become the same marker are numbered.
 _REPLACED = re.compile(r'(?:\\{0,15}")?\[REDACTED:\w+\](?:\\{0,15}")?|#\d+(?=":)')
-_FITTED = re.compile(rf'(?:\\{{0,15}}"?\[[A-Z]{{0,8}}(?::\w{{0,40}})?|,?")?{re.escape(CUT)}"?(?::null)?')
+_QUOTE = r'\\{0,15}"'
+_FITTED = re.compile(
+    rf"(?:(?:{_QUOTE})?\[[A-Z]{{0,8}}(?::\w{{0,40}})?|,?{_QUOTE})?{re.escape(CUT)}(?:{_QUOTE})?(?::null)?"
+)
 _CUT_MARKER = re.compile(r'\\{0,15}"?(?:\[[A-Z]{0,8}(?::\w*)?)?\Z')
 _WHOLLY_REDACTED = (FAILED, compact_json({"_redacted": FAILED}))
 

@@ -91,12 +91,14 @@ def redacted(sent: Entry, clean: Entry, redaction: Redaction, most_kept: int) ->
     for name in TEXT_FIELDS:
         (text, size, digest), new = payload(sent, name), getattr(clean, name)
         is_unread = size is not None and len(text) > (redaction.reach or len(text))
-        if new == text and not is_unread:
+        # What a sender has left out of a long text may hold a secret too.
+        is_partial = size is not None and size > len(text.encode()) > MAX_TEXT_BYTES
+        if new == text and not (is_unread or is_partial):
             continue
         short, new_size, _ = _cut(new, size, None, size is not None)
         if is_unread and (again := redaction.redactor.text(short)) != short:  # Fitting keeps late values.
             short = _cut(again, new_size, None, True)[0]
-        elif new == text:
+        elif new == text and not is_partial:
             continue
         is_kept = MAX_TEXT_BYTES < len(data := new.encode()) <= most_kept and not is_unread
         if is_kept and (size is None or _is_whole(text.encode(), size, digest)):

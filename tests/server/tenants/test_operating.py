@@ -95,6 +95,8 @@ def test_public_metrics_show_witness_lag_and_match_the_manual(vlog, tenants):
     eventually(lambda: scrape(anyone)["vlog_witness_lag_entries",] == 0)
     witness.process.stop()
     tenants.http("default").post("/v1/entries", json=[call()] * 3)
+    unknown = {"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "GET"}]}]}]}
+    tenants.http("default").post("/v1/traces", json=unknown).raise_for_status()
     found = scrape(anyone)
     assert found["vlog_witness_lag_entries",] == 3
     assert 0 <= found["vlog_witness_lag_seconds",] < 100

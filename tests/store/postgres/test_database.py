@@ -60,12 +60,14 @@ def test_row_level_security_binds_even_the_owner_on_every_table(vlog, log):
 
 def test_the_triggers(vlog, log):
     fill(log, 20)
+    edit(log.folder, "INSERT INTO texts (seq) VALUES (4)")
     vlog("erase", "--seq", 3, "--reason", "asked", "--yes")
     refused = [f"TRUNCATE {table}" for table in TABLES]
     refused += [f"DELETE FROM {table}" for table in TABLES.keys() - {"split_runs"}]
     refused += [
         "UPDATE leaves SET seq = seq",
         "UPDATE nodes SET id = id",
+        "UPDATE texts SET tool_args = NULL",
         "UPDATE expiries SET event_seq = 1",
     ]
     # An earlier removal is no licence, even for its own entry.

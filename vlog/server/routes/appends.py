@@ -16,7 +16,7 @@ def _with_proofs(log: Log, appended: Appended) -> bytes:
     checkpoint, placements = appended
     wanted = [(placed.seq, placed.hidden_parts()) for placed in placements]
     # A sender cannot work out the digest of a text that the log has redacted, so a lone entry's comes back.
-    is_lone = len(placements) == 1 and not placements[0].of_another
+    is_lone = len(placements) == 1 and not placements[0].of_another and log.last_known_redact() is not None
     proofs = log.prove_all(wanted, checkpoint, (lambda text: "[REDACTED:" in text) if is_lone else None)
     placements = [placed._replace(proof=proof) for placed, proof in zip(placements, proofs, strict=True)]
     return orjson.dumps(APPENDED.encode(Appended(checkpoint, placements)))
