@@ -870,6 +870,10 @@ components:
         spellings: {type: array, description: "By person, if any matched: each obo_sub", items: {type: string}}
         ambiguous: {type: integer, minimum: 1, description: "By person, if any: entries left, since they may be someone else's"}
         ambiguous_seqs: {type: array, items: {$ref: "#/components/schemas/Range"}}
+        stranded_seqs:
+          type: array
+          description: "By person, if any: entries that keep content, and that the person no longer leads to"
+          items: {$ref: "#/components/schemas/Range"}
     HoldOrder:
       type: object
       examples: [{session: s-1, reason: case 18}]

@@ -78,6 +78,8 @@ class Removed(NamedTuple):
     ambiguous: int = 0
     """By person: entries that were left, since they may be someone else's."""
     ambiguous_seqs: tuple[tuple[int, int], ...] = ()
+    stranded_seqs: tuple[tuple[int, int], ...] = ()
+    """By person: entries that keep content, and that the person no longer leads to."""
 
 
 class Hold(NamedTuple):

@@ -60,6 +60,10 @@ def _some(items: Sequence[str]) -> str:
     return ", ".join(items[:_LISTED]) + rest
 
 
+def _spans(ranges: Sequence[tuple[int, int]]) -> list[str]:
+    return [f"{first}-{last}" if first < last else str(first) for first, last in ranges]
+
+
 def _describe(removed: Removed, action: str) -> list[str]:
     span = f" (seq {removed.first_seq} to {removed.last_seq})" if removed.entries else ""
     held = f" Kept under a hold: {removed.held:,}." if removed.held else ""
@@ -67,12 +71,21 @@ def _describe(removed: Removed, action: str) -> list[str]:
     if removed.spellings:
         lines.append(f"Spellings matched: {_some(removed.spellings)}")
     if removed.ambiguous:
-        spans = [f"{first}-{last}" if first < last else str(first) for first, last in removed.ambiguous_seqs]
+        spans = _spans(removed.ambiguous_seqs)
         lines.append(f"Ambiguous, and so left: {removed.ambiguous:,} (seq {_some(spans)}).")
         lines.append(
             "They may be someone else's. Erase those that are this person's with `vlog erase --seq N[-M]`."
         )
     return lines
+
+
+def _warn_of_stranded(planned: Removed, kept: Sequence[str]) -> None:
+    if planned.stranded_seqs:  # All are listed, since nothing leads to them afterwards.
+        say(
+            f"Warning: this leaves {', '.join(kept)} in entries that --person will not find again "
+            f"(seq {', '.join(_spans(planned.stranded_seqs))}).",
+            "Add those to --parts, or keep the seqs and erase the rest with `vlog erase --seq N[-M]`.",
+        )
 
 
 def _name_predecessors(log: LogReader, selector: Selector, advice: str) -> None:
@@ -113,6 +126,8 @@ def erase(
     chosen = in_order(parse_parts(parts) or ERASED_BY_DEFAULT)
     with target.open(patient=True) as log:
         remove = functools.partial(log.erase, selector, chosen, reason)
+        if selector.person and (kept := [part for part in ERASED_BY_DEFAULT if part not in chosen]):
+            _warn_of_stranded(remove(True), kept)
         removed = _carry_out(remove, "erase", f" {', '.join(chosen)} of", dry_run, yes)
         _name_predecessors(log, selector, "Erase from it too")
     if removed.held and not dry_run:

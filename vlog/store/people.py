@@ -14,8 +14,9 @@ from vlog.store.snapshot import Snapshot
 
 SHARED = {"run_id": "shared_runs", "trace_id": "shared_traces"}
 """What joins entries, in order of precedence. Each has a member in a removal event: see `_read_shared`."""
-LINK_COLUMNS = f"""seq, submitter, obo_sub, run_id, trace_id,
-    CASE WHEN length(salts) <> {SEED_SIZE} THEN substr(salts, 1, 1) END"""
+LOST_PARTS = f"CASE WHEN length(salts) <> {SEED_SIZE} THEN substr(salts, 1, 1) END"
+"""The first byte of a partly erased row's salts has a bit for each lost part."""
+LINK_COLUMNS = f"seq, submitter, obo_sub, run_id, trace_id, {LOST_PARTS}"
 MOST_GROUPS = 50_000
 _MOST_LOGS = 4
 _SEARCHES_A_STATEMENT = 64
@@ -45,7 +46,8 @@ class PersonLink(NamedTuple):
     obo_sub: str | None
     run_id: str | None
     trace_id: str | None
-    lost_subject: bool
+    lost_name: bool
+    """A name that would decide is gone: its own subject, or every name in its run."""
 
     def groups(self) -> list[EntryGroup]:
         ids = zip(SHARED, (self.run_id, self.trace_id), strict=True)
@@ -54,10 +56,13 @@ class PersonLink(NamedTuple):
         ]
 
 
+def lacks_subject(lost_parts: object) -> bool:
+    return type(lost_parts) is bytes and bool(int.from_bytes(lost_parts) & _SUBJECT_BIT)
+
+
 def link_in(row: Sequence[object]) -> PersonLink:
-    """From `LINK_COLUMNS`. The first byte of a partly erased row's salts has a bit for each lost part."""
-    lost = type(row[5]) is bytes and bool(int.from_bytes(row[5]) & _SUBJECT_BIT)
-    return PersonLink._make((*row[:5], lost))
+    """From `LINK_COLUMNS`."""
+    return PersonLink._make((*row[:5], lacks_subject(row[5])))
 
 
 def link_of(entry: Entry) -> PersonLink:
@@ -73,19 +78,19 @@ class About(NamedTuple):
     """Where they are named, unless the entry itself names one."""
 
     def is_certain(self) -> bool:
-        """An entry whose subject was erased may have named anyone."""
-        return len(self.people) == 1 and not self.link.lost_subject
+        """A name that is gone may have been anyone's."""
+        return len(self.people) == 1 and not self.link.lost_name
 
 
-def _read_shared(snapshot: Snapshot) -> set[EntryGroup]:
-    """The groups that named several people when a removal took from them. What was ambiguous stays so.
+def _read_shared(snapshot: Snapshot, after: int) -> set[EntryGroup]:
+    """The groups that may have lost a person's name, to a removal logged after a seq.
 
     The removal's event has the last remaining seq of each.
     """
     sql = f"""SELECT details FROM blackbox WHERE kind = ? AND kind <> 'tool_call' AND tool_name || '' = ?
-        AND {snapshot.engine.contains("details")}"""
+        AND seq > ? AND {snapshot.engine.contains("details")}"""
     shared = set[EntryGroup]()
-    for (text,) in snapshot.execute(sql, (LOG_EVENT, REMOVE, '"shared_')):
+    for (text,) in snapshot.execute(sql, (LOG_EVENT, REMOVE, after, '"shared_')):
         with suppress(ValueError, TypeError, AttributeError):  # The audit finds an event that was altered.
             details = json.loads(text)
             for column, member in SHARED.items():
@@ -110,20 +115,20 @@ class People:
         while waiting := [(at, groups) for at, groups in waiting if groups]:
             self._look_up(snapshot, {groups[0] for _, groups in waiting} - self._named.keys())
             for at, groups in waiting:
-                if people := self._named[group := groups.pop(0)]:
-                    found[at] = About(links[at], people, group)
+                people = self._named[group := groups.pop(0)]
+                if people == {_ERASED}:
+                    found[at] = About(links[at]._replace(lost_name=True), frozenset())
+                elif people:
+                    found[at] = About(found[at].link, people, group)
                     groups.clear()
         return found
 
     def shared_by(self, snapshot: Snapshot, links: Iterable[PersonLink]) -> set[EntryGroup]:
-        """Those of their groups that name several people, or did."""
+        """Those of their groups that name several people, or have lost a name."""
         self._catch_up(snapshot)
         groups = {group for link in links for group in link.groups()}
         self._look_up(snapshot, groups - self._named.keys())
-        shared = {group for group in groups if len(self._named[group]) > 1 or _ERASED in self._named[group]}
-        if self._shared is not None:
-            self._shared |= shared
-        return shared
+        return {group for group in groups if len(self._named[group]) > 1 or _ERASED in self._named[group]}
 
     def _catch_up(self, snapshot: Snapshot) -> None:
         size = snapshot.head().size
@@ -131,13 +136,17 @@ class People:
             self._named.clear()
         for column in SHARED if self._named and size > self.size else ():
             self._read(snapshot, column, [("seq BETWEEN ? AND ?", (self.size + 1, size))])
+        if self._shared is not None and size > self.size:
+            self._shared |= (newly := _read_shared(snapshot, self.size))
+            for group in newly & self._named.keys():
+                self._named[group].add(_ERASED)
         self.size = size
 
     def _look_up(self, snapshot: Snapshot, groups: Collection[EntryGroup]) -> None:
         if not groups:
             return
         if self._shared is None:
-            self._shared = _read_shared(snapshot)
+            self._shared = _read_shared(snapshot, 0)
         self._named.update({group: {_ERASED} if group in self._shared else set() for group in groups})
         limit = snapshot.engine.longest_indexed
         for column in SHARED:

@@ -12,7 +12,19 @@ from vlog.entry.events import REMOVE
 from vlog.entry.fields import LOG_EVENT, MAX_INTEGER
 from vlog.entry.limits import clip
 from vlog.errors import EvidenceError
-from vlog.store.people import LINK_COLUMNS, SHARED, About, EntryGroup, People, folded, known_people, link_in
+from vlog.store.people import (
+    LINK_COLUMNS,
+    LOST_PARTS,
+    SHARED,
+    About,
+    EntryGroup,
+    People,
+    PersonLink,
+    folded,
+    known_people,
+    lacks_subject,
+    link_in,
+)
 from vlog.store.schema import NAME_INDEXES
 from vlog.store.snapshot import Row, Snapshot
 
@@ -245,13 +257,35 @@ def last_of_runs(snapshot: Snapshot, run_ids: Iterable[str | None]) -> dict[str,
     return {run: seqs[0] for run, seqs in found.items() if seqs}
 
 
+def _in_group(snapshot: Snapshot, group: EntryGroup, first: int = 1, last: int = MAX_INTEGER) -> Condition:
+    where = f"seq BETWEEN ? AND ? AND {_equal(snapshot, group.column, group.id)} AND submitter = ?"
+    return where, [first, last, group.id, group.submitter]
+
+
+def orphaned_groups(snapshot: Snapshot, gone: Iterable[PersonLink]) -> set[EntryGroup]:
+    """The groups whose last name went with these entries, and which hold an entry that a new name would claim."""
+
+    def names_someone(group: EntryGroup, first: int, last: int) -> bool:
+        where, values = _in_group(snapshot, group, first, last)
+        return bool(first_seqs(snapshot, (f"{where} AND obo_sub <> ''", values), None, 1))
+
+    found = set()
+    for group, seq in {group: link.seq for link in gone if link.obo_sub for group in link.groups()}.items():
+        # Onwards first: a removal goes up the log, so its steps do not read the same rows again.
+        if not (names_someone(group, seq, MAX_INTEGER) or names_someone(group, 1, seq)):
+            where, values = _in_group(snapshot, group)
+            left = snapshot.execute(f"SELECT DISTINCT {LOST_PARTS} FROM blackbox WHERE {where}", values)
+            if not all(lacks_subject(lost) for (lost,) in left):
+                found.add(group)
+    return found
+
+
 def last_of_groups(snapshot: Snapshot, groups: Iterable[EntryGroup]) -> dict[str, list[int]]:
     """The last seq of each group that still has an entry, as members of a removal event."""
     found: dict[str, list[int]] = {}
-    for column, value, submitter in groups:
-        where = f"seq BETWEEN ? AND ? AND {_equal(snapshot, column, value)} AND submitter = ?"
-        for seq in first_seqs(snapshot, (where, [1, MAX_INTEGER, value, submitter]), None, 1, True):
-            insort(found.setdefault(SHARED[column], []), seq)
+    for group in groups:
+        for seq in first_seqs(snapshot, _in_group(snapshot, group), None, 1, True):
+            insort(found.setdefault(SHARED[group.column], []), seq)
     return found
 
 

@@ -99,9 +99,11 @@ def test_a_query_follows_parents_that_come_and_go(log):
     erase(log, Selector((2, 2)))
     assert seqs(log, person="alice") == []
     append(log, call(run_id="r", obo_sub="alice"))
-    assert seqs(log, person="alice") == [1, 4]  # Whom seq 2 named is no longer known.
-    append(log, call(run_id="r", obo_sub="bob"))
-    assert seqs(log, person="alice") == [4]
+    assert seqs(log, person="alice") == [4]  # Whom seq 2 named is no longer known.
+    append(log, call(run_id="q"), call(run_id="q", obo_sub="alice"))
+    assert seqs(log, person="alice") == [4, 5, 6]
+    append(log, call(run_id="q", obo_sub="bob"))
+    assert seqs(log, person="alice") == [4, 6]
 
 
 @pytest.mark.parametrize("listed", [2, 1000])
@@ -171,7 +173,7 @@ def test_a_long_run_is_read_once_however_many_pages_and_steps_it_takes(log, monk
 def test_erasure_leaves_what_is_ambiguous_and_logs_no_name(log):
     append(log, *STORY)
     planned = log.erase(ALICE, (), "request 7", True)
-    assert planned == (7, 0, 1, 12, 2, ("ALICE", "Alice", "alice"), 1, ((8, 8),))
+    assert planned == (7, 0, 1, 12, 2, ("ALICE", "Alice", "alice"), 1, ((8, 8),), ())
     assert erase(log, ALICE) == planned
     assert whole(log) == [5, 6, 8, 10, 11]
     assert "alice" not in str(log.page(Query(), None, 100, False).items).lower()
@@ -193,6 +195,80 @@ def test_what_was_ambiguous_does_not_become_the_other_persons(log, joined, first
     assert whole(log) == [2]
 
 
+@pytest.mark.parametrize("parts", [(), ["context"], ["action"], None], ids=str)
+@pytest.mark.parametrize("joined", ["run_id", "trace_id"])
+def test_what_a_name_leaves_behind_does_not_become_a_later_persons(log, joined, parts):
+    append(log, *(call(obo_sub=name, **{joined: "x"}) for name in ("bob", None, None)))
+    log.expire(None, 1, "expiry", False) if parts is None else erase(log, Selector(obo_sub="bob"), parts)
+    erase(log, Selector((3, 3)), PARTS)  # The event names this one.
+    append(log, call(obo_sub="alice", **{joined: "x"}))
+    assert seqs(log, person="alice") == [6]
+    assert (erase(log, ALICE).ambiguous_seqs, whole(log)) == (((2, 2),), [2])
+
+
+def test_what_a_runs_name_leaves_behind_does_not_fall_to_the_traces_person(log):
+    append(log, call(run_id="r", trace_id="t"), call(run_id="r", obo_sub="bob"))
+    append(log, call(run_id="q", trace_id="t", obo_sub="alice"))
+    erase(log, Selector(obo_sub="bob"))
+    assert seqs(log, person="alice") == [3]
+    assert (erase(log, ALICE).ambiguous_seqs, whole(log)) == (((1, 1),), [1])
+
+
+@pytest.mark.parametrize("seq", [1, 3])
+def test_a_run_stays_a_persons_while_any_entry_names_them(log, seq):
+    append(log, *(call(run_id="r", obo_sub=name) for name in ("alice", None, "Alice")))
+    erase(log, Selector((seq, seq)), PARTS)
+    assert (erase(log, ALICE).entries, whole(log)) == (2, [])
+    assert "shared_" not in str(log.page(Query(kind="log_event"), None, 100, False).items)
+
+
+def test_an_expiry_passes_on_that_a_name_was_lost_between_its_steps(log, monkeypatch):
+    append(log, call(run_id="q"), call(run_id="r"), call(run_id="r", obo_sub="bob"), call(run_id="r"))
+    log.add_hold(Selector((2, 2)), "case")
+    monkeypatch.setattr(removing, "_STEP", 1)
+    log.expire(None, 4, "expiry", False, go_on=lambda: bool(erase(log, Selector(obo_sub="bob"))))
+    append(log, call(run_id="r", obo_sub="alice"))
+    assert (erase(log, ALICE).ambiguous_seqs, whole(log)) == (((2, 2),), [2])
+
+
+def test_an_event_names_one_seq_for_a_run_however_much_it_leaves(log):
+    append(log, call(run_id="r", trace_id="t", obo_sub="bob"), *[call(run_id="r", trace_id="t")] * 9)
+    erase(log, Selector(obo_sub="bob"))
+    details = json.loads(log.entry(11).details)
+    assert (details["shared_runs"], details["shared_traces"]) == ([10], [10])
+
+
+def test_an_erasure_of_some_parts_lists_what_the_person_no_longer_leads_to(log):
+    append(log, call(run_id="r"), call(run_id="r", obo_sub="alice"), call(), *[call(obo_sub="alice")] * 3)
+    erase(log, Selector((5, 5)), ["args", "result", "details"])
+    log.add_hold(Selector((6, 6)), "case")
+    for parts, stranded in (
+        (["context"], ((1, 1),)),
+        (["action"], ((1, 1),)),
+        (["args"], ()),
+        ((), ()),
+        (["subject"], ((1, 2), (4, 4))),
+    ):
+        assert log.erase(ALICE, parts, "request 7", True).stranded_seqs == stranded
+    assert erase(log, ALICE, ["subject"]).stranded_seqs == stranded
+    assert seqs(log, person="alice") == [6]
+
+
+@pytest.mark.heavy
+def test_the_command_warns_before_it_strands_content(vlog, run):
+    vlog.append(call(run_id="r"), call(run_id="r", obo_sub="alice"))
+    first = run("audit", "--json", "--person", "alice").json[0]["seq"]
+    order = ("erase", "--person", "alice", "--reason", "request 7", "--parts")
+    assert "Warning" not in run(*order, "args", "--dry-run").err
+    for how, status in ((["--dry-run"], 0), ([], 2), (["--yes"], 0)):
+        assert run(*order, "subject", *how, status=status).err.splitlines()[:2] == [
+            "Warning: this leaves args, result, details, chain in entries that --person will not find again "
+            f"(seq {first}-{first + 1}).",
+            "Add those to --parts, or keep the seqs and erase the rest with `vlog erase --seq N[-M]`.",
+        ]
+    assert "of 2 entries" in run("erase", "--seq", f"{first}-{first + 1}", "--reason", "7", "--yes").out
+
+
 def test_an_entry_that_has_lost_its_name_is_not_taken_for_its_traces_person(log):
     append(log, call(run_id="r", trace_id="t", obo_sub="bob"), call(trace_id="t", obo_sub="alice"))
     erase(log, Selector(obo_sub="bob"), ["subject"])
@@ -210,7 +286,7 @@ def test_an_interrupted_erasure_can_be_run_again(log, monkeypatch, steps, parts)
         patch.setattr(removing.time, "sleep", lambda _: next(pauses))
         erase(log, ALICE, parts)
     assert len(whole(log)) == 7 - 2 * steps
-    assert (erase(log, ALICE, parts)[6:], whole(log)) == ((0, ()), [])
+    assert (erase(log, ALICE, parts)[6:8], whole(log)) == ((0, ()), [])
 
 
 def test_a_parent_stays_for_its_held_child(log):

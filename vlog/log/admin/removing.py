@@ -22,7 +22,7 @@ from vlog.log.state.state import LogState
 from vlog.log.write.commit import Commit
 from vlog.log.write.ordering import Administer, SealedCommit
 from vlog.store.people import EntryGroup, People, link_of
-from vlog.store.search import find_removable, first_logged_at, last_of_groups, last_of_runs
+from vlog.store.search import find_removable, first_logged_at, last_of_groups, last_of_runs, orphaned_groups
 from vlog.store.snapshot import Row, Snapshot
 from vlog.store.transaction import Store
 from vlog.system.layout import SEALED_FILE
@@ -54,7 +54,7 @@ class _RemovalPlan(NamedTuple):
         return entry.logged_at_ms < self.before_ms - (_RUN_GRACE_MS if waits else 0)
 
     def shared(self, snapshot: Snapshot, found: list[Disclosure]) -> set[EntryGroup]:
-        """The runs and traces of several people in which this removal could take out a name."""
+        """The runs and traces that this removal changes, and which name several people or have lost a name."""
         links = (link_of(disclosure.entry) for disclosure in found)
         return self.people.shared_by(snapshot, links) if self.parts & LINKING_PARTS else set()
 
@@ -105,6 +105,7 @@ def _take_out(commit: Commit | SealedCommit, found: list[Disclosure], plan: _Rem
         else:
             transaction.replace_row(Row(rest.entry, pack_salts(rest), stored_tag(rest.entry)))
     transaction.delete_rows(list(gone), place)
+    shared |= orphaned_groups(transaction, map(link_of, entries))
     more: dict[str, Any] = last_of_groups(transaction, shared)
     if "context" in plan.parts and (split := last_of_runs(transaction, (entry.run_id for entry in entries))):
         more["split_runs"] = sorted(split.values())
@@ -220,6 +221,18 @@ class Removals:
             time.sleep(min(0.2, (time.monotonic() - started) / 2))  # Waiting writers get their turn.
         return [disclosure.entry.seq for disclosure in due if disclosure.entry.seq not in held], held
 
+    def _stranded(self, plan: _RemovalPlan, found: PersonEntries) -> set[int]:
+        """The entries that would keep content, and lose what makes them the person's."""
+        kept = frozenset(ERASED_BY_DEFAULT) - plan.parts
+        if not (kept and plan.parts & LINKING_PARTS):
+            return set()
+        return {
+            disclosure.entry.seq
+            for seqs in _in_steps([*found.children, *(found.parents if "subject" in plan.parts else ())])
+            for disclosure in self._due(plan, sorted(seqs))
+            if not kept.issubset(disclosure.entry.removed)
+        }
+
     def _remove_person(
         self, plan: _RemovalPlan, found: PersonEntries, dry_run: bool, admin: str | None
     ) -> Removed:
@@ -232,16 +245,18 @@ class Removals:
         result = Removed(
             0, 0, None, None, 0, tuple(sorted(found.spellings)), ambiguous.count(), tuple(ambiguous)
         )
-        needed = set[int]()
+        needed, changed, stranded = set[int](), set[int](), self._stranded(plan, found)
         for seqs in _in_steps(found.children):
             taken, held = self._step(plan, seqs, dry_run, admin)
             result = _with_step(result, taken, len(held))
+            changed.update(taken)
             needed |= found.needed_by(held if plan.parts & LINKING_PARTS else ())
         for seqs in _in_steps(found.parents):
             taken, held = self._step(plan, [seq for seq in seqs if seq not in needed], dry_run, admin)
             kept = self._due(plan, [seq for seq in seqs if seq in needed])
             result = _with_step(result, taken, len(held) + len(kept))
-        return result
+            changed.update(taken)
+        return result._replace(stranded_seqs=tuple(Ranges((seq, seq) for seq in sorted(stranded & changed))))
 
     def _remove(
         self, plan: _RemovalPlan, dry_run: bool, admin: str | None, go_on: Callable[[], bool] = lambda: True
