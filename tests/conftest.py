@@ -24,6 +24,8 @@ CORE = (
     "tests/client/test_kept_texts.py::test_a_text_is_kept",
     "tests/log/admin/test_commands.py::test_erasure_and_expiry",
     "tests/log/admin/test_tampering.py",
+    "tests/log/admin/test_people.py::test_what_a_runs_name",
+    "tests/log/admin/test_people.py::test_an_erasure_of_some_parts",
 )
 """The tests that run on both stores unless --store names one."""
 

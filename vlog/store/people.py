@@ -3,14 +3,16 @@
 import json
 import string
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vlog.entry.disclosure import SEED_SIZE
 from vlog.entry.events import REMOVE
 from vlog.entry.fields import LOG_EVENT, PARTS, Entry
+from vlog.errors import EvidenceError, InputError
 from vlog.store.snapshot import Snapshot
+from vlog.verify.sealing import parse_sealed_removal
 
 SHARED = {"run_id": "shared_runs", "trace_id": "shared_traces"}
 """What joins entries, in order of precedence. Each has a member in a removal event: see `_read_shared`."""
@@ -20,6 +22,7 @@ LINK_COLUMNS = f"seq, submitter, obo_sub, run_id, trace_id, {LOST_PARTS}"
 MOST_GROUPS = 50_000
 _MOST_LOGS = 4
 _SEARCHES_A_STATEMENT = 64
+_SEALED_STEP = 100
 _SUBJECT_BIT = 1 << list(PARTS).index("subject")
 _ERASED = ""
 """Stands for someone whose name was erased. Nobody is called that."""
@@ -82,17 +85,25 @@ class About(NamedTuple):
         return len(self.people) == 1 and not self.link.lost_name
 
 
-def _read_shared(snapshot: Snapshot, after: int) -> set[EntryGroup]:
-    """The groups that may have lost a person's name, to a removal logged after a seq.
-
-    The removal's event has the last remaining seq of each.
-    """
+def _removals(snapshot: Snapshot, size: int, sealed: int) -> Iterator[Mapping[str, Any]]:
+    """The details of removals after a seq, and after so many that a successor logged. The audit checks them."""
     sql = f"""SELECT details FROM blackbox WHERE kind = ? AND kind <> 'tool_call' AND tool_name || '' = ?
         AND seq > ? AND {snapshot.engine.contains("details")}"""
+    for (text,) in snapshot.execute(sql, (LOG_EVENT, REMOVE, size, '"shared_')):
+        with suppress(ValueError, TypeError):
+            yield json.loads(text)
+    while page := snapshot.sealed_removals(sealed, _SEALED_STEP):
+        for _, evidence in page:
+            with suppress(InputError, EvidenceError):
+                yield parse_sealed_removal(evidence).unchecked().details
+        sealed = page[-1][0]
+
+
+def _read_shared(snapshot: Snapshot, size: int = 0, sealed: int = 0) -> set[EntryGroup]:
+    """The groups that may have lost a person's name. A removal's event has the last remaining seq of each."""
     shared = set[EntryGroup]()
-    for (text,) in snapshot.execute(sql, (LOG_EVENT, REMOVE, after, '"shared_')):
-        with suppress(ValueError, TypeError, AttributeError):  # The audit finds an event that was altered.
-            details = json.loads(text)
+    for details in _removals(snapshot, size, sealed):
+        with suppress(ValueError, TypeError, AttributeError):
             for column, member in SHARED.items():
                 for row in snapshot.rows_at([int(seq) for seq in details.get(member, ())]):
                     shared.update(group for group in link_of(row.entry).groups() if group.column == column)
@@ -103,7 +114,7 @@ class People:
     """Remembers who is named in each group, so that a long run is read once. A removal takes no name out."""
 
     def __init__(self) -> None:
-        self.size = 0
+        self.size = self._sealed = 0
         self._named: dict[EntryGroup, set[str]] = {}
         self._shared: set[EntryGroup] | None = None
 
@@ -131,22 +142,22 @@ class People:
         return {group for group in groups if len(self._named[group]) > 1 or _ERASED in self._named[group]}
 
     def _catch_up(self, snapshot: Snapshot) -> None:
-        size = snapshot.head().size
+        size, sealed = snapshot.head().size, snapshot.count_sealed_removals()
         if len(self._named) > MOST_GROUPS or size - self.size > MOST_GROUPS:
             self._named.clear()
         for column in SHARED if self._named and size > self.size else ():
             self._read(snapshot, column, [("seq BETWEEN ? AND ?", (self.size + 1, size))])
-        if self._shared is not None and size > self.size:
-            self._shared |= (newly := _read_shared(snapshot, self.size))
+        if self._shared is not None and (size, sealed) != (self.size, self._sealed):
+            self._shared |= (newly := _read_shared(snapshot, self.size, self._sealed))
             for group in newly & self._named.keys():
                 self._named[group].add(_ERASED)
-        self.size = size
+        self.size, self._sealed = size, sealed
 
     def _look_up(self, snapshot: Snapshot, groups: Collection[EntryGroup]) -> None:
         if not groups:
             return
         if self._shared is None:
-            self._shared = _read_shared(snapshot, 0)
+            self._shared = _read_shared(snapshot)
         self._named.update({group: {_ERASED} if group in self._shared else set() for group in groups})
         limit = snapshot.engine.longest_indexed
         for column in SHARED:

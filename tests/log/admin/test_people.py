@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.log.tamper import append, edit
+from tests.ops.test_sealed import replace
 from tests.support.processes import call
 from vlog.api.query import Query
 from vlog.api.removals import Removed, Selector
@@ -13,6 +14,7 @@ from vlog.client.remote import RemoteLog
 from vlog.entry.fields import PARTS
 from vlog.errors import EvidenceError, InputError
 from vlog.log.admin import holds, removing
+from vlog.log.log import Log
 from vlog.store import grouping, people, search
 from vlog.store.snapshot import Snapshot
 
@@ -229,6 +231,17 @@ def test_an_expiry_passes_on_that_a_name_was_lost_between_its_steps(log, monkeyp
     log.expire(None, 4, "expiry", False, go_on=lambda: bool(erase(log, Selector(obo_sub="bob"))))
     append(log, call(run_id="r", obo_sub="alice"))
     assert (erase(log, ALICE).ambiguous_seqs, whole(log)) == (((2, 2),), [2])
+
+
+def test_a_sealed_log_remembers_a_lost_name_too(folder, monkeypatch):
+    monkeypatch.setattr(removing, "_STEP", 1)
+    monkeypatch.setattr(people, "_SEALED_STEP", 1)
+    with Log(folder) as log:
+        append(log, call(run_id="r", trace_id="t"), call(run_id="r", obo_sub="bob"), call(run_id="r"))
+        append(log, call(trace_id="t", obo_sub="alice"))
+    with Log(replace(folder).sealed) as log:
+        assert erase(log, Selector((2, 3)), PARTS).entries == 2
+        assert (erase(log, ALICE).ambiguous_seqs, whole(log)) == (((1, 1),), [1])
 
 
 def test_an_event_names_one_seq_for_a_run_however_much_it_leaves(log):
