@@ -116,3 +116,30 @@ def test_managed_settings_are_for_all_users_and_replace_a_users_own(machine):
     before = machine.entries()
     machine.claude(TOUCH, "--allowedTools", "Bash")
     assert not any(path.is_file() for path in written) and machine.entries() == before
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"cleanupPeriodDays": "30"}, "cleanupPeriodDays: Expected number"),
+        ({"permissions": {"allow": ["bad(("]}}, None),
+        ({"hooks": {"Stop": [{"type": "command", "command": "true"}]}}, None),
+    ],
+)
+def test_setup_fails_if_claude_code_rejects_the_settings_and_only_then(machine, settings, cause):
+    write(machine.home / ".claude/settings.json", settings)
+    done = machine.run("vlog", "setup", "claude-code", env=machine.sending, status=2 if cause else 0)
+    before = machine.entries()
+    machine.claude(TOUCH, "--allowedTools", "Bash")
+    if cause:
+        assert cause in done.stderr and "are recorded" not in done.stdout and machine.entries() == before
+    else:
+        assert outcomes(session_entries(machine)) == {"call_1": ["allowed"]}
+
+
+def test_a_plain_ship_finds_the_managed_spool(machine):
+    set_up(machine, "claude-code", "--managed")
+    machine.vlog("token", "revoke", "laptop")
+    machine.claude(TOUCH, "--allowedTools", "Bash")
+    elsewhere = {"XDG_STATE_HOME": str(machine.folder / "state")}
+    assert "revoked" in machine.run("vlog", "spool", "ship", env=elsewhere, status=4).stderr

@@ -43,7 +43,7 @@ def test_every_call_is_shown_once_with_its_true_outcome(machine):
         ("exec_command", {"cmd": "sh", "tty": True, "yield_time_ms": 300}),
         ("write_stdin", {"session_id": "$SESSION", "chars": "rm doomed; exit\n", "yield_time_ms": 20000}),
     ]
-    machine.codex(script, *WRITING, prompt="A private thought")
+    machine.codex(script, *WRITING, prompt="A private thought", env={"VLOG_USER": "bob", "VLOG_LOG": "other"})
 
     said = told(machine)
     assert sorted(path.name for path in project.iterdir() if path.is_file()) == ["keep", "made"]

@@ -1,5 +1,6 @@
 """The short cuts that let a command start quickly give what the long way does."""
 
+import os
 import subprocess
 import sys
 from random import Random
@@ -8,6 +9,7 @@ import platformdirs
 import pytest
 
 from vlog.cli.recording import hook, hooking
+from vlog.cli.recording.installed import environment
 from vlog.cli.shared.output import Table
 from vlog.errors import VlogError
 from vlog.system.layout import user_folder
@@ -29,7 +31,8 @@ VALUES = {
 
 def outcome(read, arguments):
     try:
-        found = read(arguments)
+        with environment(dict(os.environ)):
+            found = read(arguments)
     except VlogError as error:
         return error.exit_status, str(error)
     return found and ({**vars(found[0]), "losses": None}, *found[1:])
@@ -42,7 +45,7 @@ def test_the_hook_reads_plain_options_as_click_does(tmp_path, monkeypatch):
         hook.hook.main(arguments, standalone_mode=False)
         return given
 
-    assert {*VALUES, "--redact"} == {flag for option in hook.hook.params for flag in option.opts}
+    assert {*VALUES, "--redact", "--no-env"} == {flag for option in hook.hook.params for flag in option.opts}
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
     (tmp_path / "good").write_text("secret\n")
@@ -54,7 +57,7 @@ def test_the_hook_reads_plain_options_as_click_does(tmp_path, monkeypatch):
                 monkeypatch.setenv(variable, random.choice(values))
         pairs = [[flag, random.choice(values)] for flag, values in VALUES.items()]
         chosen = random.choices(
-            [*pairs, ["--redact"], ["--url"], ["--user"], ["--agent=me"]], k=random.randrange(4)
+            [*pairs, ["--redact"], ["--no-env"], ["--url"], ["--user"], ["--agent=me"]], k=random.randrange(4)
         )
         arguments = [word for pair in chosen for word in pair]
         if found := outcome(hooking.read_plain_options, arguments):

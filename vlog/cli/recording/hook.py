@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from vlog.cli.recording.hooking import never_blocking, record_event
+from vlog.cli.recording.hooking import forget_variables, never_blocking, record_event
 from vlog.cli.recording.sender_options import with_sender
 from vlog.cli.shared.options import filled_option
 from vlog.cli.shared.sending import Sender
@@ -33,6 +33,14 @@ class _NeverBlocking(click.Command):
 )
 @click.option(
     "--user", metavar="NAME", help="For whom; empty for nobody. Default: VLOG_USER, or the login name."
+)
+@click.option(
+    "--no-env",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=lambda context, option, given: given and forget_variables(),
+    help="Ignore every VLOG_ variable.",
 )
 @with_sender
 def hook(sender: Sender, agent: str | None, user: str | None) -> None:

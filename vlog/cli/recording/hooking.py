@@ -22,6 +22,12 @@ _SHIPPING_SECONDS = 20
 TURN_SECONDS = 25
 _OF_TARGET = ("--dir", "--log", "--url", "--token", "--database")
 _WITH_VARIABLES = (*_OF_TARGET, "--spool", "--vkey", "--token-file")
+_SWITCHES = ("--redact", "--no-env")
+
+
+def forget_variables() -> None:
+    for name in [name for name in os.environ if name.startswith("VLOG_")]:
+        del os.environ[name]
 
 
 @contextmanager
@@ -41,9 +47,11 @@ def read_plain_options(arguments: list[str]) -> tuple[Sender, str | None, str | 
     """
     typed, words = {}, iter(arguments)
     for flag in words:
-        if flag in typed or flag not in (*_WITH_VARIABLES, "--agent", "--user", "--redact"):
+        if flag in typed or flag not in (*_WITH_VARIABLES, "--agent", "--user", *_SWITCHES):
             return None
-        typed[flag] = flag if flag == "--redact" else next(words, "")
+        typed[flag] = flag if flag in _SWITCHES else next(words, "")
+    if "--no-env" in typed:
+        forget_variables()
     user = typed.pop("--user", None)
     given = {
         flag: os.environ.get(f"VLOG_{flag[2:].upper().replace('-', '_')}") or None for flag in _WITH_VARIABLES

@@ -14,14 +14,16 @@ import click
 
 import vlog
 from vlog.cli.recording import export_headers, trials
+from vlog.cli.recording.installed import PLANNERS, Route, environment, routes_of
 from vlog.cli.recording.sender_options import with_sender
 from vlog.cli.shared.options import typed_flags
 from vlog.cli.shared.output import say, show
-from vlog.cli.shared.sending import Sender, read_token, spool_folder
+from vlog.cli.shared.sending import Sender, is_spool, read_token
 from vlog.client.addresses import lineage_of
 from vlog.client.spool import DEFAULT_LIMIT
 from vlog.errors import InputError, ScopeError, VlogError
-from vlog.ingest.setup import claude_code, codex, cursor
+from vlog.ingest.hooks.spooling import settle_by_transcripts
+from vlog.ingest.setup import claude_code, codex
 from vlog.ingest.setup.files import PlannedFile
 from vlog.ingest.setup.plans import Telemetry, Wanted, own_folder
 from vlog.log.folder import create_log
@@ -29,7 +31,7 @@ from vlog.system.files import holds_files
 from vlog.text.reading import decode_anyhow
 from vlog.tlog.policy import parse_log_vkey
 
-_PLANNERS = {"claude-code": claude_code.plan, "codex": codex.plan, "cursor": cursor.plan}
+_PARTING_SECONDS = 3
 _OF_NETWORK = ("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
 
 
@@ -52,7 +54,7 @@ def _wanted(
     hooks_only: bool,
 ) -> Wanted:
     target = sender.target
-    words = ["vlog", "hook", "--agent", agent]
+    words = ["vlog", "hook", "--no-env", "--agent", agent]
     if target.url:
         words += ["--url", target.description, "--token-file", token_file]
     else:
@@ -187,7 +189,7 @@ def _warn(agent: str, sender: Sender, wanted: Wanted, replaced: list[str], manag
 
 def _warn_fleet(agent: str) -> None:
     with suppress(VlogError, OSError):
-        if _PLANNERS[agent](None, False).replaced:
+        if PLANNERS[agent](None, False).replaced:
             say(
                 f"Your own settings have vlog's hooks too, which records calls twice: `vlog setup {agent} --remove`."
             )
@@ -201,13 +203,47 @@ def _warn_fleet(agent: str) -> None:
         )
 
 
-def _as_the_hook(sender: Sender, token_file: str, managed: bool) -> Sender:
-    """With the spool that the installed command will choose."""
-    for name in ("HOME", "XDG_STATE_HOME") if managed else ():
-        os.environ.pop(name, None)
+def _ship_last(sender: Sender, alone: bool) -> None:
+    """`alone` is whether no other agent's hooks will finish the open calls."""
+    with sender.open_spool() as spool:
+        settle_by_transcripts(spool)
+        if alone:
+            spool.give_up()
+    with sender.shipping() as (_, shipper):
+        shipper.flush(_PARTING_SECONDS)
+
+
+def _part_from(route: Route, dry_run: bool) -> None:
+    """No hook will ship this spool any more, and its token is about to go."""
+    sender, cause = route.sender, ""
+    if not is_spool(sender.folder):
+        return
+    try:
+        if not dry_run:
+            with environment(route.variables):
+                # Each agent has a stored token, and so a spool, of its own. Any other may be shared.
+                stored = sender.token_file and sender.token_file.parent in map(own_folder, (False, True))
+                _ship_last(sender, alone=bool(stored))
+    except (VlogError, OSError) as error:
+        cause = f": {error}"
+    count = "Any entries"
+    with suppress(VlogError, OSError), sender.open_spool() as spool:
+        left = spool.status()
+        if not (waiting := left.waiting + left.open_calls + left.refused + len(sender.losses.accounts())):
+            return
+        count = f"{waiting:,} of the entries"
     target = sender.target
-    path = Path(token_file).expanduser() if target.url else None
-    return Sender(target, spool_folder(target, _option("spool"), path), sender.vkeys, token_file=path)
+    where = (
+        ["--url", target.description]
+        if target.url
+        else ["--dir", str(target.directory), "--log", target.log_name]
+    )
+    ship = shlex.join(["vlog", "spool", "ship", "--spool", str(sender.folder), "--open-calls", *where])
+    say(
+        f"{count} in {sender.folder} did not reach the log yet{cause}.",
+        f"They stay there. To get them in, run `{ship}`"
+        + (" with a token in VLOG_TOKEN." if target.url else "."),
+    )
 
 
 def _try_out(agent: str, sender: Sender, wanted: Wanted, managed: bool) -> None:
@@ -225,13 +261,16 @@ def _try_out(agent: str, sender: Sender, wanted: Wanted, managed: bool) -> None:
         show("Codex trusts the hooks.")
     elif agent == "codex":
         say("codex is not on the PATH, so it was not asked whether it trusts the hooks.")
+    if agent == "claude-code" and not managed:  # The managed file holds nothing but the hooks.
+        for remark in trials.ask_claude(claude_code.own_settings()):
+            say(remark)
     show(
         f"Sessions of {agent} that start from now on are recorded, {'with' if wanted.prompts else 'without'} prompts."
     )
 
 
 @click.command()
-@click.argument("agent", type=click.Choice(list(_PLANNERS)))
+@click.argument("agent", type=click.Choice(list(PLANNERS)))
 @click.option(
     "--user", metavar="NAME", help="For whom; empty for nobody. Default: VLOG_USER, or the login name."
 )
@@ -257,10 +296,15 @@ def setup(
     if managed and not dry_run and os.geteuid():
         raise InputError("--managed writes the machine's settings; run it as root")
     kept = PlannedFile(own_folder(managed) / f"{agent}.token", managed, secret=True)
-    removal, installed = _PLANNERS[agent](None, managed)
+    removal = PLANNERS[agent](None, managed)
+    installed = removal.replaced
     if remove:
+        for route in routes_of(installed):
+            _part_from(route, dry_run)
         kept.new = None
-        _carry_out([*removal, kept], dry_run)
+        _carry_out([*removal.files, kept], dry_run)
+        if managed and installed:
+            say("Other users' spools were not looked at. Each user can check with `vlog spool status`.")
         return
     _check_options(sender, managed, server := _server_of(installed))
     token = _token(sender, kept.path, server) if sender.target.url else None
@@ -269,15 +313,24 @@ def setup(
     kept.new = f"{token}\n".encode(errors="replace") if stored else None
     user = os.environ.get("VLOG_USER") if user is None and not managed else user
     wanted = _wanted(agent, sender, token_file, user, prompts, managed, hooks_only)
-    files = _PLANNERS[agent](wanted, managed).files
+    files, _, remarks = PLANNERS[agent](wanted, managed)
     if not dry_run:
         _check_log(sender, token, shared=managed and stored)
+    (new,) = routes_of([wanted.command])
+    for route in routes_of(installed):
+        if (route.sender.folder, route.sender.address.place) != (new.sender.folder, new.sender.address.place):
+            _part_from(route, dry_run)
     _carry_out([kept, *files] if stored else [*files, kept], dry_run)
+    for remark in remarks:
+        say(remark)
     _warn(agent, sender, wanted, installed, managed)
     if dry_run:
         return
+    if managed:  # Under sudo it may be a user's, where root must leave no files.
+        os.environ.pop("HOME", None)
+    (new,) = routes_of([wanted.command])  # With the token that is now in place.
     try:
-        _try_out(agent, _as_the_hook(sender, token_file, managed), wanted, managed)
+        _try_out(agent, new.sender, wanted, managed)
     except VlogError as error:
         error.add_note(
             "The settings are in place. Mend this and run the command again, or undo it with --remove."

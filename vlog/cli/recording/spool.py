@@ -1,5 +1,6 @@
 """`vlog spool`."""
 
+import os
 import shlex
 import sys
 from contextlib import closing
@@ -9,33 +10,27 @@ from typing import Any
 
 import click
 
+from vlog.cli.recording.installed import Route, environment, installed_routes
 from vlog.cli.recording.sender_options import spool_option, with_sender
-from vlog.cli.shared.options import DURATION, json_option
+from vlog.cli.shared.options import DURATION, json_option, typed_flags
 from vlog.cli.shared.output import Table, emit_rows, say, show
-from vlog.cli.shared.sending import Sender
+from vlog.cli.shared.sending import Sender, is_spool
 from vlog.client.losses import Losses
-from vlog.client.spool import SPOOL_FILE, Spool, SpoolStatus, spools_folder
-from vlog.errors import NotFoundError, UnavailableError
+from vlog.client.spool import Spool, SpoolStatus, spools_folder
+from vlog.errors import NotFoundError, UnavailableError, VlogError
 from vlog.ingest.hooks.spooling import settle_by_transcripts
 
 _COLUMNS = ("spool", "destination", "waiting", "open_calls", "refused", "dropped", "bytes")
 
 
-def _is_spool(folder: Path) -> bool:
-    """On a full disk there may be counts of losses and no database."""
-    losses = Losses(folder)
-    losses.count_abandoned()
-    return (folder / SPOOL_FILE).exists() or bool(losses.accounts())
-
-
 def _existing(folder: Path) -> Path:
-    if not _is_spool(folder):
+    if not is_spool(folder):
         raise NotFoundError(f"there is no spool in {folder}; `vlog spool status` lists the default ones")
     return folder
 
 
 def _status(folder: Path) -> SpoolStatus | None:
-    if not _is_spool(folder):
+    if not is_spool(folder):
         return None
     with closing(Spool(folder)) as opened:
         return opened.status()
@@ -49,8 +44,9 @@ def _calls(count: int) -> str:
     return "1 call is" if count == 1 else f"{count:,} calls are"
 
 
-def _remarks(folder: Path, found: SpoolStatus) -> list[str]:
+def _remarks(folder: Path, found: SpoolStatus, installed: bool) -> list[str]:
     ship = f"`vlog spool ship --spool {shlex.quote(str(folder))}`, with the sender's options for the log"
+    ship = "`vlog spool ship`" if installed else ship
     remarks = [f"vlog: the spool {folder} could not be shipped: {found.problem}"] if found.problem else []
     if found.orphaned:
         remarks.append(
@@ -73,7 +69,8 @@ def status(spool: str | None) -> None:
     rows: list[dict[str, Any]] = []
     remarks: list[str] = []
     troubled = False
-    for folder in [_existing(Path(spool))] if spool else sorted(spools_folder().glob("*/")):
+    installed = {route.sender.folder for route in installed_routes()}
+    for folder in [_existing(Path(spool))] if spool else sorted({*spools_folder().glob("*/"), *installed}):
         try:
             found = _status(folder)
         except (UnavailableError, OSError) as error:
@@ -87,7 +84,7 @@ def status(spool: str | None) -> None:
             if not (found.waiting or dropped):
                 found = found._replace(problem=None)
             rows.append({"spool": str(folder), **found._asdict(), "dropped": dropped})
-            remarks += _remarks(folder, found)
+            remarks += _remarks(folder, found, folder in installed)
             troubled = troubled or bool(found.refused or dropped or found.problem)
     emit_rows([rows], table, itemgetter(*_COLUMNS), "" if troubled else "No spools.", dict)
     for remark in remarks:
@@ -95,15 +92,29 @@ def status(spool: str | None) -> None:
     sys.exit(4 if troubled else 0)
 
 
-@spool.command()
-@click.option("--retry-refused", is_flag=True, help="Offer the refused entries again.")
-@click.option("--redirect", is_flag=True, help="Send them to this log, whichever they were made for.")
-@click.option("--open-calls", is_flag=True, help="Send the calls that hooks hold open too, as unanswered.")
-@click.option("--wait", type=DURATION, default="30s", show_default=True, help="How long to try.")
-@with_sender
-def ship(sender: Sender, retry_refused: bool, redirect: bool, open_calls: bool, wait: int) -> None:
-    """Send what waits in a spool, with the calls of any agent or proxy that died."""
-    _existing(sender.folder)
+def _routes(sender: Sender, redirect: bool) -> list[Route]:
+    """The sender's own spool and those of `vlog setup`, as far as the typed options agree with them."""
+    typed, own = set(typed_flags()), [Route(sender, dict(os.environ))]
+    hooks = [] if redirect else installed_routes()
+    if typed & {"--url", "--dir", "--log"}:
+        hooks = [route for route in hooks if route.sender.target.description == sender.target.description]
+    if "--spool" in typed:
+        hooks = [route for route in hooks if route.sender.folder.resolve() == sender.folder.resolve()]
+        if sender.target.url and (sender.target.token or sender.token_file):
+            hooks = []
+    if not typed & {"--url", "--dir", "--log"} and not sender.target.url:
+        own = [] if any(route.sender.folder == sender.folder for route in hooks) else own
+    for route in hooks if "--vkey" in typed else ():
+        route.sender.vkeys = sender.vkeys
+    routes = {(route.sender.folder, route.sender.address.key): route for route in hooks + own}
+    found = [route for route in routes.values() if is_spool(route.sender.folder)]
+    if not found:
+        _existing(sender.folder)
+    return found
+
+
+def _ship(sender: Sender, retry_refused: bool, redirect: bool, open_calls: bool, wait: int) -> bool:
+    """Returns whether nothing stays."""
     with sender.open_spool() as opened:
         if redirect:
             opened.redirect(sender.address)
@@ -125,7 +136,30 @@ def ship(sender: Sender, retry_refused: bool, redirect: bool, open_calls: bool, 
             f"{_calls(left.open_calls)} still open, and not in the log yet. "
             "A call is sent when it ends or its agent does, and a hook's also after an hour, or now with --open-calls."
         )
-    if not (left.refused or left.open_calls):
+    return not (left.refused or left.open_calls)
+
+
+@spool.command()
+@click.option("--retry-refused", is_flag=True, help="Offer the refused entries again.")
+@click.option("--redirect", is_flag=True, help="Send them to this log, whichever they were made for.")
+@click.option("--open-calls", is_flag=True, help="Send the calls that hooks hold open too, as unanswered.")
+@click.option("--wait", type=DURATION, default="30s", show_default=True, help="How long to try.")
+@with_sender
+def ship(sender: Sender, retry_refused: bool, redirect: bool, open_calls: bool, wait: int) -> None:
+    """Send what waits in this spool and those of `vlog setup`, with the calls of any agent or proxy that died."""
+    routes, emptied, failures = _routes(sender, redirect), True, []
+    for route in routes:
+        try:
+            with environment(route.variables):
+                emptied &= _ship(route.sender, retry_refused, redirect, open_calls, wait)
+        except VlogError as error:
+            if route.sender is sender and len(routes) == 1:
+                raise
+            say(f"vlog: the spool {route.sender.folder} could not be shipped: {error}")
+            failures.append(error.exit_status)
+    if failures:
+        sys.exit(failures[0])
+    if emptied:
         say("Nothing is waiting any more.")
 
 

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import httpx2
@@ -152,3 +155,21 @@ def ask_codex(program: str, command: str) -> None:
         raise VlogError(
             "Codex will not run the hooks in this folder. Start it, and turn them on under /hooks"
         )
+
+
+def ask_claude(settings: Path) -> list[str]:
+    """Claude Code drops a whole file, hooks and all, for one value of the wrong type. Returns remarks."""
+    program, said = shutil.which("claude"), ""
+    if program:
+        with suppress(OSError, UnavailableError):
+            offline = ["/usr/bin/env", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"]
+            said = _run([*offline, program, "doctor"], "").stdout
+    if "Claude Code doctor" not in said:
+        cause = "`claude doctor` gave no report" if program else "claude is not on the PATH"
+        return [f"{cause}, so it is not known whether Claude Code accepts {settings}."]
+    listed = takewhile(bool, said.partition("\nInvalid settings\n")[2].splitlines())
+    named = (re.fullmatch("- (.+?)(?: \u203a |: )(.*)", line) for line in listed)
+    faults = [found[2] for found in named if found and Path(found[1]).resolve() == settings.resolve()]
+    if fatal := [fault for fault in faults if not re.search(r"\b(skipped|ignored)\b", fault)]:
+        raise InputError(f"Claude Code rejects {settings}, so it runs no hooks from it: {'; '.join(fatal)}")
+    return [f"Claude Code passes over a part of {settings}: {fault}" for fault in faults]

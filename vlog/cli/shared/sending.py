@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from vlog.cli.shared.target import Target
 from vlog.client.addresses import address_of, lineage_of
 from vlog.client.losses import Losses
-from vlog.client.spool import DEFAULT_LIMIT, Spool, default_spool
+from vlog.client.spool import DEFAULT_LIMIT, SPOOL_FILE, Spool, default_spool
 from vlog.errors import InputError, VlogError
 from vlog.text.reading import decode_anyhow
 
@@ -137,3 +137,10 @@ def spool_folder(target: Target, spool: str | None, token_file: Path | None = No
     return default_spool(
         target.description, f"file {token_file}" if token_file else target.url and target.token
     )
+
+
+def is_spool(folder: Path) -> bool:
+    """On a full disk there may be counts of losses and no database."""
+    losses = Losses(folder)
+    losses.count_abandoned()
+    return (folder / SPOOL_FILE).exists() or bool(losses.accounts())

@@ -1,5 +1,7 @@
 """Claude Code. Its hooks see every call, so it needs no telemetry."""
 
+from pathlib import Path
+
 from vlog.ingest.setup.files import PlannedFile, Settings
 from vlog.ingest.setup.plans import (
     Plan,
@@ -31,11 +33,14 @@ def _refuse_switches(file: PlannedFile, *names: str) -> None:
             raise file.fault(f"its {name} would keep the hooks from running")
 
 
+def own_settings() -> Path:
+    return home_folder(".claude", "CLAUDE_CONFIG_DIR") / "settings.json"
+
+
 def plan(wanted: Wanted | None, managed: bool) -> Plan:
     system = system_folder("claude-code", "ClaudeCode")
     drop_in = system / "managed-settings.d" / "vlog.json"
-    own = home_folder(".claude", "CLAUDE_CONFIG_DIR") / "settings.json"
-    file = PlannedFile(drop_in if managed else own, managed)
+    file = PlannedFile(drop_in if managed else own_settings(), managed)
     settings = file.read_json()
     if not managed:
         refuse_twice(wanted, drop_in)

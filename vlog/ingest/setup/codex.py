@@ -114,6 +114,15 @@ def _hooks_switch(file: PlannedFile, wanted: Wanted | None, managed: bool) -> Ed
     return {}
 
 
+def _remarks(config: PlannedFile) -> tuple[str, ...]:
+    if setting(config.read_toml(), "otel", "log_user_prompt") is not True:
+        return ()
+    return (
+        f"{config.path} had otel.log_user_prompt = true. This turns it off, and --remove does not turn it on again. "
+        "Prompts are recorded with --prompts.",
+    )
+
+
 def plan(wanted: Wanted | None, managed: bool) -> Plan:
     folder = _SYSTEM if managed else home_folder(".codex", "CODEX_HOME")
     hooks = PlannedFile(folder / "hooks.json", managed)
@@ -130,4 +139,5 @@ def plan(wanted: Wanted | None, managed: bool) -> Plan:
     )
     telemetry = wanted and wanted.telemetry
     helper.new = f"#!/bin/sh\nexec {telemetry.headers_command}\n".encode() if telemetry else None
-    return Plan([helper, config, hooks] if telemetry else [config, hooks, helper], vlog_commands(before))
+    files = [helper, config, hooks] if telemetry else [config, hooks, helper]
+    return Plan(files, vlog_commands(before), _remarks(config) if telemetry else ())

@@ -31,6 +31,7 @@ class Plan(NamedTuple):
     """In the order of writing."""
     replaced: list[str]
     """The commands of the vlog hooks that were there."""
+    remarks: tuple[str, ...] = ()
 
 
 def own_folder(managed: bool) -> Path:
