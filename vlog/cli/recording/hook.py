@@ -25,6 +25,12 @@ class _NeverBlocking(click.Command):
             super().invoke(ctx)
 
 
+def _no_env(context: click.Context, option: click.Parameter, given: bool) -> None:
+    """Eager, so that it runs before any other option reads its variable."""
+    if given:
+        forget_variables()
+
+
 @click.command(cls=_NeverBlocking)
 @filled_option(
     "--agent",
@@ -39,7 +45,7 @@ class _NeverBlocking(click.Command):
     is_flag=True,
     is_eager=True,
     expose_value=False,
-    callback=lambda context, option, given: given and forget_variables(),
+    callback=_no_env,
     help="Ignore every VLOG_ variable.",
 )
 @with_sender
