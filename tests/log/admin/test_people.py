@@ -310,6 +310,21 @@ def test_a_parent_stays_for_its_held_child(log):
     assert (erase(log, ALICE)[:2], whole(log)) == ((2, 0), [])
 
 
+def test_an_erasure_that_takes_no_link_keeps_no_parent_and_notes_no_run(log):
+    append(log, call(run_id="r", obo_sub="alice"), call(run_id="r", session_id="s"))
+    append(log, call(run_id="q", obo_sub="alice"), call(run_id="q", obo_sub="bob"))
+    log.add_hold(Selector(session="s"), "case")
+    assert (erase(log, ALICE, ["args"])[:2], whole(log)) == ((2, 1), [2, 4])
+    assert "shared_" not in log.entry(6).details
+
+
+def test_an_entry_that_a_search_finds_wrongly_is_not_erased(log, monkeypatch):
+    append(log, call(obo_sub="alice"), call(obo_sub="bob"))
+    search_for = removing.find_removable
+    monkeypatch.setattr(removing, "find_removable", lambda at, _, *rest: search_for(at, Selector(), *rest))
+    assert (erase(log, Selector(obo_sub="alice")).entries, whole(log)) == (1, [2])
+
+
 @pytest.mark.sqlite
 def test_a_name_planted_in_a_row_erases_nothing(log):
     append(log, call(run_id="r"), call(run_id="r", obo_sub="bob"))
@@ -334,6 +349,7 @@ def test_a_name_planted_in_a_row_erases_nothing(log):
 def test_a_hold_covers_all_that_may_be_about_its_person(log, selector, taken):
     append(log, *STORY)
     log.add_hold(Selector(person="aLICE"), "case")
+    log.add_hold(Selector(session="none"), "case")
     for _ in range(2):
         erase(log, selector) if selector else log.expire(None, 12, "expiry", False)
         assert whole(log) == [seq for seq in range(1, 13) if seq not in taken]
@@ -375,6 +391,8 @@ def test_a_hold_by_filters_covers_what_matches_when_it_is_placed(log, monkeypatc
     log.release_hold(hold)
     log.expire(None, 15, "expiry", False)
     assert whole(log) == [5, 6]
+    log.add_hold(Selector(filters={"run": "r2"}), "case")
+    assert log.holds()[-1].seqs == (5, 6)  # As many ranges as a hold takes.
 
 
 def test_each_new_kind_of_hold_has_an_event_that_release_1_does_not_know(log):
