@@ -44,6 +44,34 @@ redact = Redactor().text
         "İİİİ password=«⟦a12⟧» İ",
         "app --token «⟦h20⟧» --verbose",
         "$password = $_POST['password']; secret = base64.b32decode(seed)",
+        # A URL's password with signs that should have been escaped
+        "postgres://u:«Zk39/dmsoQ4»@h/db",
+        "postgres://u:«p@ss/w0rdQ4»@h/db",
+        "redis://:«/⟦a9⟧/+⟦a9⟧/»@cache:6379/0,redis://:«a/b#c?d»@other/1",
+        "postgres://u:«⟦a9⟧»@h/db?user=a@b https://u:«⟦a9⟧»@npm/@scope/x https://u:«⟦a9⟧»@h:81/a@b",
+        # To the end of a line or a block
+        "password: «correct horse battery»",
+        "db:\r⏎  password: «my dog has fleas» # rotate\r⏎  pool: 5",
+        '  7→  - passphrase: «correct "horse" battery»⏎  8→    port: 1',
+        "[db]⏎password = «correct horse battery»⏎port = 1",
+        "Admin password: «correct horse battery» user: jo",
+        "PGPASSWORD=«⟦a12⟧» psql -h db",
+        "password: |⏎  «⟦a12⟧»⏎user: jo",
+        "db:\r⏎  - api_key: >- # new\r⏎      «⟦a12⟧\r⏎\r⏎      and more»\r⏎\r⏎    user: jo",
+        "  1→password: |⏎  2→  «correct horse⏎  3→  battery»⏎  4→user: jo",
+        "- name: DB_PASSWORD⏎  value: |⏎    «⟦a12⟧»⏎- name: MODE",
+        "password:⏎  «Zk39dmsoR1»⏎api_key:⏎  - «Zk39dmsoR2»⏎  - «Zk39dmsoR3»⏎secret:⏎  value: «Zk39dmsoR4»",
+        # In a list or an object
+        '{"password":["«Zk39dmsoR1»","«hunter2»"],"user":["Zk39dmsoR1"]}',
+        '{"password":{"value":"«Zk39dmsoR2»"},"other":{"value":"Zk39dmsoR2"}}',
+        '{"auth":{"user":"Zk39dmsoR1","password":{"type":"string","prod":["«Zk39dmsoR2»"]}}}',
+        '{⏎  "api_keys": [⏎    "«Zk39dmsoR1»",⏎    "«Zk39dmsoR2»"⏎  ]⏎}',
+        "{'password': {'sensitive': True, 'value': '«open sesame»'}}",
+        '{"name":"password","value":["«Zk39dmsoR1»"]}',
+        '{"headers":[["X-Api-Key","«Zk39dmsoR4»"],["Accept","text/html"]]}',
+        '["Host","h","X-Api-Key","«Zk39dmsoR4»","Accept","*/*"]',
+        '[⏎  [⏎    "password",⏎    "«Zk39dmsoR4»"⏎  ],⏎  [⏎    "Authorization",⏎    "Basic «⟦a12⟧»"⏎  ]⏎]',
+        "[(b'x-api-key', b'«Zk39dmsoR4»')]",
         # Longer than its format
         "minted «ghs_⟦d7⟧_⟦jwt⟧» for the job",
         "«glpat-⟦u20⟧.01.⟦l9⟧» expires",
@@ -57,6 +85,41 @@ def test_the_secret_goes_whole_and_nothing_else(line):
     assert redact(text) == expected
     assert json.loads(redact(json.dumps({"output": text}))) == {"output": expected}
     assert redact(expected) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://host:8080/a@b http://[::1]:80/a@b http://h:${PORT}/a@b http://h:port/a@b file://c:/a@b",
+        "http://localhost:3000,http://h/a@b docker://registry:5000/app@sha256:ab",
+        "password: The one that opens the vault.",
+        "password: must be longer",
+        "password: str = None",
+        "password = await ask()",
+        "password: |\nuser: somebody",
+        "password: |\n  ${DB_PASSWORD}\n",
+        "password:\n  type: string\n  minLength: 8",
+        "if not password:\n    retry4ever_77",
+        '{"password":{"type":"string"}}',
+        '{"password":{"type":["string","null"],"pattern":"^[a-z0-9]{8,64}$","maxLength":1000000}}',
+        '{"password":{"secretKeyRef":{"name":"db-7f9c4d2x","key":"main"}}}',
+        '{"password":["This field is required.","min:8"],"secrets":["db_password"],"tokens":["Hello"]}',
+        '{"password":[],"next":"Zk39dmsoR1"}',
+        "credentials = {'id': token['accessToken']['accountId']}",
+        '{"AccessKey":{"actions":{"params":[{"value":"Inactive"}]},"target":"InstanceId"}}',
+        '["password: [","hello there"]',
+        '[["password","username"],["api_key","created_at"],["X-Api-Key","X-B3-TraceId"]]',
+    ],
+)
+def test_what_only_describes_a_secret_stays(text):
+    for form in (text, json.dumps({"output": text, "next": "kept"})):
+        assert redact(form) == form
+
+
+def test_a_number_under_a_secret_s_name_leaves_valid_json():
+    assert json.loads(redact('{"password": {"value": 12345678}}')) == {
+        "password": {"value": "[REDACTED:secret]"}
+    }
 
 
 @pytest.mark.parametrize(

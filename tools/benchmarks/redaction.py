@@ -39,6 +39,8 @@ HOSTILE = (
         "-----BEGIN PRIVATE KEY-----#",
         "authorization:",
     ),
+    *("://a:b/@c", "password: a b⏎", "password: a ", "password: |⏎ ", " token: |⏎  a⏎ ", "password:⏎ - "),
+    *('"password":[', '"password":{"value":', 'password:["a",', '["x-api-key","', "password:['", "pw:{"),
 )
 _redact = Redactor().text
 # It runs with either commit's vlog, and times one kind of work each time that it is asked.

@@ -1,11 +1,13 @@
 """Secrets that show only by the name that they are given: `DB_PASS=…`, `--token …`, a name and value pair.
 
-The work for each name is bounded, and a value that is taken is not searched again, so time is linear.
+The work for each name is bounded, and a value that is taken is not searched again. No place is read
+for more than a few blocks, lists or objects around it. So time is linear.
 """
 
 import re
 from collections.abc import Iterator
 
+from vlog.redact.extents import before_on_line, block_at, line_end, members_at
 from vlog.redact.tokens import is_scrambled, noise
 
 NAME_CUES = (
@@ -30,6 +32,7 @@ THEN_VALUE = (
 
 _NAME_END = re.compile(
     r"(pass(?:word|wd|phrase|code)?|pwd?|psk|(?<![a-z])pat|secret(?:[_-]?id)?|token|key|auth|credentials?|login|webhooks?)"
+    r"(?:(?P<plural>s)(?=[\"']? ?[:=] ?\[))?"
     r"(?:[_-]?(?:[0-9]{1,2}|base|data|value|string|b64|prod|production|staging|dev|test|old|new))?(?![a-z0-9])"
 )
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -73,6 +76,28 @@ _CODE = re.compile(r"[*&!(\[{]*+([A-Za-z_][\w.:]*+)(?:[(\[<]|[?!][.)?]|[)\]}]++[
 _CAMEL_CASE = re.compile(r"(?:[A-Z]?[a-z]{2,}+|(?:API|URL|JWT|HTTP|ID)(?![a-z]))++T?")
 _VARIABLE = re.compile("(?i)pass|pw|secret|str$|string|object|option|required|value|undefined|boolean")
 _PATH_OR_URL = re.compile(r"(?:~|\.{0,2})/[a-z._-]++(?:/|$)|[a-z]{2,10}://|arn:|[A-Z]:\\")
+_MAX_NESTING = 4
+_OWN_LINE = re.compile(
+    r"(?:\S*[:-][0-9]+[:-])?[\W0-9]*+(?P<label>(?:[A-Za-z]++ ){1,2})?[\w.-]++(?P<sign>:| +=)[ \t]+"
+)
+# What is said about a password, by a manual, a form's check or a type.
+_DESCRIPTION = re.compile(
+    r"(?i)(?<![^\W_])(?:pass(?:word|phrase)s?|the|an?|is|are|was|be|to|of|for|if|or|not?|too|when|with|this|must"
+    r"|should|can|cannot|see|same|use[ds]?|please|try|enter|required|optional|invalid|incorrect|wrong|missing|empty"
+    r"|blank|none|null(?:able)?|str(?:ing)?|bytes|text|varchar|min|max|confirmed|changed|updated|expired|characters"
+    r")(?![^\W_])"
+)
+_WORDS = re.compile(r"\w[\w!@$%&*+'-]*+(?: ++\w[\w!@$%&*+'-]*+)++")
+_VALUE_KEY = re.compile(
+    r"(?i)(?:\w*[_-]|string|secret)?values?|data|raw|plain(?:_?text)?|current|new|old|default"
+)
+_DESCRIBING_KEY = re.compile(
+    r"(?i)(?:type|format|pattern|regexp?|ref|arn|name|key|id|title|label|description|placeholder|examples?|enum|message"
+    r"|code|version|algorithm|path|file|env|selector|at|date|time|by|user|length)$"
+)
+_SECOND_ITEM = re.compile(r"""["'],\s{0,80}+(?:\[\s{0,80}+)?b?["']([^\s"']{8,}+)["'](\s{0,80}+[\])])?""")
+_FIRST_ITEM = re.compile(r"""[\[(]\s*+b?["']\Z""")
+_BELOW = re.compile(r"""\r?\n {1,80}+(?:- |value: )?["']?([^\s"']{8,}+)(?<!:)(?=["'\r\n]|\Z)""")
 
 
 def is_value(text: str) -> bool:
@@ -136,6 +161,30 @@ def _end(rest: re.Pattern[str], text: str, start: int, limit: int) -> int:
     return match.end() if match else start
 
 
+def _is_unlike_a_name(value: str) -> bool:
+    """For a place where a field's or a header's name may stand as well."""
+    if re.match(r"[Xx]-|[0-9]{4}-[0-9]{2}-", value):
+        return False
+    if value.isascii() and value.isalnum():
+        return len(noise(value)) > 4 or (not value.isalpha() and _looks_chosen(value))
+    return _looks_chosen(value)
+
+
+def _phrase_at(text: str, start: int, word_taken: bool) -> tuple[int, int] | None:
+    """A password with spaces and no quotes, on a line of its own."""
+    line = _OWN_LINE.fullmatch(before_on_line(text, start))
+    if line is None:
+        return None
+    if not word_taken:
+        head = text[start : start + _JUDGED]
+        value = head[: line_end(head, 0)]
+        if line["label"] or line["sign"] != ":" or not _WORDS.fullmatch(value):
+            return None
+        if _DESCRIPTION.search(value) or not is_value(value):
+            return None
+    return start, line_end(text, start)
+
+
 def _value_at(text: str, start: int, name: str, word: str, assigned: bool) -> tuple[int, int] | None:
     quote = text[start] if text.startswith(('"', "'", "`"), start) else ""
     start += len(quote)
@@ -143,9 +192,67 @@ def _value_at(text: str, start: int, name: str, word: str, assigned: bool) -> tu
     long = len(value) == _JUDGED
     if not quote and not name.isupper():
         value = value.rstrip(".:\\" if re.search(r"[(\[{]", value) else ".:\\)]}")
-    if not _is_secret(name, word, value, bool(quote), assigned):
+    taken = _is_secret(name, word, value, bool(quote), assigned)
+    end = _end(_REST[quote], text, start, len(text)) if long and taken else start + len(value)
+    spaced = assigned and not quote and text.startswith((" ", "\t"), _end(_REST[""], text, start, end + 1))
+    if spaced and word.startswith(("pass", "pw", "psk", "secret")):
+        phrase = _phrase_at(text, start, taken) if taken or word in _PASSWORD else None
+        if phrase:
+            return start, max(end, phrase[1])
+    return (start, end) if taken else None
+
+
+def _second_item(text: str, name: str, word: str, end: int) -> tuple[int, int] | None:
+    """Of a pair such as `["X-Api-Key", "…"]`, or after a header's name in a longer list."""
+    item = _SECOND_ITEM.match(text, end)
+    if item is None:
         return None
-    return start, _end(_REST[quote], text, start, len(text)) if long else start + len(value)
+    start, value = end - len(name), item[1][:_JUDGED]
+    paired = "-" in name[1:] or (item[2] and _FIRST_ITEM.search(text, max(0, start - 80), start))
+    if paired and _is_unlike_a_name(value) and _is_secret(name, word, value, True, True):
+        return item.span(1)
+    return None
+
+
+def _is_secret_member(name: str, word: str, keys: list[str], value: str, quoted: bool) -> bool:
+    """A schema, a reference or a list of complaints may stand under a secret's name too."""
+    if not _is_secret(name, word, value, quoted, True):
+        return False
+    others = [key for key in keys if not _VALUE_KEY.fullmatch(key)]
+    if not others and not name.lower().endswith(f"{word}s"):
+        return bool(keys) or _is_unlike_a_name(value) or not _DESCRIPTION.search(value)
+    if others and (
+        others[1:] or word not in (*_PASSWORD, "secret", "key") or _DESCRIBING_KEY.search(others[0])
+    ):
+        return False
+    return _is_unlike_a_name(value)
+
+
+def _within(text: str, name: str, word: str, end: int) -> tuple[list[tuple[int, int]], int]:
+    """The secrets in a block, a list or an object after the name, and how far that was read."""
+    link = _ASSIGNED.match(text, end) or _PAIRED.match(text, end)
+    if link is None:
+        return [], end
+    start = link.end()
+    if text.startswith(("[", "{"), start):
+        members, end = members_at(text, start)
+        return [
+            (first, last)
+            for first, last, keys, quoted in members
+            if _is_secret_member(name, word, keys, text[first:last][:_JUDGED], quoted)
+        ], end
+    if block := block_at(text, start):
+        value = text[block[0] : block[1]][:_JUDGED].splitlines()[0]
+        return [block] * _is_secret(name, word, value, True, True), block[1]
+    spans = []
+    line = _BELOW.match(text, start) and _OWN_LINE.fullmatch(before_on_line(text, start) + " ")
+    if line and not line["label"]:
+        while (below := _BELOW.match(text, start)) and (not spans or below[0].lstrip().startswith("- ")):
+            value, start = below[1][:_JUDGED], below.end() + text.startswith(("'", '"'), below.end())
+            if not (_looks_chosen(value) and _is_secret(name, word, value, True, True)):
+                break
+            spans.append(below.span(1))
+    return spans, start
 
 
 def _value_of(text: str, name: str, word: str, end: int) -> tuple[int, int] | None:
@@ -159,6 +266,8 @@ def _value_of(text: str, name: str, word: str, end: int) -> tuple[int, int] | No
     ):
         group = pair.lastindex or 0
         return pair.span(group) if _is_secret(name, word, pair[group], group < 3, True) else None
+    if span := _second_item(text, name, word, end):
+        return span
     if link := _ARGUMENT.match(text, end):
         return _value_at(text, link.end(), name, word, False)
     return None
@@ -177,11 +286,19 @@ def _nearby(text: str, end: int) -> tuple[int, int] | None:
 def find_named(text: str, lower: str) -> Iterator[tuple[int, int]]:
     """`lower` is the text in lower case, and as long."""
     position = taken = 0
+    around: list[int] = []
     while match := _NAME_END.search(lower, position):
         position = match.end()
         before = text[max(0, position - 64) : position]
         name = before[len(before.rstrip(_NAME_CHARACTERS)) :]
         if _NO_SECRET.search(name.lower()) or before.endswith(":secret"):  # The latter is in AWS's names.
+            continue
+        around = [end for end in around if end > position]
+        if len(around) < _MAX_NESTING:
+            spans, end = _within(text, name, match[1], position)
+            around.append(end)
+            yield from spans
+        if match["plural"]:
             continue
         if span := _value_of(text, name, match[1], position):
             yield span

@@ -101,13 +101,15 @@ _RULES = [
     ),
     _Rule(
         "secret",
-        re.compile(rf"""(?i)authorization(?:{_IS}|{THEN_VALUE}|["'], ?)["']?basic (?P<it>[\w+/]++=*+)"""),
+        re.compile(
+            rf"""(?i)authorization(?:{_IS}|{THEN_VALUE}|["'],\s{{0,80}}+)["']?basic (?P<it>[\w+/]++=*+)"""
+        ),
         ("auth",),
     ),
     _Rule(
         "secret",
         re.compile(
-            rf"""(?i)authorization(?:{_IS}|{THEN_VALUE}|["'], ?)["']?(?:[a-z-]{{3,16}} )?"""
+            rf"""(?i)authorization(?:{_IS}|{THEN_VALUE}|["'],\s{{0,80}}+)["']?(?:[a-z-]{{3,16}} )?"""
             r"(?P<it>[\w.~+/:-]{16,}+=*+)"
         ),
         ("auth",),
@@ -118,6 +120,19 @@ _RULES = [
         re.compile(r"""://[^\s/:"\\]*+:(?P<it>[^\s/"\\]{1,256})@"""),
         ("@",),
         is_value,
+    ),
+    _Rule(
+        "secret",
+        # The same with a slash in it. It is no port, and it ends before a sure host, a query or another URL.
+        re.compile(
+            r"""(?<!file)://(?!git@|[A-Z]:/)[^\s/:"\\\[?#]*+:"""
+            r"""(?!(?:[0-9]{1,5}|(?i:\w{0,20}port)|%d|\*)[/?#,;)\]'`<>])"""
+            r"""(?P<it>(?:(?!://|[?&]\w{1,40}=|'[,)]|</"""
+            r"""|@(?:localhost|[\w-]{1,64}+(?:(?:\.[\w-]{1,64}+){1,9}|:[0-9]{1,5}|(?=/@)))(?![^\s/:?"']))"""
+            r"""[^\s"\\]){1,256})@(?=[\w\[$%{/])"""
+        ),
+        ("@",),
+        lambda text: "/" in text and is_value(text),
     ),
     _Rule(
         "secret",
