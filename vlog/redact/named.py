@@ -231,7 +231,7 @@ def _is_secret_member(name: str, word: str, keys: list[str], value: str, quoted:
 def _within(text: str, name: str, word: str, end: int) -> tuple[list[tuple[int, int]], int]:
     """The secrets in a block, a list or an object after the name, and how far that was read."""
     link = _ASSIGNED.match(text, end) or _PAIRED.match(text, end)
-    if link is None:
+    if link is None or not text.startswith(("[", "{", "|", ">", "\r", "\n"), link.end()):
         return [], end
     start = link.end()
     if text.startswith(("[", "{"), start):
@@ -244,7 +244,7 @@ def _within(text: str, name: str, word: str, end: int) -> tuple[list[tuple[int, 
     if block := block_at(text, start):
         value = text[block[0] : block[1]][:_JUDGED].splitlines()[0]
         return [block] * _is_secret(name, word, value, True, True), block[1]
-    spans = []
+    spans: list[tuple[int, int]] = []
     line = _BELOW.match(text, start) and _OWN_LINE.fullmatch(before_on_line(text, start) + " ")
     if line and not line["label"]:
         while (below := _BELOW.match(text, start)) and (not spans or below[0].lstrip().startswith("- ")):
