@@ -325,6 +325,13 @@ def test_an_entry_that_a_search_finds_wrongly_is_not_erased(log, monkeypatch):
     assert (erase(log, Selector(obo_sub="alice")).entries, whole(log)) == (1, [2])
 
 
+def test_a_persons_kept_texts_go_with_their_entries(log):
+    log.set_setting("keep-text", "1MiB")
+    append(log, *(call(obo_sub=name, tool_args="x" * 9000) for name in ("alice", "bob")))
+    erase(log, ALICE)
+    assert edit(log.folder, "SELECT seq FROM texts") == [(3,)]
+
+
 @pytest.mark.sqlite
 def test_a_name_planted_in_a_row_erases_nothing(log):
     append(log, call(run_id="r"), call(run_id="r", obo_sub="bob"))
