@@ -64,7 +64,13 @@ def vlog(tmp_path, store, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def own_spools(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    """`vlog spool ship` also finds spools through the agents' settings."""
+    for name, folder in (
+        ("XDG_STATE_HOME", "state"),
+        ("CLAUDE_CONFIG_DIR", "claude"),
+        ("CODEX_HOME", "codex"),
+    ):
+        monkeypatch.setenv(name, str(tmp_path / folder))
 
 
 def pytest_addoption(parser):
