@@ -9,6 +9,8 @@ from tests.support.stores import stores
 from tests.tlog.reference import WITNESS, Key
 from tests.witness.parties import ORIGIN, Witness, leaves, signed, size_of, write_policy
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture
 def vkey(vlog):

@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 from tests.support.processes import eventually
 from tests.web.explorer import explore as explore
 
+pytestmark = pytest.mark.heavy
+
 ROOT = Path(__file__).parents[2]
 
 

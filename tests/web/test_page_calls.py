@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.log.read.views.both_ways import BOTH_WAYS, SHOWN, told
 from tests.web.explorer import explore as explore
+
+pytestmark = pytest.mark.heavy
 
 
 def test_a_call_has_one_row_which_is_proved_and_follows_new_entries(vlog, explore):

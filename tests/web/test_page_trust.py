@@ -11,6 +11,8 @@ from tests.log.tamper import edit
 from tests.support.processes import call, eventually
 from tests.web.explorer import explore as explore
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture
 def token(vlog):

@@ -17,6 +17,8 @@ from vlog.api.query import Query
 from vlog.log.log import Log
 from vlog.log.read import views
 
+pytestmark = pytest.mark.heavy
+
 MARKUP = "\"'></td></pre><img src=x onerror=alert(1)><script>alert(2)</script>&amp;#?/%" + "W" * 60
 TEXTS = "tool_name outcome agent_name agent_permissions session_id run_id trace_id ifc_label obo_sub"
 TEXTS += " id source act_chain tool_args tool_result"

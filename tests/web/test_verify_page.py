@@ -11,6 +11,8 @@ from tests.support.processes import call
 from tests.web import forge
 from tests.web.modules import WITHOUT, vectors
 
+pytestmark = pytest.mark.heavy
+
 MARKUP = "</dd><img src=x onerror=alert(1)><script>alert(1)</script>\u202e\x1b\u200b"
 AS_SHOWN = "</dd><img src=x onerror=alert(1)><script>alert(1)</script>U+202EU+001BU+200B"
 

@@ -10,6 +10,8 @@ import pytest
 from tests.client.parties import Log, Navra
 from tests.support.processes import eventually
 
+pytestmark = pytest.mark.heavy
+
 
 class Following:
     def __init__(self, log, navra):

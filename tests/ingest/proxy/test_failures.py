@@ -25,6 +25,8 @@ from tests.ingest.proxy.peers import (
 )
 from tests.support.processes import eventually, process_state
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.mark.parametrize("recovery", [("spool", "ship"), ("proxy", "--", "true")], ids=["ship", "next start"])
 def test_a_killed_proxy_leaves_one_entry_for_each_call(vlog, recovery):

@@ -17,6 +17,8 @@ from tests.support.programs import require
 from vlog.errors import UnavailableError
 from vlog.ingest.proxy.discovery import Discovery
 
+pytestmark = pytest.mark.heavy
+
 HERE = Path(__file__).parent
 NEW, OLD = sys.executable, Path(sys.prefix).with_name(".venv-mcp1") / "bin/python"
 OF_RESOURCE, OF_ISSUER = "/.well-known/oauth-protected-resource", "/.well-known/oauth-authorization-server"

@@ -13,6 +13,8 @@ import pytest
 from tests.ingest.proxy.peers import VLOG, environment, named, outcomes, recorded
 from tests.support.programs import require
 
+pytestmark = pytest.mark.heavy
+
 HERE = Path(__file__).parent
 MANUAL = (HERE.parents[2] / "specs/manual/proxy.md").read_text()
 STDIO, HTTP = (

@@ -9,6 +9,8 @@ from vlog.errors import UnavailableError
 from vlog.log.log import Log
 from vlog.store.postgres import engine as postgres_engine
 
+pytestmark = pytest.mark.heavy
+
 WAITING = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 
 
