@@ -96,3 +96,11 @@ def test_digits_are_shown_as_they_were_sent(log, vlog):
 @pytest.mark.parametrize("size", ["4096", "5MiB", "on", "-1MiB"])
 def test_a_size_out_of_range_is_refused(vlog, size):
     assert "above 4KiB and up to 4MiB" in vlog("config", "set", "keep-text", "--", size, status=2).err
+
+
+def test_undated_entries_that_differ_only_in_a_late_secret_are_both_recorded(vlog):
+    vlog("init")
+    vlog("config", "set", "redact", "on")
+    vlog("config", "set", "keep-text", "1MiB")
+    sent = [call(id="a", tool_args=f"{'x ' * 3000}{name}@example.com") for name in ("bo", "al")]
+    assert [vlog.append(entry)[0]["duplicate"] for entry in sent] == [False, False]
