@@ -18,6 +18,7 @@ from vlog.entry.limits import (
     too_deep,
 )
 from vlog.entry.numbers import ascii_json, exact_json, has_digits, parse_fraction
+from vlog.entry.texts import TEXT_FIELDS
 from vlog.prepare.fitting import fit_json, whole_code_points
 from vlog.text.reading import most_values
 
@@ -29,7 +30,6 @@ SENT_TEXT_BYTES = 64 << 10
 _LONGEST_INTEGER_BITS = 14_000  # Python writes no more than 4,300 decimal digits.
 _MOST_FITTED_VALUES = 500_000  # Parsed, each takes some fifty bytes.
 _LONGEST_LINE = 12 << 20
-_PAYLOADS = ("tool_args", "tool_result")
 _parse = json.JSONDecoder(parse_float=parse_fraction).decode
 
 
@@ -150,7 +150,7 @@ def encode_entry(entry: Mapping[str, Any], redactor: "Redactor | None" = None, f
     fields = {name: value for name, value in entry.items() if value is not None}
     fits = fits and "source_seq" not in fields and "seq" not in fields
     for name, value in list(fields.items()):
-        if name in _PAYLOADS:
+        if name in TEXT_FIELDS:
             fields[name] = _as_text(value)
         elif name == "details" and isinstance(value, Mapping):
             fields[name] = _fit_details(value, redactor)
@@ -160,7 +160,7 @@ def encode_entry(entry: Mapping[str, Any], redactor: "Redactor | None" = None, f
             fields[name] = clip(_as_text(value), SENT_TEXT_BYTES)
         elif type(value) is not int or value.bit_length() > 64:
             fields[name] = _as_json(value)  # A UUID, say; or a wrong type, which the log will name.
-    for name in _PAYLOADS:
+    for name in TEXT_FIELDS:
         if (text := fields.get(name)) is not None:
             _ready_payload(fields, name, redactor, fits, MAX_KEPT_BYTES)
             if not fits and fields[name] is text and _shows_digits(entry[name], text):
@@ -172,7 +172,7 @@ def encode_entry(entry: Mapping[str, Any], redactor: "Redactor | None" = None, f
 def shortened(line: bytes) -> bytes:
     """The line with no text over 64 KiB, for when there is no room for the whole."""
     fields = _parse(line.decode())
-    for name in _PAYLOADS:
+    for name in TEXT_FIELDS:
         if isinstance(text := fields.get(name), str) and not travels_whole(text, SENT_TEXT_BYTES):
             _ready_payload(fields, name, None, f"{name}_size" in fields, SENT_TEXT_BYTES)
     return exact_json(fields, ascii_json).encode()
